@@ -24,7 +24,7 @@ func (v *voter) campaign(ctx context.Context) (*term, error) {
 	v.setCampaigning(true)
 	defer v.setCampaigning(false)
 	for {
-		changed := v.changed.next()
+		changed := v.changed.Next()
 		if err := context.Cause(v.life); err != nil {
 			return nil, err
 		}
@@ -59,7 +59,7 @@ func (v *voter) setCampaigning(on bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.campaigning = on
-	v.changed.raise()
+	v.changed.Raise()
 }
 
 // takeOffice starts a term if raft has granted one that nobody has used.
@@ -77,7 +77,7 @@ func (v *voter) takeOffice() *term {
 	v.term, v.spent = t, epoch
 	v.wg.Go(t.publish)
 	v.wg.Go(func() { t.members.expire(t.ctx) })
-	v.changed.raise()
+	v.changed.Raise()
 	return t
 }
 
@@ -98,7 +98,7 @@ func (v *voter) leaveOffice(t *term) {
 	t.cancel()
 	if v.term == t {
 		v.term = nil
-		v.changed.raise()
+		v.changed.Raise()
 	}
 }
 
@@ -111,7 +111,7 @@ func (v *voter) currentTerm() *term {
 // endLostTerms compares terms, as raft may lose leadership and regain it between two looks.
 func (v *voter) endLostTerms() {
 	for {
-		changed := v.changed.next()
+		changed := v.changed.Next()
 		if t := v.currentTerm(); t != nil && v.leading() != t.epoch {
 			v.leaveOffice(t)
 		}
@@ -127,7 +127,7 @@ func (v *voter) endLostTerms() {
 // Until then it keeps it, so that the log still replicates and the term does not spin.
 func (v *voter) shedIdleLeadership() {
 	for v.life.Err() == nil {
-		changed := v.changed.next()
+		changed := v.changed.Next()
 		var again <-chan time.Time
 		if v.idle() {
 			if err := v.handOver(v.life); err != nil {

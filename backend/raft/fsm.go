@@ -11,6 +11,7 @@ import (
 	hraft "github.com/hashicorp/raft"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/wait"
 )
 
 // The state machine's two refusals. Every voter reaches the same verdict, from the log alone.
@@ -54,7 +55,7 @@ type fsm struct {
 	stop          func(error)
 	snapshotBytes int
 	snapshotDue   chan struct{}
-	newEpoch      signal
+	newEpoch      wait.Signal
 
 	// Only raft's state machine goroutine uses these.
 	grown        int // bytes of log since the last snapshot
@@ -94,7 +95,7 @@ func (f *fsm) Apply(entry *hraft.Log) any {
 	f.at = at
 	f.mu.Unlock()
 	if f.snapshotIsDue() {
-		nudge(f.snapshotDue)
+		wait.Nudge(f.snapshotDue)
 	}
 	return nil
 }
@@ -115,7 +116,7 @@ func (f *fsm) enter(epoch int64) {
 	if epoch > f.epoch {
 		f.ended = backend.Position{Epoch: f.epoch, Seq: f.at.Seq}
 		f.epoch = epoch
-		f.newEpoch.raise()
+		f.newEpoch.Raise()
 	}
 }
 
@@ -128,7 +129,7 @@ func (f *fsm) position() backend.Position {
 // neverCommits waits for a later epoch to reach the log, and says whether that rules out a chunk at at.
 func (f *fsm) neverCommits(ctx context.Context, at backend.Position) bool {
 	for {
-		changed := f.newEpoch.next()
+		changed := f.newEpoch.Next()
 		f.mu.Lock()
 		epoch, ended := f.epoch, f.ended
 		f.mu.Unlock()
@@ -186,6 +187,6 @@ func (f *fsm) load(r io.Reader) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.at, f.epoch, f.ended = at, at.Epoch, backend.Position{}
-	f.newEpoch.raise()
+	f.newEpoch.Raise()
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/rig"
 	"github.com/kctl/kctl/internal/testcert"
+	"github.com/kctl/kctl/internal/wait"
 )
 
 func greet(t *testing.T, config backend.Config, l lane) error {
@@ -78,7 +79,7 @@ func TestRequestsRideOutAVotersRestart(t *testing.T) {
 	n := newNetwork(c.Store.(store).settings, backend.Node{ID: 1, Dial: func(ctx context.Context, addr string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 		if err != nil {
-			nudge(refusals)
+			wait.Nudge(refusals)
 		}
 		return conn, err
 	}})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/raft/internal/wire"
+	"github.com/kctl/kctl/internal/wait"
 )
 
 // An observer knows the controller by watching every voter, so that no dead or paused one can hide it.
@@ -20,7 +21,7 @@ type observer struct {
 	settings *settings
 	log      *slog.Logger
 	life     context.Context
-	changed  signal
+	changed  wait.Signal
 
 	mu        sync.Mutex
 	epoch     int64 // the highest ever claimed
@@ -66,7 +67,7 @@ func (o *observer) hear(p *peer, claim *wire.Claim) {
 		o.epoch = epoch
 		o.reign = &reign{Controller: backend.Controller{ID: p.id, Epoch: epoch, Addr: claim.GetAddr()}, peer: p}
 		o.reign.ctx, o.reign.cancel = context.WithCancel(o.life)
-		o.changed.raise()
+		o.changed.Raise()
 	}
 }
 
@@ -77,7 +78,7 @@ func (o *observer) greeted(id int32, err error) {
 	delete(o.strangers, id)
 	if errors.Is(err, errOtherCluster) {
 		o.strangers[id] = err
-		o.changed.raise()
+		o.changed.Raise()
 	}
 	if err != nil && !wentAway(err) && o.life.Err() == nil && time.Since(o.warned) > time.Minute {
 		o.warned = time.Now()
@@ -98,7 +99,7 @@ func (o *observer) current() (*reign, error) {
 func (o *observer) observe(ctx context.Context) iter.Seq2[backend.Controller, error] {
 	return func(yield func(backend.Controller, error) bool) {
 		for last := int64(0); ctx.Err() == nil; {
-			changed := o.changed.next()
+			changed := o.changed.Next()
 			r, err := o.current()
 			if err != nil {
 				yield(backend.Controller{}, err)

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	ossignal "os/signal"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -87,7 +87,7 @@ func runChild(arg string) error {
 
 func playZombie(ctx context.Context, term backend.Term) error {
 	resumed := make(chan os.Signal, 1)
-	ossignal.Notify(resumed, syscall.SIGCONT)
+	signal.Notify(resumed, syscall.SIGCONT)
 	fmt.Println("leading", term.Epoch())
 	<-resumed
 	_, err := term.Commit(ctx, rig.NewBatch(rig.Fill("zombie", 1, 10)))

@@ -30,7 +30,7 @@ func newServer(v *voter) *grpc.Server {
 
 func (s service) Watch(_ *wire.WatchRequest, stream grpc.ServerStreamingServer[wire.Claim]) error {
 	for sent := int64(-1); ; {
-		changed := s.voter.changed.next()
+		changed := s.voter.changed.Next()
 		var epoch int64
 		if t := s.voter.currentTerm(); t != nil {
 			epoch = t.Epoch()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/raft/internal/wire"
+	"github.com/kctl/kctl/internal/wait"
 )
 
 // sessions keeps all of a node's members alive with one heartbeat to the controller.
@@ -15,7 +16,7 @@ import (
 type sessions struct {
 	observer *observer
 	due      chan struct{} // asks for a heartbeat now
-	sent     signal
+	sent     wait.Signal
 
 	mu     sync.Mutex
 	closed bool
@@ -48,7 +49,7 @@ func (s *sessions) join(ctx context.Context, m backend.Member) (backend.Session,
 		close(earlier.done)
 	}
 	s.live[m] = &session{all: s, member: m, done: make(chan struct{})}
-	nudge(s.due)
+	wait.Nudge(s.due)
 	return s.live[m], nil
 }
 
@@ -67,7 +68,7 @@ func (e *session) endLocked() {
 		delete(s.live, e.member)
 		s.left[e] = true
 		close(e.done)
-		nudge(s.due)
+		wait.Nudge(s.due)
 	}
 }
 
@@ -85,7 +86,7 @@ func (s *sessions) close() {
 func (s *sessions) flush(ctx context.Context, patience time.Duration, told func() bool) error {
 	timeout := time.After(patience)
 	for {
-		sent := s.sent.next()
+		sent := s.sent.Next()
 		s.mu.Lock()
 		done := told()
 		s.mu.Unlock()
@@ -110,7 +111,7 @@ func (s *sessions) run() {
 	ticker := time.NewTicker(o.settings.beatInterval())
 	defer ticker.Stop()
 	for {
-		changed := o.changed.next()
+		changed := o.changed.Next()
 		var tick <-chan time.Time
 		if r, _ := o.current(); r != nil && s.beat(r) {
 			tick = ticker.C
@@ -163,6 +164,6 @@ func (s *sessions) beat(r *reign) bool {
 			close(e.done)
 		}
 	}
-	s.sent.raise()
+	s.sent.Raise()
 	return true
 }

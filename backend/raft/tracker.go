@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/wait"
 )
 
 // A tracker turns the heartbeats that reach the leader in one term into member events.
@@ -89,7 +90,7 @@ func (t *tracker) drop(m backend.Member) {
 func (t *tracker) emit(m backend.Member, alive bool) {
 	if t.reporting {
 		t.events = append(t.events, backend.MemberEvent{Member: m, Alive: alive})
-		nudge(t.queued)
+		wait.Nudge(t.queued)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/wait"
 )
 
 // A voter is one controller's member of the quorum.
@@ -34,7 +35,7 @@ type voter struct {
 	cancel context.CancelCauseFunc
 	wg     sync.WaitGroup
 
-	changed  signal        // raft's state, or any of the fields below
+	changed  wait.Signal   // raft's state, or any of the fields below
 	election chan struct{} // holds a token while this voter hands over or stands
 
 	mu          sync.Mutex
@@ -92,7 +93,7 @@ func (v *voter) start(listen string) error {
 	// Raft calls the filter in its own loop, where a channel could block it or drop a change.
 	v.raft.RegisterObserver(hraft.NewObserver(nil, false, func(o *hraft.Observation) bool {
 		if _, ok := o.Data.(hraft.RaftState); ok {
-			v.changed.raise()
+			v.changed.Raise()
 		}
 		return false
 	}))

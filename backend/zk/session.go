@@ -11,6 +11,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/kctl/kctl/backend/internal/modes"
+	"github.com/kctl/kctl/internal/wait"
 )
 
 var errExpired = errors.New("the ZooKeeper session has expired")
@@ -24,8 +25,8 @@ type session struct {
 	end    context.CancelCauseFunc // also closes the session in ZooKeeper
 
 	mu       sync.Mutex
-	changed  chan struct{} // closed and replaced when a field below changes
-	current  *connection   // nil while disconnected
+	changed  wait.Signal // raised when a field below changes
+	current  *connection // nil while disconnected
 	prepared bool
 	strays   int   // requests that their callers gave up on
 	trouble  error // why the last attempt to connect failed
@@ -41,7 +42,7 @@ type connection struct {
 
 // openSession returns at once, and connects in the background.
 func (c *client) openSession(timeout time.Duration) *session {
-	s := &session{client: c, changed: make(chan struct{})}
+	s := &session{client: c}
 	s.life, s.end = context.WithCancelCause(c.life)
 	if s.life.Err() != nil {
 		return s
@@ -91,8 +92,7 @@ func (s *session) update(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change()
-	close(s.changed)
-	s.changed = make(chan struct{})
+	s.changed.Raise()
 }
 
 // await also waits for stray requests, so that none can land on top of a later one.
@@ -101,7 +101,7 @@ func (s *session) await(ctx context.Context) (*connection, error) {
 	var patience <-chan time.Time
 	for {
 		s.mu.Lock()
-		conn, settled, changed, trouble := s.current, s.prepared && s.strays == 0, s.changed, s.trouble
+		conn, settled, changed, trouble := s.current, s.prepared && s.strays == 0, s.changed.Next(), s.trouble
 		s.mu.Unlock()
 		switch {
 		case s.life.Err() != nil:
@@ -143,7 +143,7 @@ func (s *session) unreachable(cause, trouble error) error {
 func (s *session) endWhenCutOff(last *connection) {
 	for {
 		s.mu.Lock()
-		conn, changed := s.current, s.changed
+		conn, changed := s.current, s.changed.Next()
 		s.mu.Unlock()
 		var limit <-chan time.Time
 		if conn != nil {

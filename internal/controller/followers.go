@@ -6,6 +6,7 @@ import (
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/api"
 	"github.com/kctl/kctl/internal/metadata"
+	"github.com/kctl/kctl/internal/wait"
 )
 
 // followers holds the position that each broker has reported. Reports bypass the event queue.
@@ -13,11 +14,11 @@ type followers struct {
 	mu sync.Mutex
 	// latest is by run, since two runs of a broker may both be following.
 	latest  map[backend.Member]backend.Position
-	changed chan struct{}
+	changed wait.Signal
 }
 
 func newFollowers() *followers {
-	return &followers{latest: map[backend.Member]backend.Position{}, changed: make(chan struct{})}
+	return &followers{latest: map[backend.Member]backend.Position{}}
 }
 
 func (f *followers) report(host *api.Host, at backend.Position) {
@@ -26,16 +27,11 @@ func (f *followers) report(host *api.Host, at backend.Position) {
 	for _, id := range host.GetBrokers() {
 		f.latest[backend.Member{ID: id, Incarnation: host.Incarnation}] = at
 	}
-	close(f.changed)
-	f.changed = make(chan struct{})
+	f.changed.Raise()
 }
 
 // next returns a channel that closes at the next report.
-func (f *followers) next() <-chan struct{} {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.changed
-}
+func (f *followers) next() <-chan struct{} { return f.changed.Next() }
 
 // positions returns what the registered run of each broker has reported, if anything.
 func (f *followers) positions(brokers []metadata.Broker) map[metadata.BrokerID]backend.Position {

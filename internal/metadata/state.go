@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/wait"
 )
 
 // chunkOverhead is charged for each retained chunk, so that many small ones stay bounded too.
@@ -67,7 +68,7 @@ type State struct {
 	img     *Image
 	at      backend.Position
 	err     error
-	changed chan struct{}
+	changed wait.Signal
 
 	tail      []Chunk
 	tailFrom  backend.Position // the position before tail[0]
@@ -81,7 +82,7 @@ type State struct {
 
 // NewState returns an empty state that retains about so many bytes of the latest chunks.
 func NewState(retain int) *State {
-	return &State{retain: retain, img: NewImage(), changed: make(chan struct{}), broken: make(chan struct{})}
+	return &State{retain: retain, img: NewImage(), broken: make(chan struct{})}
 }
 
 // Read calls f with the image, which does not change until f returns. f must not call s.
@@ -99,11 +100,7 @@ func (s *State) Position() backend.Position {
 }
 
 // Changed returns a channel that closes at the next change. Take it before looking at the state.
-func (s *State) Changed() <-chan struct{} {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.changed
-}
+func (s *State) Changed() <-chan struct{} { return s.changed.Next() }
 
 // Broken closes when a chunk could not be applied. The node must then stop: to skip the chunk
 // would let it lead later with metadata that nobody else has.
@@ -142,8 +139,7 @@ func (s *State) Apply(at backend.Position, chunk []byte) error {
 
 func (s *State) advance(at backend.Position) {
 	s.at, s.snapshot = at, nil
-	close(s.changed)
-	s.changed = make(chan struct{})
+	s.changed.Raise()
 }
 
 // Snapshot returns the whole image as chunks; none once the state is broken, which no reader accepts.

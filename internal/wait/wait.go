@@ -42,27 +42,22 @@ func Until(ctx context.Context, interval time.Duration, check func() error) erro
 type Value[T comparable] struct {
 	mu      sync.Mutex
 	value   T
-	changed chan struct{}
+	changed Signal
 }
 
 // Get returns the value, and a channel that closes when it is next set.
 func (v *Value[T]) Get() (T, <-chan struct{}) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.changed == nil {
-		v.changed = make(chan struct{})
-	}
-	return v.value, v.changed
+	return v.value, v.changed.Next()
 }
 
 // Set sets the value, and wakes those who wait.
 func (v *Value[T]) Set(value T) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.value = value; v.changed != nil {
-		close(v.changed)
-		v.changed = nil
-	}
+	v.value = value
+	v.changed.Raise()
 }
 
 // Await returns the value once it satisfies ok.

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/wait"
 )
 
 // MemberName returns the name under which a store keeps m.
@@ -92,7 +93,7 @@ func (f *Feed) update(m backend.Member, alive bool) {
 
 func (f *Feed) push(m backend.Member, alive bool) {
 	f.queue = append(f.queue, backend.MemberEvent{Member: m, Alive: alive})
-	nudge(f.queued)
+	wait.Nudge(f.queued)
 }
 
 // Run delivers events until ctx ends, and then closes the channel.
@@ -115,13 +116,5 @@ func (f *Feed) Run(ctx context.Context) {
 				return
 			}
 		}
-	}
-}
-
-// nudge wakes the reader of a channel with room for one, without waiting for it.
-func nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

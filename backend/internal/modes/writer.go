@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/wait"
 )
 
 // A Writer is the Load and Commit of one [backend.Term].
@@ -172,7 +173,7 @@ func (w *Writer) commitLog(ctx context.Context, b backend.Batch) (backend.Positi
 		chunks = chunks[len(txn.Ops):]
 	}
 	w.logBytes.Store(w.tail.Bytes)
-	nudge(w.appended)
+	wait.Nudge(w.appended)
 	return w.tail.At, nil
 }
 
