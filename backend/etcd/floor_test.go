@@ -24,11 +24,10 @@ import (
 func BenchmarkFloor(b *testing.B) { floor.Run(b, Driver(), bare) }
 
 // bare is etcd's own client, with txns of the same size and as many in flight.
-func bare(b *testing.B, c *rig.Cluster, work floor.Work) floor.Bare {
+func bare(b *testing.B, c *rig.Cluster, addr string, work floor.Work) floor.Bare {
 	const prefix, fence = "/bare/data/", "/bare/fence"
 	s := c.Store.(*store)
-	// Node 1 uses this member too.
-	etcd := connect(b, clientv3.Config{Endpoints: s.target.addrs[1:2], MaxCallSendMsgSize: s.tuning().MaxRequestBytes})
+	etcd := connect(b, clientv3.Config{Endpoints: []string{addr}, MaxCallSendMsgSize: s.tuning().MaxRequestBytes})
 	_, err := etcd.Put(b.Context(), fence, "1")
 	must(b, err)
 	write := func(ctx context.Context, entries []backend.Entry) error {
@@ -64,6 +63,9 @@ func bare(b *testing.B, c *rig.Cluster, work floor.Work) floor.Bare {
 					}
 				}
 				return nil
+			},
+			Locate: func(ctx context.Context) error {
+				return errors.Join(write(ctx, []backend.Entry{{Key: "tail"}}), read(ctx, prefix+"tail"))
 			},
 			Load: func(ctx context.Context) error {
 				return each(len(work.Chunks), s.settings.Reads, func(i int) error { return read(ctx, prefix+name(i)) })

@@ -1,6 +1,7 @@
 package raft
 
 import (
+	"context"
 	"errors"
 	"io"
 	"iter"
@@ -14,6 +15,7 @@ import (
 	hraft "github.com/hashicorp/raft"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/backend/internal/floor"
 	"github.com/kctl/kctl/backend/internal/rig"
 )
 
@@ -21,29 +23,26 @@ import (
 // bytes. Load is a barrier on both sides, since a hot standby has nothing to read.
 func BenchmarkFloor(b *testing.B) {
 	batch := rig.NewBatch(rig.Fill("partition", 75_000, 64)) // 6 MB
-	sides := []struct {
-		name  string
-		start func(*testing.B, *rig.Cluster, *rig.Batch) floorClient
-	}{{"kctl", kctlClient}, {"bare", bareClient}}
-	for _, op := range []string{"commit", "load"} {
-		for _, side := range sides {
-			b.Run(modeLog+"/"+op+"/"+side.name, func(b *testing.B) {
-				client := side.start(b, rig.Start(b, Driver(), rig.Config{Direct: true, FailureTimeout: 2 * time.Second}), batch)
-				must(b, client.load())
-				must(b, client.commit())
-				run := client.commit
-				if op == "load" {
-					run = client.load
-				}
-				for b.Loop() {
-					must(b, run())
-				}
-			})
+	start := func(b *testing.B) (kctl, bare floorClient) {
+		config := rig.Config{Direct: true, FailureTimeout: 2 * time.Second}
+		kctl, bare = kctlClient(b, rig.Start(b, Driver(), config), batch), bareClient(b, rig.Start(b, Driver(), config), batch)
+		for _, side := range []floorClient{kctl, bare} {
+			must(b, side.load(b.Context()))
+			must(b, side.commit(b.Context()))
 		}
+		return kctl, bare
 	}
+	b.Run(modeLog+"/commit", func(b *testing.B) {
+		kctl, bare := start(b)
+		floor.Compare(b, kctl.commit, bare.commit)
+	})
+	b.Run(modeLog+"/load", func(b *testing.B) {
+		kctl, bare := start(b)
+		floor.Compare(b, kctl.load, bare.load)
+	})
 }
 
-type floorClient struct{ commit, load func() error }
+type floorClient struct{ commit, load func(context.Context) error }
 
 func kctlClient(b *testing.B, c *rig.Cluster, batch *rig.Batch) floorClient {
 	var node backend.Coordinator
@@ -56,11 +55,11 @@ func kctlClient(b *testing.B, c *rig.Cluster, batch *rig.Batch) floorClient {
 	term, err := node.Campaign(rig.Context(b))
 	must(b, err)
 	return floorClient{
-		commit: func() error {
-			_, err := term.Commit(b.Context(), batch)
+		commit: func(ctx context.Context) error {
+			_, err := term.Commit(ctx, batch)
 			return err
 		},
-		load: func() error { return term.Load(b.Context()) },
+		load: term.Load,
 	}
 }
 
@@ -83,7 +82,7 @@ func bareClient(b *testing.B, c *rig.Cluster, batch *rig.Batch) floorClient {
 		return errors.New("there is no leader")
 	})
 	return floorClient{
-		commit: func() (err error) {
+		commit: func(context.Context) (err error) {
 			var futures []hraft.ApplyFuture
 			for _, chunk := range batch.Chunks() {
 				futures = append(futures, leader.Apply(chunk, 0))
@@ -93,7 +92,7 @@ func bareClient(b *testing.B, c *rig.Cluster, batch *rig.Batch) floorClient {
 			}
 			return err
 		},
-		load: func() error { return leader.Barrier(0).Error() },
+		load: func(context.Context) error { return leader.Barrier(0).Error() },
 	}
 }
 

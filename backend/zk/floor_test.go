@@ -31,9 +31,9 @@ const (
 	bareKeys  = "/keys"
 )
 
-func newBare(b *testing.B, c *rig.Cluster, work floor.Work) floor.Bare {
+func newBare(b *testing.B, c *rig.Cluster, addr string, work floor.Work) floor.Bare {
 	s := c.Store.(*store)
-	conn, _, err := zk.Connect(s.ensemble.servers, bulkTimeout(s.ensemble.timeout), zk.WithLogger(log.New(io.Discard, "", 0)))
+	conn, _, err := zk.Connect([]string{addr}, bulkTimeout(s.ensemble.timeout), zk.WithLogger(log.New(io.Discard, "", 0)))
 	must(b, err)
 	b.Cleanup(conn.Close)
 	rig.Eventually(b, func() error {
@@ -42,7 +42,7 @@ func newBare(b *testing.B, c *rig.Cluster, work floor.Work) floor.Bare {
 	})
 	client := &bare{conn: conn, settings: s.settings, work: work}
 	if s.settings.Mode == modes.LogMode {
-		return floor.Bare{Commit: client.appendChunks, Load: client.readChunks}
+		return floor.Bare{Commit: client.appendChunks, Load: client.readChunks, Locate: client.locate}
 	}
 	return floor.Bare{Commit: client.writeKeys, Load: client.readKeys}
 }
@@ -92,6 +92,14 @@ func (c *bare) appendChunks(context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (c *bare) locate(context.Context) error {
+	if _, err := c.conn.Multi(bareFence()...); err != nil {
+		return err
+	}
+	_, _, err := c.conn.Get(bareTail)
+	return err
 }
 
 func (c *bare) readChunks(context.Context) error {

@@ -3,11 +3,13 @@ package floor
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"log/slog"
 	"net"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,48 +28,68 @@ type Work struct {
 type Bare struct {
 	Commit func(ctx context.Context) error // stores the work
 	Load   func(ctx context.Context) error // reads back what the first Commit stored
+	// Locate, in a log, is what any safe load begins with: a fenced write, and a read of the tail behind it.
+	Locate func(ctx context.Context) error
 }
 
-// Run adds the benchmarks <mode>/<commit|load>/<kctl|bare> for each mode of d, on a quorum of three.
-// The driver must be built on package modes.
-func Run(b *testing.B, d backend.Driver, bare func(*testing.B, *rig.Cluster, Work) Bare) {
+// Run adds the benchmarks <mode>/<commit|load|load-fenced> for each mode of d, on a quorum of three.
+// The bare client must use the server at addr, as kctl does. The driver must be built on package modes.
+func Run(b *testing.B, d backend.Driver, bare func(b *testing.B, c *rig.Cluster, addr string, work Work) Bare) {
 	for _, mode := range d.Describe().Modes {
-		b.Run(mode.Name, func(b *testing.B) {
-			records := 20_000
-			switch {
-			case mode.Pull:
-				records = 75_000 // 6 MB
-			case mode.Name == modes.Classic:
-				records = 2_000
-			}
-			entries := rig.Fill("partition", records, 64)
-			batch := rig.NewBatch(entries)
-			config := rig.Config{Mode: mode.Name, Quorum: 3, Keys: records, Direct: true, FailureTimeout: 5 * time.Second}
-			if mode.Pull {
-				// The bare client takes no snapshots, so they would not be the same bytes.
-				config.Options = backend.Options{modes.SnapshotBytesKey: strconv.Itoa(256 << 20)}
-			}
-			// Each side has a fresh store, so that neither pays for the other's history.
-			start := func(b *testing.B) *rig.Cluster { return rig.Start(b, d, config) }
-			work := Work{Entries: entries, Chunks: batch.Chunks()}
-			b.Run("commit/kctl", func(b *testing.B) { commit(b, start(b), batch) })
-			b.Run("commit/bare", func(b *testing.B) {
-				client := bare(b, start(b), work)
-				must(b, client.Commit(b.Context()))
-				for b.Loop() {
-					must(b, client.Commit(b.Context()))
-				}
-			})
-			b.Run("load/kctl", func(b *testing.B) { load(b, start(b), batch) })
-			b.Run("load/bare", func(b *testing.B) {
-				client := bare(b, start(b), work)
-				must(b, client.Commit(b.Context()))
-				for b.Loop() {
-					must(b, client.Load(b.Context()))
-				}
-			})
+		records := 20_000
+		switch {
+		case mode.Pull:
+			records = 75_000 // 6 MB
+		case mode.Name == modes.Classic:
+			records = 2_000
+		}
+		entries := rig.Fill("partition", records, 64)
+		batch := rig.NewBatch(entries)
+		config := rig.Config{Mode: mode.Name, Quorum: 3, Keys: records, Direct: true, FailureTimeout: 5 * time.Second}
+		if mode.Pull {
+			// The bare client takes no snapshots, so they would not be the same bytes.
+			config.Options = backend.Options{modes.SnapshotBytesKey: strconv.Itoa(256 << 20)}
+		}
+		start := func(b *testing.B) (*leader, Bare) {
+			c := rig.Start(b, d, config)
+			kctl := lead(b, c, batch)
+			client := bare(b, c, *kctl.first.Load(), Work{Entries: entries, Chunks: batch.Chunks()})
+			must(b, errors.Join(kctl.commit(b.Context()), client.Commit(b.Context())))
+			return kctl, client
+		}
+		b.Run(mode.Name+"/commit", func(b *testing.B) {
+			kctl, client := start(b)
+			Compare(b, kctl.commit, client.Commit)
 		})
+		b.Run(mode.Name+"/load", func(b *testing.B) {
+			kctl, client := start(b)
+			Compare(b, kctl.load, client.Load)
+		})
+		if mode.Pull {
+			b.Run(mode.Name+"/load-fenced", func(b *testing.B) {
+				kctl, client := start(b)
+				Compare(b, kctl.load, func(ctx context.Context) error { return errors.Join(client.Locate(ctx), client.Load(ctx)) })
+			})
+		}
 	}
+}
+
+// Compare times two sides in turn, so that a change in the machine's speed or in a JVM's compiled
+// code meets both alike. It reports the mean of each, and their ratio.
+func Compare(b *testing.B, kctl, bare func(context.Context) error) {
+	sides := [...]func(context.Context) error{kctl, bare}
+	var spent [len(sides)]time.Duration
+	for round := 0; b.Loop(); round++ {
+		for turn := range sides {
+			side, began := (round+turn)%len(sides), time.Now()
+			must(b, sides[side](b.Context()))
+			spent[side] += time.Since(began)
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(spent[0])/float64(b.N), "kctl-ns/op")
+	b.ReportMetric(float64(spent[1])/float64(b.N), "bare-ns/op")
+	b.ReportMetric(float64(spent[0])/float64(spent[1]), "kctl/bare")
 }
 
 func must(b *testing.B, err error) {
@@ -77,45 +99,43 @@ func must(b *testing.B, err error) {
 	}
 }
 
-// lead opens a node, and returns its first term after one commit of batch.
-func lead(b *testing.B, c *rig.Cluster, s *sink, batch backend.Batch) (backend.Coordinator, backend.Term) {
+// A leader is kctl's side: one node in its first term.
+type leader struct {
+	term  backend.Term
+	state sink
+	batch *rig.Batch
+	first atomic.Pointer[string] // the address that it dialled first, which is for its data
+}
+
+func lead(b *testing.B, c *rig.Cluster, batch *rig.Batch) *leader {
+	l := &leader{batch: batch, state: sink{snapshot: batch.Chunks()}}
 	node, err := c.Store.Open(b.Context(), backend.Node{
-		ID: 1, State: s, Dir: b.TempDir(), Log: slog.New(slog.DiscardHandler),
+		ID: 1, State: &l.state, Dir: b.TempDir(), Log: slog.New(slog.DiscardHandler),
 		Dial: func(ctx context.Context, addr string) (net.Conn, error) {
+			l.first.CompareAndSwap(nil, &addr)
 			return new(net.Dialer).DialContext(ctx, "tcp", addr)
 		},
 	})
 	must(b, err)
 	b.Cleanup(func() { _ = node.Close() })
-	term, err := node.Campaign(b.Context())
+	l.term, err = node.Campaign(b.Context())
 	must(b, err)
-	must(b, term.Load(b.Context()))
-	_, err = term.Commit(b.Context(), batch)
-	must(b, err)
-	return node, term
+	must(b, l.term.Load(b.Context()))
+	return l
 }
 
-func commit(b *testing.B, c *rig.Cluster, batch *rig.Batch) {
-	_, term := lead(b, c, &sink{snapshot: batch.Chunks()}, batch)
-	for b.Loop() {
-		_, err := term.Commit(b.Context(), batch)
-		must(b, err)
-	}
-	must(b, term.Resign(b.Context()))
+func (l *leader) commit(ctx context.Context) error {
+	_, err := l.term.Commit(ctx, l.batch)
+	return err
 }
 
-// load empties the State before each Load. It stays in one term, where no follower can warm it.
-func load(b *testing.B, c *rig.Cluster, batch *rig.Batch) {
-	s := &sink{snapshot: batch.Chunks()}
-	_, term := lead(b, c, s, batch)
-	for b.Loop() {
-		s.set(backend.Position{}, 0)
-		must(b, term.Load(b.Context()))
-		if s.bytes == 0 {
-			b.Fatal("Load read nothing")
-		}
+// load empties the State first. It stays in one term, where no follower can warm it.
+func (l *leader) load(ctx context.Context) error {
+	l.state.set(backend.Position{}, 0)
+	if err := l.term.Load(ctx); err != nil || l.state.bytes > 0 {
+		return err
 	}
-	must(b, term.Resign(b.Context()))
+	return errors.New("the load read nothing")
 }
 
 // A sink is a State that only counts bytes.
