@@ -99,6 +99,8 @@ func (t target) connect(addr string, dial dialer) (*grpc.ClientConn, error) {
 	conn, err := grpc.NewClient("passthrough:///"+addr,
 		grpc.WithContextDialer(dial),
 		grpc.WithTransportCredentials(security),
+		// gRPC's own sizes suit small replies, and a chunk of the log would stall on them.
+		grpc.WithReadBufferSize(512<<10), grpc.WithInitialWindowSize(8<<20), grpc.WithInitialConnWindowSize(16<<20),
 		grpc.WithIdleTimeout(0), // a standby's first read must not wait for a handshake
 		// gRPC's own back-off starts at a second and grows to two minutes.
 		grpc.WithConnectParams(grpc.ConnectParams{
