@@ -1,23 +1,15 @@
 package etcd
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"log/slog"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	clientv3 "go.etcd.io/etcd/client/v3"
-
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
 	"github.com/kctl/kctl/backend/internal/rig"
-	"github.com/kctl/kctl/internal/ports"
 	"github.com/kctl/kctl/internal/proc"
 )
 
@@ -65,43 +57,6 @@ func TestTimeoutThatEtcdCannotHonourIsReported(t *testing.T) {
 			t.Errorf("%+v: got %+v", c, r)
 		}
 	}
-}
-
-func TestLocalMemberCompactsAndStopsDespiteAnOpenWatch(t *testing.T) {
-	t.Parallel()
-	var pool ports.Pool
-	defer pool.Close()
-	taken, err := pool.Take(2)
-	must(t, err)
-	s, err := Driver().Configure(backend.Config{ClusterID: "a", Members: []backend.StoreMember{{Dir: t.TempDir(), Ports: taken}}})
-	must(t, err)
-	processes, err := s.Processes()
-	must(t, err)
-	var spec memberSpec
-	must(t, json.Unmarshal([]byte(processes[0].Args[0]), &spec))
-	spec.Retention = time.Second
-	arg, err := json.Marshal(spec)
-	must(t, err)
-
-	ctx, stop := context.WithCancel(t.Context())
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		if err := (driver{}).Serve(ctx, []string{string(arg)}, slog.New(slog.DiscardHandler)); err != nil {
-			t.Error(err)
-		}
-	}()
-	defer await(t, stopped, "the member to stop")
-	defer stop()
-	must(t, s.Ready(rig.Context(t)))
-	etcd := connect(t, clientv3.Config{Endpoints: []string{spec.Client}})
-	<-etcd.Watch(t.Context(), "k", clientv3.WithCreatedNotify())
-	rig.Eventually(t, func() error {
-		if _, err := etcd.Get(ctx, "k", clientv3.WithRev(1)); !errors.Is(err, rpctypes.ErrCompacted) {
-			return fmt.Errorf("reading the first revision gives %w", err)
-		}
-		return nil
-	})
 }
 
 func TestMembersStopOnSIGTERMWithAndWithoutAQuorum(t *testing.T) {

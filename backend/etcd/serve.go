@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -84,6 +85,7 @@ func (driver) Serve(ctx context.Context, args []string, log *slog.Logger) error 
 	if len(args) != 1 || json.Unmarshal([]byte(args[0]), &spec) != nil || spec.Index < 0 || spec.Index >= len(spec.Peers) {
 		return errors.New("these are not the arguments of an etcd member; kctl starts members itself")
 	}
+	defer debug.SetGCPercent(debug.SetGCPercent(spec.GCPercent))
 	config := spec.embedConfig()
 	level := zap.NewAtomicLevelAt(zap.WarnLevel)
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(slogCore{level, log}))
@@ -98,6 +100,10 @@ func (driver) Serve(ctx context.Context, args []string, log *slog.Logger) error 
 		level.SetLevel(zap.DPanicLevel) // closing listeners is reported as errors
 		stop(member, front.Load(), spec.Election)
 	}()
+	ctx, cancel := context.WithCancel(ctx)
+	var compactor sync.WaitGroup
+	defer compactor.Wait()
+	defer cancel()
 	for ready := member.Server.ReadyNotify(); ; ready = nil {
 		select {
 		case <-ready:
@@ -105,6 +111,7 @@ func (driver) Serve(ctx context.Context, args []string, log *slog.Logger) error 
 			if err := disarm(ctx, member, spec.QuotaBytes); err != nil {
 				log.Warn("cannot clear etcd's alarm about its quota", "error", err)
 			}
+			compactor.Go(func() { compactBetweenBursts(ctx, member.Server, log) })
 		case <-ctx.Done():
 			return nil
 		case err := <-member.Err():

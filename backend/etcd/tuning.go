@@ -23,9 +23,8 @@ const (
 	// requestSlack is the room in a request for the fence, the tail and etcd's own header.
 	requestSlack = 16 << 10
 
-	// retention is how long a local member keeps old revisions. Nothing reads them but a Load
-	// under way, and a compaction walks every key, so it is short but not tiny.
-	retention = 30 * time.Second
+	// retention is the timer for the history that is too small for [compactBetweenBursts].
+	retention = 5 * time.Minute
 	// compactionBatch is five times etcd's own, with which compaction barely outruns bulk txns.
 	compactionBatch = 5000
 )
@@ -60,6 +59,7 @@ type tuning struct {
 	Retention       time.Duration
 	// RaftEntries is both how often a member snapshots and how many entries it keeps in memory.
 	RaftEntries uint64
+	GCPercent   int
 }
 
 func (t tuning) heartbeat() time.Duration { return t.Election / 10 }
@@ -68,11 +68,15 @@ func (s *store) tuning() tuning {
 	t := tuning{
 		Election:        min(s.target.ttl/2, 5*time.Second),
 		Retention:       retention,
+		GCPercent:       100,
 		MaxTxnOps:       max(s.settings.Ops+1, stockTxnOps),
 		MaxRequestBytes: s.settings.Bytes + requestSlack,
-		// The history between compactions depends on how fast the machine is, so be generous:
-		// a quota reserves no disk.
+		// Generous, since a quota reserves no disk.
 		QuotaBytes: cmp.Or(int64(s.config.Options.Int(quotaKey)), 4<<30+2*s.databaseBytes()),
+	}
+	if s.settings.Mode != modes.LogMode {
+		// The index is several pointers for each key. At Go's default, marking it takes a third of the time.
+		t.GCPercent = 300
 	}
 	// etcd counts entries, not bytes, and its defaults assume small ones.
 	switch {
@@ -141,12 +145,13 @@ func (s *store) reportLocal(r *backend.Report) {
 		"max_txn_ops":       strconv.Itoa(t.MaxTxnOps),
 		"max_request_bytes": strconv.Itoa(t.MaxRequestBytes),
 		quotaKey:            strconv.FormatInt(t.QuotaBytes, 10),
-		"compaction":        "periodic, " + t.Retention.String(),
+		"compaction":        "after each burst of writes, and periodic, " + t.Retention.String(),
 		"compaction_batch":  strconv.Itoa(compactionBatch),
+		"gc_percent":        strconv.Itoa(t.GCPercent),
 		"snapshot_count":    strconv.FormatUint(t.RaftEntries, 10),
 	})
 	// A member maps its database, indexes every key on the heap, keeps five WAL files and preallocates a sixth.
-	const idleBytes, indexBytes, walBytes = 64 << 20, 600, 6 * 64 << 20
+	const idleBytes, indexBytes, walBytes = 64 << 20, 1200, 6 * 64 << 20
 	members, database := int64(len(s.config.Members)), s.databaseBytes()
 	heap := database / 2
 	if s.settings.Mode != modes.LogMode {
