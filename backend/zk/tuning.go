@@ -13,6 +13,7 @@ const (
 	mib = 1 << 20
 
 	keptSnapshots = 3 // ZooKeeper's own minimum
+	leastLogBytes = 128 * mib
 
 	// Below this a routine pause of the garbage collector ends sessions.
 	shortestTimeout = 200 * time.Millisecond
@@ -29,23 +30,24 @@ type tuning struct {
 	znodes    int64
 	heapBytes int64 // of live data
 	fileBytes int64 // of one snapshot
+	// logBytes is how much transaction log is written between snapshots. ZooKeeper counts transactions,
+	// or else waits for 4 GB; but ours are multis, so it is bytes that must bound disk and replay.
+	logBytes int64
 }
 
 func tune(timeout time.Duration, keys int, s modes.Settings) tuning {
 	if s.Mode == modes.LogMode {
-		return tuning{timeout: timeout, heapBytes: s.LogBytes(keys), fileBytes: s.LogBytes(keys)}
+		// The estimate is for the worst case, which is several times the usual snapshot.
+		most := s.LogBytes(keys)
+		return tuning{timeout: timeout, heapBytes: most, fileBytes: most, logBytes: max(leastLogBytes, most/3)}
 	}
 	// A znode has a path, a name among its parent's children, a stat, a digest and its data.
 	const znodeHeapBytes, znodeFileBytes = 512, 224
 	n := int64(keys)
-	return tuning{timeout: timeout, znodes: n, heapBytes: n * znodeHeapBytes, fileBytes: n * znodeFileBytes}
+	return tuning{timeout: timeout, znodes: n, heapBytes: n * znodeHeapBytes, fileBytes: n * znodeFileBytes, logBytes: max(leastLogBytes, 2*n*znodeFileBytes)}
 }
 
-// logBytes is how much transaction log is written between snapshots. ZooKeeper counts transactions,
-// or else waits for 4 GB; but ours are multis, so it is bytes that must bound disk and replay.
-func (t tuning) logBytes() int64 { return max(128*mib, 2*t.fileBytes) }
-
-func (t tuning) diskBytes() int64 { return (keptSnapshots + 1) * (t.fileBytes + t.logBytes()) }
+func (t tuning) diskBytes() int64 { return (keptSnapshots + 1) * (t.fileBytes + t.logBytes) }
 
 // startHeap leaves the collector twice the live data to work in.
 func (t tuning) startHeap() int64 { return 256*mib + 3*t.heapBytes }
@@ -74,7 +76,7 @@ func (t tuning) config() map[string]string {
 
 		"forceSync":                 "yes",
 		"snapCount":                 fmt.Sprint(max(100_000, 2*t.znodes)),
-		"snapSizeLimitInKb":         fmt.Sprint(t.logBytes() >> 10),
+		"snapSizeLimitInKb":         fmt.Sprint(t.logBytes >> 10),
 		"preAllocSize":              "16384", // KiB; each start and each snapshot begins a new file
 		"autopurge.snapRetainCount": strconv.Itoa(keptSnapshots),
 		"autopurge.purgeInterval":   "1",
