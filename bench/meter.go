@@ -1,8 +1,6 @@
 package bench
 
 import (
-	"time"
-
 	"github.com/kctl/kctl/internal/cluster"
 	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/proc"
@@ -21,7 +19,7 @@ const (
 type meter struct{ peaks [roles]int64 }
 
 // A reading is the CPU time that each process had used, by role.
-type reading [roles]map[proc.Process]time.Duration
+type reading [roles]proc.CPUTimes
 
 func (m *meter) sample(c *cluster.Cluster) (r reading) {
 	for role, names := range [roles][]string{
@@ -29,7 +27,7 @@ func (m *meter) sample(c *cluster.Cluster) (r reading) {
 		brokers:      cluster.Names(c.Nodes(config.RoleBroker)),
 		storeMembers: c.StoreMembers(),
 	} {
-		r[role] = map[proc.Process]time.Duration{}
+		r[role] = proc.CPUTimes{}
 		for _, p := range c.Processes(names) {
 			usage := p.Usage()
 			r[role][p], m.peaks[role] = usage.CPU, max(m.peaks[role], usage.PeakRSS)
@@ -41,9 +39,6 @@ func (m *meter) sample(c *cluster.Cluster) (r reading) {
 // charge counts the processes that are still running at the second reading.
 func (m *meter) charge(to *Resources, before, after reading) {
 	for role, usage := range [roles]*RoleUsage{controllers: &to.Controller, brokers: &to.Broker, storeMembers: &to.Store} {
-		usage.PeakRSSBytes = m.peaks[role]
-		for p, cpu := range after[role] {
-			usage.CPUMS += milliseconds(max(0, cpu-before[role][p]))
-		}
+		usage.PeakRSSBytes, usage.CPUMS = m.peaks[role], milliseconds(after[role].Since(before[role]))
 	}
 }

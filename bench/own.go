@@ -114,6 +114,7 @@ type ownSubject struct {
 	// generation counts the times that the topics were deleted to be created again.
 	generation int
 	promises   promises
+	lastTrial  time.Duration // from its fault until the cluster was restored
 }
 
 // salt makes the topics' ids, which are the same on every target.

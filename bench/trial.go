@@ -10,6 +10,7 @@ import (
 	"github.com/kctl/kctl/internal/admin"
 	"github.com/kctl/kctl/internal/cluster"
 	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/proc"
 	"github.com/kctl/kctl/internal/trace"
 	"github.com/kctl/kctl/internal/wait"
 )
@@ -34,6 +35,7 @@ func (s *ownSubject) trial(ctx context.Context, sc scenario, pause time.Duration
 	if err := t.prepare(ctx, sc); err != nil {
 		return fmt.Errorf("before the fault: %w", err)
 	}
+	defer func(began time.Time) { s.lastTrial = time.Since(began) }(time.Now())
 	before := s.meter.sample(s.cluster)
 	wait.For(ctx, pause)
 	err := sc.run(ctx, t)
@@ -58,6 +60,9 @@ func (t *trial) prepare(ctx context.Context, sc scenario) (err error) {
 	if err := t.cluster.Settle(ctx); err != nil {
 		return err
 	}
+	if err := t.awaitIdle(ctx); err != nil {
+		return err
+	}
 	if err := sc.prepare(ctx, t); err != nil {
 		return err
 	}
@@ -75,6 +80,13 @@ func (t *trial) prepare(ctx context.Context, sc scenario) (err error) {
 	err = t.readTrace()
 	t.events = nil
 	return err
+}
+
+// awaitIdle keeps the snapshots and compactions that the last trial set off out of this one. They take
+// about as long as it did, and heartbeats alone can keep a large cluster from ever looking idle.
+func (t *trial) awaitIdle(ctx context.Context) error {
+	names := slices.Concat(cluster.Names(t.cluster.Nodes(config.RoleController)), t.cluster.StoreMembers())
+	return proc.AwaitIdle(ctx, t.cluster.Processes(names), min(t.lastTrial/5, time.Second), t.lastTrial)
 }
 
 func (t *trial) readTrace() error {

@@ -152,8 +152,8 @@ func (c *Cluster) live() []*broker {
 }
 
 // sample returns the CPU time of each running process, and takes note of the peaks of memory.
-func (c *Cluster) sample() (controllers, brokers cpuTimes) {
-	controllers, brokers = cpuTimes{}, cpuTimes{}
+func (c *Cluster) sample() (controllers, brokers proc.CPUTimes) {
+	controllers, brokers = proc.CPUTimes{}, proc.CPUTimes{}
 	for _, n := range c.controllers {
 		u := n.Process.Usage()
 		controllers[n.Process], c.controllerPeak = u.CPU, max(c.controllerPeak, u.PeakRSS)
@@ -163,16 +163,6 @@ func (c *Cluster) sample() (controllers, brokers cpuTimes) {
 		brokers[b.process], c.brokerPeak = u.CPU, max(c.brokerPeak, u.PeakRSS)
 	}
 	return controllers, brokers
-}
-
-type cpuTimes map[proc.Process]time.Duration
-
-// since returns what the processes have used. One that was killed meanwhile counts for nothing.
-func (now cpuTimes) since(before cpuTimes) (total time.Duration) {
-	for p, cpu := range now {
-		total += max(cpu-before[p], 0)
-	}
-	return total
 }
 
 // Close kills the cluster's processes. Options.Dir remains.

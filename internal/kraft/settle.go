@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -210,22 +209,4 @@ func (c *Cluster) digests(ctx context.Context) (map[int32]string, error) {
 		digests[b.config.ID] = events[i].Digest
 	}
 	return digests, nil
-}
-
-// awaitIdle gives the controllers a while to finish what cannot be seen from outside: replaying on
-// standbys, writing snapshots, compiling and collecting.
-func (c *Cluster) awaitIdle(ctx context.Context) error {
-	const window = 200 * time.Millisecond
-	before, _ := c.sample()
-	for range 100 {
-		if err := wire.Sleep(ctx, window); err != nil {
-			return err
-		}
-		now, _ := c.sample()
-		if now.since(before) <= time.Duration(len(now))*window/20 {
-			break
-		}
-		before = now
-	}
-	return nil
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/kctl/kctl/internal/kraft/wire"
+	"github.com/kctl/kctl/internal/proc"
 )
 
 // Trial waits, sends a scenario's signal, times and verifies what follows, and restores the cluster.
@@ -41,8 +43,8 @@ type trial struct {
 
 	leader                   wire.Leader // before the signal
 	signalled                instant
-	controllerCPU, brokerCPU cpuTimes // at the signal
-	history                  history  // since the cluster was settled
+	controllerCPU, brokerCPU proc.CPUTimes // at the signal
+	history                  history       // since the cluster was settled
 }
 
 func (t *trial) prepare(ctx context.Context, wait time.Duration) error {
@@ -54,7 +56,8 @@ func (t *trial) prepare(ctx context.Context, wait time.Duration) error {
 		if _, err := t.digests(ctx); err != nil {
 			return err
 		}
-		if err := t.awaitIdle(ctx); err != nil {
+		controllers, _ := t.sample()
+		if err := proc.AwaitIdle(ctx, slices.Collect(maps.Keys(controllers)), 0, 20*time.Second); err != nil {
 			return err
 		}
 		return wire.Sleep(ctx, wait)
@@ -112,7 +115,7 @@ func (c *Cluster) signalVictim(sig syscall.Signal) error {
 func (t *trial) account(ctx context.Context) error {
 	m := &t.result
 	controllers, brokers := t.sample()
-	m.ControllerCPU, m.BrokerCPU = controllers.since(t.controllerCPU), brokers.since(t.brokerCPU)
+	m.ControllerCPU, m.BrokerCPU = controllers.Since(t.controllerCPU), brokers.Since(t.brokerCPU)
 	m.ControllerPeakRSS, m.BrokerPeakRSS = t.controllerPeak, t.brokerPeak
 	for _, b := range t.brokers {
 		for _, e := range b.seen() {
