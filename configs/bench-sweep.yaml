@@ -16,4 +16,4 @@ bench:
     "zk:classic": 200k
   # Without these two, every size gets 6 trials over 2 rounds, which takes hours.
   rounds: 1
-  scenario_time: 30s
+  scenario_time: 1m
