@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -113,6 +114,17 @@ func TestBrokersCanShareProcesses(t *testing.T) {
 		if trial.Brokers != 30 || trial.BrokerProcesses != 3 {
 			t.Errorf("got %+v", trial)
 		}
+	}
+}
+
+func TestEveryRoundCoversEverySize(t *testing.T) {
+	t.Parallel()
+	var sizes []int
+	for _, trial := range run(t, options(t, "bench.scenarios=shutdown", "bench.backends=raft", "quorum=1", "bench.partitions=100,200", "bench.trials=2")) {
+		sizes = append(sizes, trial.Partitions)
+	}
+	if !slices.Equal(sizes, []int{100, 200, 100, 200}) {
+		t.Errorf("the sizes ran in the order %v", sizes)
 	}
 }
 

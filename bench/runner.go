@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// A runner carries out a plan: size by size, round by round, and one target at a time.
+// A runner carries out a plan: round by round, size by size, and one target at a time.
 type runner struct {
 	*plan
 	opts    Options
@@ -27,21 +27,30 @@ func (r *runner) run(ctx context.Context) error {
 	for _, c := range r.cells {
 		r.total += len(c.scenarios) * r.cfg.Bench.Trials
 	}
-	for i := range r.sizes {
-		s := &r.sizes[i]
-		s.build(r.cfg)
-		cells := slices.DeleteFunc(slices.Clone(r.cells), func(c cell) bool { return c.size != s })
-		for round, trials := range r.rounds() {
-			for turn := range cells {
-				// Rotated, so that no target always has the first or the last turn.
-				if err := r.runRound(ctx, cells[(turn+round)%len(cells)], round+1, trials); err != nil {
-					return err
-				}
+	// Every round covers every size, so that a slow spell of the machine does not pass for growth.
+	for round, trials := range r.rounds() {
+		for i := range r.sizes {
+			if err := r.runSize(ctx, &r.sizes[i], round, trials); err != nil {
+				return err
 			}
 		}
-		s.topology = nil
 	}
 	return r.finish()
+}
+
+func (r *runner) runSize(ctx context.Context, s *size, round, trials int) error {
+	s.build(r.cfg)
+	cells := slices.DeleteFunc(slices.Clone(r.cells), func(c cell) bool { return c.size != s })
+	for turn := range cells {
+		// Rotated, so that no target always has the first or the last turn.
+		if err := r.runRound(ctx, cells[(turn+round)%len(cells)], round+1, trials); err != nil {
+			return err
+		}
+	}
+	if len(r.sizes) > 1 { // they are generated, and can be again
+		s.topology = nil
+	}
+	return nil
 }
 
 // prepareOut keeps the results of an earlier run into the same directory.

@@ -1,4 +1,4 @@
-# Whether disk use levels off: 100 shutdowns on one cluster. It takes about 20 minutes on 2 cores.
+# Whether disk use levels off: 100 shutdowns on one cluster. It takes about 15 minutes on 2 cores.
 # Each trial in results.json has resources.disk_bytes.
 #
 #   kctl bench -c configs/bench-100-trials.yaml
@@ -8,6 +8,6 @@ failure_timeout: 2s
 bench:
   scenarios: [shutdown]
   backends: ["zk:log", "etcd:log", raft]
-  partitions: [2m]
+  partitions: [1m]
   trials: 100
   rounds: 1

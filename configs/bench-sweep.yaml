@@ -1,4 +1,4 @@
-# Recovery against size, on every target. It takes about 40 minutes on 2 cores, and saves each trial at once.
+# Recovery against size, on every target. It takes about an hour on 2 cores, and saves each trial at once.
 #
 #   kctl bench -c configs/bench-sweep.yaml
 
