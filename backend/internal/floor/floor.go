@@ -78,6 +78,7 @@ func Run(b *testing.B, d backend.Driver, bare func(b *testing.B, c *rig.Cluster,
 // code meets both alike. It reports the mean of each, and their ratio.
 func Compare(b *testing.B, kctl, bare func(context.Context) error) {
 	sides := [...]func(context.Context) error{kctl, bare}
+	must(b, errors.Join(kctl(b.Context()), bare(b.Context()))) // or the first side would warm the store for both
 	var spent [len(sides)]time.Duration
 	for round := 0; b.Loop(); round++ {
 		for turn := range sides {
