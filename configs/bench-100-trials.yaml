@@ -1,4 +1,4 @@
-# Whether disk use levels off: 100 shutdowns on one cluster. It takes about 15 minutes on 2 cores.
+# Whether disk use levels off: 100 shutdowns on one cluster. It takes about 17 minutes on 2 cores.
 # Each trial in results.json has resources.disk_bytes.
 #
 #   kctl bench -c configs/bench-100-trials.yaml
