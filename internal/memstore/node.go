@@ -74,7 +74,7 @@ func (n *Node) trim() {
 func (n *Node) until(ctx context.Context, done func() bool) error {
 	for s := n.store; ctx.Err() == nil; {
 		s.mu.Lock()
-		closed, changed := n.closed, s.changed
+		closed, changed := n.closed, s.changed.Next()
 		finished := !closed && done()
 		s.mu.Unlock()
 		if closed {

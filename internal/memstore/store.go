@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/wait"
 )
 
 // Mode is how a store keeps metadata.
@@ -31,7 +32,7 @@ type Store struct {
 
 	// mu guards the store and all its nodes, terms and sessions. It is held while a State changes.
 	mu      sync.Mutex
-	changed chan struct{} // closed and replaced at each change
+	changed wait.Signal // raised at each change
 	epoch   int64
 	term    *Term
 	live    map[backend.Member]*session
@@ -50,7 +51,7 @@ type record struct {
 
 // New returns an empty store.
 func New(mode Mode) *Store {
-	return &Store{mode: mode, changed: make(chan struct{}), live: map[backend.Member]*session{}, keys: map[string][]byte{}}
+	return &Store{mode: mode, live: map[backend.Member]*session{}, keys: map[string][]byte{}}
 }
 
 // Clone returns a store with the same data and epoch, but with no term, member or fault.
@@ -150,6 +151,5 @@ func infallible(chunks [][]byte) iter.Seq2[[]byte, error] {
 }
 
 func (s *Store) notify() {
-	close(s.changed)
-	s.changed = make(chan struct{})
+	s.changed.Raise()
 }
