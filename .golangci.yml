@@ -30,6 +30,7 @@ linters:
             - {pkg: github.com/kctl/kctl/backend/etcd, desc: reach backends through backend.Driver}
             - {pkg: github.com/kctl/kctl/backend/zk, desc: reach backends through backend.Driver}
             - {pkg: github.com/kctl/kctl/backend/raft, desc: reach backends through backend.Driver}
+            - {pkg: github.com/kctl/kctl/backend/kraft, desc: reach backends through backend.Driver}
             - {pkg: go.etcd.io/etcd, desc: only backend/etcd speaks to etcd}
             - {pkg: github.com/hashicorp/raft, desc: only backend/raft speaks raft}
         zookeeper:
@@ -51,6 +52,10 @@ linters:
             - {pkg: time, desc: the rules are pure}
             - {pkg: sync, desc: the rules are pure}
             - {pkg: context, desc: the rules are pure}
+        protocol:
+          files: ["**/internal/kraft/*.go", "!$test"]
+          list-mode: strict
+          allow: [cmp, errors, fmt, math$, slices, time] # time for its durations
         measured:
           files: ["**/internal/controller/**", "**/internal/broker/**", "**/internal/metadata/**", "**/internal/node/**", "**/backend/**", "!$test"]
           deny:

@@ -2,18 +2,19 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -X github.com/kctl/kctl/internal/version.release=$(VERSION)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 TOOLS := $(CURDIR)/bin/tools
-LINT := $(TOOLS)/golangci-lint-v2.15.0
+LINT_VERSION := 2.12.2
+LINT := $(TOOLS)/golangci-lint-v$(LINT_VERSION)
 APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)
 RELEASED := 6861d87
 # Tested without the race detector: these are sequential, or drive the nodes that cmd/kctl's tests run with it.
-PLAIN := kctl/kctl$$|/(bench|bench/report|internal/(check|harness/own|testing/sim|topology))$$
+PLAIN := kctl/kctl$$|/(bench|bench/report|internal/(check|harness/own|host/remote|kraft|testing/sim|topology))$$
 # `make lint` vets. Here that would analyse every dependency again.
 TEST := go test -vet=off -timeout 15m
 # Left to soak-kafka.
-SLOW := TestStandInsFindASuccessor
+SLOW := 'TestStandInsFindASuccessor|TestKafkaRunsOnHosts|TestStockClients/(etcd|zk)'
 
-.PHONY: build bench test test-interop bench-floor bench-network soak soak-kafka lint api generate dist clean
+.PHONY: build bench test test-interop bench-floor bench-network bench-hosts soak soak-kafka lint api generate dist clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/kctl ./cmd/kctl
@@ -23,45 +24,54 @@ bench: build
 	-@bin/kctl setup zookeeper
 	bin/kctl bench $(ARGS)
 
-# No test is timed, and a short-lived JVM spends much of its CPU in the optimising compiler.
-test test-interop: export JAVA_TOOL_OPTIONS = -XX:TieredStopAtLevel=1
+# No test is timed, and a short-lived JVM spends much of its CPU in the optimising compiler and the verifier.
+test test-interop: export JAVA_TOOL_OPTIONS = -XX:TieredStopAtLevel=1 -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote
 
-# The tests start real stores and many processes, so few run at once. Those of the second line mostly wait.
+# The tests start real clusters, which miss their timeouts if too many share the processors. Those on ssh hosts run alone:
+# Linux divides its time among sessions, and they open dozens.
 test: build
 	bin/kctl setup zookeeper
 	$(TEST) -race -p 3 $$(go list ./... | grep -Ev '$(PLAIN)')
-	$(TEST) -p 3 -parallel 4 $$(go list ./... | grep -E '$(PLAIN)')
+	$(TEST) -p 2 $$(go list ./... | grep -E '$(PLAIN)' | grep -v /host/remote)
+	$(TEST) -parallel 4 ./internal/host/remote
 
 # Also needs kcat and Python's kafka package: apt-get install kcat python3-kafka
 test-interop: build
 	bin/kctl setup zookeeper
 	bin/kctl setup kafka
-	$(TEST) -tags interop -p 1 -skip $(SLOW) ./internal/testing/interop ./internal/harness/kafka/...
+	$(TEST) -tags interop -p 2 -skip $(SLOW) ./internal/testing/interop ./internal/harness/kafka/... ./internal/kraft/replica
 
 # kctl beside bare clients of each store, and its rules beside a plain copy. Run it on an idle machine.
 bench-floor: build
 	bin/kctl setup zookeeper
-	go test -p 1 -timeout 60m -run '^$$' -bench 'Floor|Shutdown|Compaction' -benchtime 4s -count $(or $(COUNT),3) ./backend/... ./internal/controller/rules
+	go test -p 1 -timeout 60m -run '^$$' -bench 'Floor|Shutdown|Compaction|Observers' -benchtime 4s -count $(or $(COUNT),3) ./backend/... ./internal/controller/rules
 
 bench-network:
 	go test -run '^$$' -bench Accuracy -benchtime 4x ./internal/host/emulated
 
+bench-hosts: build
+	bin/kctl setup zookeeper
+	go test -timeout 60m -run '^$$' -bench . -benchtime 1x -v ./internal/host/remote
+
 soak: build
 	bin/kctl setup zookeeper
+	go test -timeout 60m ./internal/kraft -run Seeded -v -schedules 100000
 	bin/kctl check --network zones --seed 1 --seeds 20 $(ARGS)
 
 soak-kafka: build
 	bin/kctl setup zookeeper
 	bin/kctl setup kafka
-	$(TEST) -tags interop -run $(SLOW) ./internal/harness/kafka
+	$(TEST) -tags interop -p 1 -run $(SLOW) ./internal/testing/interop ./internal/harness/kafka ./internal/host/remote
 	bin/kctl bench isolate partial link zone stall --network zones --backends kafka:zk,kafka --partitions 1k --trials 1 --failure-timeout 3s $(ARGS)
 
 lint: $(LINT)
 	go vet -tags interop ./...
 	$(LINT) run
 
+# conda-forge's build, for those who have micromamba, spares minutes of compiling.
 $(LINT):
-	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+	{ command -v micromamba && micromamba create -q -y -p $@.env -c conda-forge golangci-lint=$(LINT_VERSION) && cp $@.env/bin/golangci-lint $(TOOLS); } || \
+		GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 	mv $(TOOLS)/golangci-lint $@
 
 # Fails if a program written for the released commit could stop compiling. apidiff itself exits 0 either way.

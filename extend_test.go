@@ -62,7 +62,8 @@ func TestABackendInAnotherModuleGetsEveryCommand(t *testing.T) {
 	output(t, source, "go", "build", "-buildvcs=false", "-o", binary)
 
 	t.Run("conformance", func(t *testing.T) {
-		if got := output(t, source, "go", "test", "-v"); !strings.Contains(got, "--- PASS: TestConformance/log/ResignedTermCannotCommit") {
+		const one = "TestConformance/log/ResignedTermCannotCommit" // the example's own test runs the rest
+		if got := output(t, source, "go", "test", "-vet=off", "-v", "-run", one); !strings.Contains(got, "--- PASS: "+one) {
 			t.Errorf("the suite did not run:\n%s", got)
 		}
 	})

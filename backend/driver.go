@@ -34,11 +34,16 @@ type Description struct {
 
 	// Embedded says that the controllers are themselves the store, as in raft.
 	Embedded bool
+	// OnRequest leaves it out of a bench that names no targets.
+	OnRequest bool
 	// PortsPerMember is how many free ports each member of a local store needs.
 	// With none, the store has no members.
 	PortsPerMember int
 	// AnyHost says that those members listen at [StoreMember.Host]. Without it they run only on loopback.
 	AnyHost bool
+	// MemberTLS says that they honour [Config.MemberTLS], and the Store [Config.Dial]. Without it they run on
+	// other machines only in plain text, and only where this one reaches those by itself.
+	MemberTLS bool
 }
 
 // A Mode is one way in which a backend stores metadata.
@@ -70,6 +75,12 @@ type Config struct {
 
 	// Members has one element for each member of a local store: none if kctl is not to run one.
 	Members []StoreMember
+	// Apart says that each is on another machine. [Store.Processes] is then called there, and sees that member's files alone.
+	Apart bool
+	// MemberTLS, unless it is zero, must secure all of their ports. TLS then holds the same, for their clients.
+	MemberTLS TLSFiles
+	// Dial, if not nil, opens the connections of the Store's own methods.
+	Dial func(ctx context.Context, addr string) (net.Conn, error)
 	// Dir is for a store that has neither members nor an address, and may not exist yet. All the
 	// processes of a local cluster share it, and kctl removes it with the cluster.
 	Dir string
@@ -79,6 +90,9 @@ type Config struct {
 	// kctl does not run, its data must lie apart from that of every other cluster.
 	Scratch bool
 }
+
+// TLSFiles are in PEM. One certificate serves every member and client, and KeyFile has it again after its PKCS #8 key.
+type TLSFiles struct{ CAFile, CertFile, KeyFile string }
 
 // A Peer is a node that may campaign, with an address set aside for the backend's own traffic.
 type Peer struct {
@@ -158,6 +172,8 @@ type Report struct {
 	FailureTimeout time.Duration
 	// Settings has versions, and every setting that bears on speed or safety.
 	Settings map[string]string
+	// Timers has those that follow from the failure timeout, by the store's own names and in its own units.
+	Timers   map[string]string
 	Warnings []string
 	// MemoryBytes and DiskBytes estimate what all members together need for [Config.Keys].
 	MemoryBytes, DiskBytes int64

@@ -36,9 +36,9 @@ type Options struct {
 
 // Progress says how far a run has come.
 type Progress struct {
-	Done, Total int // trials; both 0 until the run is planned
+	Done, Total int // trials; both 0 until the run is planned, and throughout [Tune]
 	Doing       string
-	// Figures has a target's medians so far, once, as it finishes a round.
+	// Figures has a target's medians so far, once, as it finishes a round, or why [Tune] has given up a timeout.
 	Figures string
 }
 
@@ -47,6 +47,21 @@ type Progress struct {
 //
 // Nodes are processes of the running binary, which must therefore hand its arguments to kctl.Main.
 func Run(ctx context.Context, opts Options) (results *Results, dir string, err error) {
+	cfg, err := opts.load()
+	if err != nil {
+		return nil, "", err
+	}
+	p, err := newPlan(ctx, cfg, opts, true)
+	if err != nil {
+		return nil, "", err
+	}
+	defer p.hosts.Close()
+	r := &runner{plan: p, opts: opts, results: &Results{Format: Format, Manifest: p.manifest(opts.File), Trials: []Trial{}}}
+	return r.results, p.out, r.run(ctx)
+}
+
+// load also fills in the functions that are nil.
+func (opts *Options) load() (*config.Config, error) {
 	if opts.Progress == nil {
 		opts.Progress = func(Progress) {}
 	}
@@ -55,20 +70,7 @@ func Run(ctx context.Context, opts Options) (results *Results, dir string, err e
 	}
 	in := config.Input{File: opts.File, Drivers: opts.Drivers, Env: os.Environ(), Flags: map[string]config.Flag{}}
 	for key, value := range opts.Set {
-		name := opts.Names[key]
-		if name == "" {
-			name = key
-		}
-		in.Flags[key] = config.Flag{Name: name, Value: value}
+		in.Flags[key] = config.Flag{Name: opts.Names[key], Value: value}
 	}
-	cfg, err := config.Load(in)
-	if err != nil {
-		return nil, "", err
-	}
-	p, err := newPlan(ctx, cfg, opts)
-	if err != nil {
-		return nil, "", err
-	}
-	r := &runner{plan: p, opts: opts, results: &Results{Format: Format, Manifest: p.manifest(opts.File), Trials: []Trial{}}}
-	return r.results, p.out, r.run(ctx)
+	return config.Load(in)
 }

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 )
 
 const (
-	// maxResultsBytes holds about 100,000 trials.
+	// maxResultsBytes holds about 50,000 trials.
 	maxResultsBytes = 128 << 20
 	// maxTrialMS is a year, far beyond any trial's timeout.
 	maxTrialMS = 365 * 24 * 3600 * 1000
@@ -132,12 +133,22 @@ func checkSavedTrial(t Trial) error {
 	if t.Partitions == 0 {
 		return errors.New("it is verified but has no partitions")
 	}
-	p, use := t.Phases, t.Resources
-	for _, f := range []struct {
+	type figure struct {
 		name       string
 		value, max float64
-	}{
+	}
+	p, use, client, load := t.Phases, t.Resources, cmp.Or(t.Client, &Client{}), cmp.Or(t.Load, &Load{})
+	var spans []figure
+	for _, s := range t.Timeline {
+		spans = append(spans, figure{"a from_ms in timeline", s.FromMS, s.ToMS}, figure{"a to_ms in timeline", s.ToMS, maxTrialMS})
+	}
+	for _, f := range append(spans, []figure{
+		{"client.write_outage_ms", client.WriteOutageMS, maxTrialMS},
+		{"client.stale_metadata_ms", client.StaleMetadataMS, maxTrialMS},
+		{"a leaderless_partition_seconds", min(client.LeaderlessPartitionSeconds, t.LeaderlessPartitionSeconds), math.MaxInt64},
+		{"a figure in load", min(load.P50MS, load.P90MS, load.P99MS, load.MaxMS, float64(load.Failed)), maxTrialMS},
 		{"total_ms", t.TotalMS, maxTrialMS},
+		{"clock_error_ms", t.ClockErrorMS, maxTrialMS},
 		{"rtt_ms", t.RTTMS, maxTrialMS},
 		{"fsync_ms", t.FsyncMS, maxTrialMS},
 		{"phases_ms.detect", p.Detect, maxTrialMS},
@@ -155,7 +166,7 @@ func checkSavedTrial(t Trial) error {
 		{"a cpu_ms", min(use.Controller.CPUMS, use.Broker.CPUMS, use.Store.CPUMS), math.MaxInt64},
 		{"a size in resources", float64(min(use.Controller.PeakRSSBytes, use.Broker.PeakRSSBytes, use.Store.PeakRSSBytes,
 			use.StoreBytesWritten, use.BrokerBytesSent, use.DiskBytes)), math.MaxInt64},
-	} {
+	}...) {
 		if f.value < 0 || f.value > f.max {
 			return fmt.Errorf("%s is %g, which is impossible", f.name, f.value)
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -16,8 +17,10 @@ import (
 )
 
 func TestNoProcessOutlivesTheBenchAndFinishedTrialsAreKept(t *testing.T) {
-	for signal, wantExit := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGHUP: 130, syscall.SIGKILL: -1} {
-		t.Run(signal.String(), func(t *testing.T) {
+	// Under nohup a child would inherit the ignoring of SIGHUP, and keep to it. A handler is not inherited.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	for sent, wantExit := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGHUP: 130, syscall.SIGKILL: -1} {
+		t.Run(sent.String(), func(t *testing.T) {
 			t.Parallel()
 			ctx, out := kctltest.Context(t), t.TempDir()
 			cmd := exec.CommandContext(ctx, os.Args[0], "bench", "create", "--backends", "etcd", "--partitions", "100",
@@ -33,7 +36,7 @@ func TestNoProcessOutlivesTheBenchAndFinishedTrialsAreKept(t *testing.T) {
 				return err
 			})
 			children := kctltest.Processes(filepath.Join(out, "cluster-*"))
-			if err := errors.Join(err, cmd.Process.Signal(signal)); err != nil {
+			if err := errors.Join(err, cmd.Process.Signal(sent)); err != nil {
 				t.Fatal(err)
 			}
 			if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != wantExit {
@@ -44,7 +47,7 @@ func TestNoProcessOutlivesTheBenchAndFinishedTrialsAreKept(t *testing.T) {
 					t.Errorf("process %d: %v", p.ID().PID, err)
 				}
 			}
-			if left, _ := filepath.Glob(filepath.Join(out, "*")); signal != syscall.SIGKILL && (len(left) != 2 || filepath.Base(left[0]) != "report.html") {
+			if left, _ := filepath.Glob(filepath.Join(out, "*")); sent != syscall.SIGKILL && (len(left) != 2 || filepath.Base(left[0]) != "report.html") {
 				t.Errorf("it left %v", left)
 			}
 			results, err := bench.Read(out)

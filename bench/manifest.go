@@ -3,27 +3,33 @@ package bench
 import (
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/version"
 )
 
 func (p *plan) manifest(file string) Manifest {
-	host := p.machine
 	m := Manifest{
 		Version: version.String(), Go: runtime.Version(), Started: time.Now().UTC().Truncate(time.Second), Command: p.command(file),
-		Machine: Machine{
-			OS: host.OS, Arch: host.Arch, Kernel: host.Kernel, CPU: host.CPU, Cores: host.Cores, MemoryBytes: host.MemoryBytes,
-			FileSystem: host.FileSystem, FsyncMS: harness.Milliseconds(host.Fsync), Load: host.Load,
-		},
+		Machine: describeMachine(p.machine), Hosts: p.describeHosts(),
 		Seed: p.cfg.Bench.Seed, Trials: p.cfg.Bench.Trials, Rounds: len(p.rounds()), Quorum: p.cfg.Quorum,
 		FailureTimeoutMS: harness.Milliseconds(p.cfg.FailureTimeout), Topology: p.cfg.Topology,
 		Warnings: append([]string{}, p.warnings...), Settings: map[string]string{},
+	}
+	for i := 0; len(p.timeouts) > 1 && i < len(p.timeouts); i++ {
+		m.FailureTimeoutMS, m.FailureTimeoutsMS = 0, append(m.FailureTimeoutsMS, harness.Milliseconds(p.timeouts[i]))
+	}
+	for _, sc := range p.Scenarios {
+		if sc.Own {
+			m.Scenarios = append(m.Scenarios, Definition{sc.Name, sc.Summary, sc.Text})
+		}
 	}
 	for _, s := range p.cfg.Settings() {
 		if changesTheWork.MatchString(s.Key) && len(p.cfg.Changed(s.Key)) > 0 {
@@ -44,7 +50,10 @@ func (t *Target) revise(report backend.Report, quorum int) {
 // command spells out the main settings, so that it repeats the run even if defaults change.
 func (p *plan) command(file string) string {
 	cfg, b := p.cfg, p.cfg.Bench
-	words := append([]string{"kctl", "bench"}, b.Scenarios...)
+	words := []string{"kctl", "bench"}
+	for _, name := range b.Scenarios {
+		words = append(words, shellQuote(name))
+	}
 	flag := func(name, value string) { words = append(words, name, shellQuote(value)) }
 	if file != "" {
 		flag("-c", file)
@@ -63,8 +72,17 @@ func (p *plan) command(file string) string {
 		flag("--rtt", join(n.RTT, time.Duration.String))
 		flag("--fsync", n.Fsync.String())
 	}
+	if slices.ContainsFunc(cfg.Settings(), func(s config.Setting) bool { return s.Key == "hosts" && s.Source != "" && s.Source != file }) {
+		flag("--hosts", strings.Join(cfg.Remote().Addresses(), ","))
+	}
 	flag("--trials", strconv.Itoa(b.Trials))
-	flag("--failure-timeout", cfg.FailureTimeout.String())
+	flag("--failure-timeout", join(p.timeouts, time.Duration.String))
+	if b.Probe {
+		words = append(words, "--probe")
+	}
+	if b.Load > 0 {
+		flag("--load", strconv.Itoa(b.Load))
+	}
 	flag("--seed", strconv.FormatInt(b.Seed, 10))
 
 	// The rest matters only where it was set, and a variable can say what no flag can.
@@ -78,8 +96,8 @@ func (p *plan) command(file string) string {
 }
 
 var (
-	changesTheWork = regexp.MustCompile(`^(bench\.victim|racks|racks_file|log_level|controller\..*)$`)
-	spelledOut     = regexp.MustCompile(`^(dir|topology|brokers|failure_timeout|network\.(preset|rtt|fsync)|bench\.(scenarios|backends|partitions|replicas|partitions_per_topic|trials|seed|out))$`)
+	changesTheWork = regexp.MustCompile(`^(bench\.(victim|probe|probe_interval|load|min_insync_replicas)|racks|racks_file|log_level|controller\..*)$`)
+	spelledOut     = regexp.MustCompile(`^(dir|hosts|topology|brokers|failure_timeout|network\.(preset|rtt|fsync)|bench\.(failure_timeouts|probe|load|scenarios|backends|partitions|replicas|partitions_per_topic|trials|seed|out))$`)
 	shellSafe      = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 )
 

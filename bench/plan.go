@@ -13,34 +13,42 @@ import (
 	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/targets"
+	"github.com/kctl/kctl/internal/host/remote"
 	"github.com/kctl/kctl/internal/machine"
 	"github.com/kctl/kctl/internal/scenario"
 	"github.com/kctl/kctl/internal/spec"
 )
 
-// A plan is a run whose settings have all been checked. Making one starts and writes nothing.
+// A plan is a run whose settings have all been checked. Making one starts and writes nothing, but for the agents on the user's hosts.
 type plan struct {
-	cfg *config.Config
+	cfg *config.Config // at the shortest of the timeouts
 	targets.Choice
+	timeouts []time.Duration
 	out      string
 	machine  machine.Info
+	// hosts is nil on this machine. Whoever made the plan closes it.
+	hosts    *remote.Group
 	sizes    []*size
 	networks []spec.Network
 	cells    []cell
 	warnings []string
 }
 
-// A cell is one target at one size. It runs on every network.
+// A cell is one target at one size and one failure timeout. It runs on every network.
 type cell struct {
 	target    harness.Target
 	size      *size
+	timeout   time.Duration
 	scenarios []scenario.Scenario
 	warmUp    string // the scenario of which each cluster first runs a trial that is discarded, if any
 	about     *Target
 }
 
-func newPlan(ctx context.Context, cfg *config.Config, opts Options) (_ *plan, err error) {
-	p := &plan{cfg: cfg, out: cfg.Bench.Out, networks: cfg.Networks()}
+// newPlan takes, if no target is named, each backend's default mode and, if asked, those that it wants compared.
+func newPlan(ctx context.Context, cfg *config.Config, opts Options, compared bool) (_ *plan, err error) {
+	p := &plan{out: cfg.Bench.Out, networks: cfg.Networks(), timeouts: cfg.FailureTimeouts()}
+	cfg = cfg.At(p.timeouts[0])
+	p.cfg = cfg
 	if p.out == "" {
 		p.out = filepath.Join("kctl-results", time.Now().Format("2006-01-02-150405"))
 	}
@@ -56,11 +64,19 @@ func newPlan(ctx context.Context, cfg *config.Config, opts Options) (_ *plan, er
 	opts.Progress(Progress{Doing: "looking at the machine and the stores"})
 	named := p.Targets
 	if len(named) == 0 {
-		if p.Targets, err = targets.Usual(ctx, cfg, true, func(text string) { p.warn("%s", text) }); err != nil {
+		if p.Targets, err = targets.Usual(ctx, cfg, compared, func(text string) { p.warn("%s", text) }); err != nil {
 			return nil, err
 		}
 	}
 	p.machine = machine.Probe(p.out)
+	if err := p.reachHosts(ctx, opts); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			p.hosts.Close()
+		}
+	}()
 	if err := p.chooseCells(); err != nil {
 		return nil, err
 	}
@@ -92,6 +108,14 @@ func (p *plan) checkSettings() error {
 	if cfg.IsSet("backend") && len(p.Targets) == 0 {
 		p.warn("%v", cfg.Errorf("backend", "has no effect in a bench; choose its targets with --backends"))
 	}
+	if cfg.Bench.ProbeInterval > 0 && !cfg.Bench.Probe {
+		p.warn("%v", cfg.Errorf("bench.probe_interval", "has no effect without --probe"))
+	}
+	for _, sc := range p.Scenarios {
+		if sc.Does(scenario.DeleteTopics) && (cfg.Bench.Probe || cfg.Bench.Load > 0) {
+			p.warn("%s runs without clients, since it leaves them no topic", sc.Name)
+		}
+	}
 	for _, key := range unused {
 		p.warn("%v", cfg.Errorf(key, "has no effect in a bench, which lays out its own clusters"))
 	}
@@ -106,11 +130,12 @@ func (p *plan) chooseCells() error {
 		p.cells, p.warnings = nil, slices.Clone(warnings)
 		for _, s := range p.sizes {
 			s.Processes = min(len(s.Brokers), max(processes, 2))
-			for _, t := range p.Targets {
+			for i := range len(p.timeouts) * len(p.Targets) {
+				t := p.Targets[i%len(p.Targets)]
 				if limit, limited := p.Limits[t.String()]; limited && s.Partitions > limit {
 					continue
 				}
-				refusals, err := p.addCell(t, s)
+				refusals, err := p.addCell(t, s, p.timeouts[i/len(p.Targets)])
 				if shared = shared || errors.Is(refusals, harness.ErrSharedProcesses); err != nil {
 					return shared, err
 				}
@@ -133,19 +158,22 @@ func (p *plan) chooseCells() error {
 }
 
 // addCell also returns why the target cannot play some of the scenarios.
-func (p *plan) addCell(t harness.Target, s *size) (refusals, err error) {
-	needs, err := t.Plan(s.Shape)
+func (p *plan) addCell(t harness.Target, s *size, timeout time.Duration) (refusals, err error) {
+	shape := s.on(p.networks[0], timeout)
+	needs, err := t.Plan(shape)
 	if _, named := errors.AsType[*config.Error](err); err != nil && !named {
 		return nil, p.cfg.Errorf("bench.backends", "%s cannot run: %v", t, err)
 	} else if err != nil {
 		return nil, err
 	}
-	c := cell{target: t, size: s, warmUp: needs.WarmUp, about: &Target{
+	c := cell{target: t, size: s, timeout: timeout, warmUp: needs.WarmUp, about: &Target{
 		Backend: needs.Backend, Mode: needs.Mode, Embedded: needs.Embedded, Name: t.String(), Partitions: s.Partitions, Unplanned: &Unplanned{},
 	}}
-	c.about.revise(needs.Report, p.cfg.Quorum)
+	if c.about.revise(needs.Report, p.cfg.Quorum); len(p.timeouts) > 1 {
+		c.about.AskedTimeoutMS = harness.Milliseconds(timeout)
+	}
 	for _, sc := range p.Scenarios {
-		why := t.Refuse(s.Shape, sc)
+		why := t.Refuse(shape, sc)
 		if sc.NeedsStandby() && p.cfg.Quorum == 1 {
 			why = errors.New("a quorum of 1 has no standby")
 		}
@@ -176,19 +204,20 @@ func (p *plan) checkFit(c cell, n harness.Needs) error {
 	if p.cfg.Topology != "" {
 		key = "topology"
 	}
+	room := p.room()
 	for _, resource := range []struct {
 		name       string
 		need, have int64
-	}{{"memory", n.MemoryBytes, p.machine.AvailableBytes}, {"disk", n.DiskBytes, p.machine.DiskFreeBytes}} {
+	}{{"memory", n.MemoryBytes, room.AvailableBytes}, {"disk", n.DiskBytes, room.DiskFreeBytes}} {
 		if resource.have > 0 && resource.need > resource.have {
 			return p.cfg.Errorf(key, "%s with %s partitions and %d broker processes needs about %s of %s, and %s is free",
 				c.target, humanize.Comma(int64(c.size.Partitions)), c.size.Processes,
 				humanize.IBytes(uint64(resource.need)), resource.name, humanize.IBytes(uint64(resource.have)))
 		}
 	}
-	if limit := partitionsPerCore * p.machine.Cores; c.size.Partitions > limit && p.cfg.FailureTimeout < patientTimeout {
+	if limit := partitionsPerCore * room.Cores; limit > 0 && c.size.Partitions > limit && c.timeout < patientTimeout {
 		p.warn("above %s partitions on %d cores, load alone can end sessions; if trials are flagged, use --failure-timeout %s",
-			humanize.Comma(int64(limit)), p.machine.Cores, patientTimeout)
+			humanize.Comma(int64(limit)), room.Cores, patientTimeout)
 	}
 	return nil
 }

@@ -15,6 +15,9 @@ func (r *runner) where(c cell, shape harness.Shape) string {
 	if len(r.networks) > 1 {
 		where += ", " + shape.Network.RTT.String()
 	}
+	if len(r.timeouts) > 1 {
+		where += ", timeout " + c.timeout.String()
+	}
 	return where
 }
 
@@ -24,18 +27,22 @@ func (r *runner) figures(c cell, shape harness.Shape) string {
 	for _, sc := range c.scenarios {
 		var times []float64
 		for _, t := range r.results.Trials {
-			ours := t.Backend == c.about.Backend && t.Mode == c.about.Mode && t.Partitions == shape.Partitions
+			ours := t.Backend == c.about.Backend && t.Mode == c.about.Mode && t.Partitions == shape.Partitions &&
+				t.FailureTimeoutMS == harness.Milliseconds(c.timeout)
 			if ours && t.Scenario == sc.Name && t.RTTMS == harness.Milliseconds(shape.Network.RTT) && t.Verified && !t.Stuck() {
 				times = append(times, t.Phases.Recovery())
 			}
 		}
 		if len(times) > 0 {
-			median := benchmath.AssumeNothing.Summary(benchmath.NewSample(times, &benchmath.DefaultThresholds), 0.95).Center
-			parts = append(parts, fmt.Sprintf("%s %s ms (n=%d)", sc.Name, humanize.CommafWithDigits(median, 1), len(times)))
+			parts = append(parts, fmt.Sprintf("%s %s ms (n=%d)", sc.Name, humanize.CommafWithDigits(median(times), 1), len(times)))
 		}
 	}
 	if parts == nil {
 		return ""
 	}
 	return r.where(c, shape) + ": recovery from " + strings.Join(parts, ", ")
+}
+
+func median(values []float64) float64 {
+	return benchmath.AssumeNothing.Summary(benchmath.NewSample(values, &benchmath.DefaultThresholds), 0.95).Center
 }

@@ -22,23 +22,37 @@ type Manifest struct {
 	// Command repeats the run.
 	Command string `json:"command"`
 	// Complete is false while trials remain, and stays so if the run is cut short.
-	Complete bool    `json:"complete"`
-	Machine  Machine `json:"machine"`
+	Complete bool `json:"complete"`
+	// Machine is where kctl itself ran, and so did the clusters, unless there are Hosts.
+	Machine Machine `json:"machine"`
+	Hosts   []Host  `json:"hosts,omitempty"`
 
 	Seed             int64   `json:"seed"`
 	Trials           int     `json:"trials"` // for each scenario, target and size
 	Rounds           int     `json:"rounds"`
 	Quorum           int     `json:"quorum"`             // the number of controllers
-	FailureTimeoutMS float64 `json:"failure_timeout_ms"` // as asked for
+	FailureTimeoutMS float64 `json:"failure_timeout_ms"` // as asked for; 0 if several were
 	Topology         string  `json:"topology,omitempty"` // its source, if not generated
 	// Settings has, by key, any other config that was set and changes the work, such as bench.victim.
 	Settings map[string]string `json:"settings,omitempty"`
+
+	// FailureTimeoutsMS has those that were asked for, if there were several.
+	FailureTimeoutsMS []float64 `json:"failure_timeouts_ms,omitempty"`
+	// Scenarios has those that came from the user's own files.
+	Scenarios []Definition `json:"scenarios,omitempty"`
 
 	// Networks has each emulated network that trials ran on. On loopback there is none.
 	Networks []Network `json:"networks,omitempty"`
 
 	Targets  []Target `json:"targets"`
 	Warnings []string `json:"warnings"`
+}
+
+// A Definition is a scenario of the user's own. Text is its file, which runs again as it is.
+type Definition struct {
+	Name    string `json:"name"`
+	Summary string `json:"summary"`
+	Text    string `json:"definition"`
 }
 
 // A Network is an emulated network and its disks, as asked for and as measured before the run.
@@ -74,6 +88,22 @@ type Machine struct {
 	Load        float64 `json:"load"`     // the one-minute average at the start
 }
 
+// A Host is one of the user's own machines.
+type Host struct {
+	Address string   `json:"address"`
+	Zone    string   `json:"zone,omitempty"`
+	Roles   []string `json:"roles,omitempty"` // none means all
+	Machine
+	Java string `json:"java,omitempty"`
+	TLS  bool   `json:"tls"`
+	// RTTMS is the quickest round trip from the first host, and for that one from kctl itself, through ssh.
+	RTTMS float64 `json:"rtt_ms"`
+	// ClockOffsetMS is how far its monotonic clock was ahead of kctl's.
+	ClockOffsetMS float64 `json:"clock_offset_ms"`
+	// Copied says that it lacked the binary or some jars.
+	Copied bool `json:"copied"`
+}
+
 // Target has the settings that were in force for one backend and mode at one size.
 type Target struct {
 	Backend    string `json:"backend"`
@@ -87,6 +117,8 @@ type Target struct {
 	External         bool              `json:"external"`
 	FailureTimeoutMS float64           `json:"failure_timeout_ms"`
 	Settings         map[string]string `json:"settings"`
+	// AskedTimeoutMS says which of several failure timeouts these are the settings for. It is 0 in a run with one.
+	AskedTimeoutMS float64 `json:"asked_timeout_ms,omitempty"`
 	// StoreMembers is how many servers the store had, or 0 if that is not known.
 	StoreMembers int `json:"store_members"`
 	// Unplanned covers the whole life of this target's clusters, between the trials too.
@@ -119,7 +151,7 @@ type Trial struct {
 	Run int `json:"run,omitempty"`
 	// FailureTimeoutMS is as asked for. If it is 0, the manifest's applies.
 	FailureTimeoutMS float64 `json:"failure_timeout_ms,omitempty"`
-	// Network is "loopback" or a preset, and empty in the results of a release that had only loopback.
+	// Network is "loopback", "hosts" or a preset, and empty in the results of a release that had only loopback.
 	// RTTMS and FsyncMS are as asked for.
 	Network string  `json:"network,omitempty"`
 	RTTMS   float64 `json:"rtt_ms"`
@@ -133,6 +165,8 @@ type Trial struct {
 	Recovered *bool   `json:"recovered,omitempty"`
 	TotalMS   float64 `json:"total_ms"`
 	Phases    Phases  `json:"phases_ms"`
+	// ClockErrorMS bounds the error of a time that begins on one host and ends on another.
+	ClockErrorMS float64 `json:"clock_error_ms,omitempty"`
 	// MergedPhases names phases that could not be told apart. The last of them holds their sum.
 	MergedPhases []string `json:"merged_phases,omitempty"`
 
@@ -150,6 +184,10 @@ type Trial struct {
 	RejoiningMS float64 `json:"rejoining_ms,omitempty"`
 	// PartitionsOffline counts those that stayed leaderless, having no other in-sync replica.
 	PartitionsOffline int `json:"partitions_offline"`
+	// PartitionsUnderMinISR counts those that the fault left with too few in-sync replicas to take a write with acks=all.
+	PartitionsUnderMinISR int `json:"partitions_under_min_isr"`
+	// WorstTopics has the few that a lost broker harmed most, the worst first.
+	WorstTopics []TopicHit `json:"worst_topics,omitempty"`
 	// StaleRejected counts a deposed controller's writes and requests that were refused.
 	StaleRejected int `json:"stale_rejected"`
 	// StepDownMS is the time from a zombie's resumption, or a controller's isolation, until it gave up its term.
@@ -158,8 +196,13 @@ type Trial struct {
 	ControllerPeakRSSBytes int64     `json:"controller_peak_rss_bytes"`
 	Resources              Resources `json:"resources"`
 
+	// Client and Load are nil unless they were asked for. A scenario that deletes the topics has neither.
+	Client   *Client `json:"client,omitempty"`
+	Load     *Load   `json:"load,omitempty"`
+	Timeline []Span  `json:"timeline,omitempty"`
+
 	// Flags names each unplanned election or expiry that disturbed the trial, an emulated switch that held it up,
-	// and a snapshot that real Kafka began in it.
+	// a snapshot that real Kafka began in it, and clients that fell behind or had not recovered.
 	Flags    []string `json:"flags,omitempty"`
 	Verified bool     `json:"verified"`
 	Error    string   `json:"error"`
@@ -167,6 +210,51 @@ type Trial struct {
 
 // Stuck says whether the cluster did not recover from a fault of the network, though it was sound once that was healed.
 func (t Trial) Stuck() bool { return t.Verified && t.Recovered != nil && !*t.Recovered }
+
+// A TopicHit counts one topic's partitions, as the fields of a [Trial] count all.
+type TopicHit struct {
+	Topic       string `json:"topic"`
+	Leaderless  int    `json:"leaderless"`
+	Offline     int    `json:"offline"`
+	UnderMinISR int    `json:"under_min_isr"`
+}
+
+// Client is what Kafka clients saw from the fault on. Each time is known to within their interval.
+type Client struct {
+	// WriteOutageMS is the longest time in which no admin write succeeded.
+	WriteOutageMS float64 `json:"write_outage_ms"`
+	// StaleMetadataMS is the longest time in which some live broker's Metadata named a leader that was down.
+	StaleMetadataMS float64 `json:"stale_metadata_ms"`
+	// LeaderlessPartitionSeconds is estimated from the topics that were asked for in turn.
+	LeaderlessPartitionSeconds float64 `json:"leaderless_partition_seconds"`
+	IntervalMS                 float64 `json:"interval_ms"`
+	// BehindMS is the most that a request was sent late, if that was over 1 ms.
+	BehindMS float64 `json:"behind_ms"`
+}
+
+// Load describes the writes that were due from a second before the fault until the recovery.
+// A latency runs from when a write was due. The calm ones ended before the fault.
+type Load struct {
+	Rate      int     `json:"writes_per_second"`
+	Writes    int     `json:"writes"`
+	Failed    int     `json:"failed"`
+	P50MS     float64 `json:"p50_ms"`
+	P90MS     float64 `json:"p90_ms"`
+	P99MS     float64 `json:"p99_ms"`
+	MaxMS     float64 `json:"max_ms"`
+	CalmP50MS float64 `json:"calm_p50_ms"`
+	CalmP99MS float64 `json:"calm_p99_ms"`
+}
+
+// A Span is one bar of a trial's timeline, in milliseconds from the fault.
+type Span struct {
+	// Lane is "old controller", "store", "controller", "brokers" or "client".
+	Lane string `json:"lane"`
+	// What is a phase, the action of a fault that is in force, "no writes" or "stale metadata".
+	What   string  `json:"what"`
+	FromMS float64 `json:"from_ms"`
+	ToMS   float64 `json:"to_ms"`
+}
 
 // Phases are consecutive, in milliseconds, and add up to a trial's total.
 type Phases struct {

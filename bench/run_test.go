@@ -11,6 +11,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/etcd"
+	"github.com/kctl/kctl/backend/kraft"
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/backend/zk"
 	"github.com/kctl/kctl/bench"
@@ -19,7 +20,7 @@ import (
 )
 
 func drivers() []backend.Driver {
-	return []backend.Driver{zk.Driver(), etcd.Driver(), raft.Driver(), newLossy()}
+	return []backend.Driver{zk.Driver(), etcd.Driver(), raft.Driver(), kraft.Driver(), newLossy()}
 }
 
 func TestMain(m *testing.M) { kctltest.Main(m, drivers()...) }
@@ -52,7 +53,7 @@ func run(t *testing.T, opts bench.Options) []bench.Trial {
 }
 
 func TestEveryScenarioIsVerifiedOnEachBackend(t *testing.T) {
-	for _, target := range []string{"raft", "etcd", "zk:log"} {
+	for _, target := range []string{"raft", "kraft", "etcd", "zk:log"} {
 		t.Run(target, func(t *testing.T) {
 			t.Parallel()
 			trials := run(t, options(t, "bench.scenarios=all", "bench.backends="+target))

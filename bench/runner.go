@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -26,7 +27,7 @@ type runner struct {
 func (r *runner) file() string { return filepath.Join(r.out, "results.json") }
 
 func (r *runner) save() error {
-	r.results.Manifest.Targets = nil
+	r.results.Manifest.Targets, r.results.Manifest.Hosts = nil, r.describeHosts()
 	for _, c := range r.cells {
 		r.results.Manifest.Targets = append(r.results.Manifest.Targets, *c.about)
 	}
@@ -60,7 +61,8 @@ func (r *runner) runSize(ctx context.Context, s *size, round, trials int) error 
 	for _, network := range r.networks {
 		for turn := range cells {
 			// Rotated, so that no target always has the first or the last turn.
-			if err := r.runRound(ctx, cells[(turn+round)%len(cells)], s.on(network), round+1, trials); err != nil {
+			c := cells[(turn+round)%len(cells)]
+			if err := r.runRound(ctx, c, s.on(network, c.timeout), round+1, trials); err != nil {
 				return err
 			}
 		}
@@ -107,7 +109,7 @@ func (r *runner) finish() error {
 		r.warnLate(fmt.Sprintf("unplanned elections or expiries disturbed %d of the trials; "+
 			"this load needs a longer --failure-timeout on this machine", flagged))
 	} else if slices.ContainsFunc(r.cells, func(c cell) bool { return *c.about.Unplanned != Unplanned{} }) {
-		r.warnLate("there were unplanned elections or expiries, though only between trials; a longer --failure-timeout would avoid them")
+		r.warnLate("there were unplanned elections or expiries, though only between trials; a longer --failure-timeout may avoid them")
 	}
 	r.results.Manifest.Complete = true
 	if err := r.save(); err != nil || failed == 0 {
@@ -131,8 +133,8 @@ func (r *runner) runRound(ctx context.Context, c cell, shape harness.Shape, roun
 	}
 	for len(todo.pending) > 0 {
 		s := &session{runner: r, cell: c, shape: shape, round: round, random: random}
-		if err := s.run(ctx, todo); err != nil {
-			return err
+		if err := s.run(ctx, todo); err != nil || r.hosts.Err() != nil {
+			return cmp.Or(r.hosts.Err(), err)
 		}
 	}
 	if figures := r.figures(c, shape); figures != "" {

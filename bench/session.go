@@ -4,16 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/clients"
 	"github.com/kctl/kctl/internal/scenario"
 	"github.com/kctl/kctl/internal/spec"
 )
@@ -29,18 +28,22 @@ type session struct {
 	failed bool
 }
 
+// makeDir makes the cluster's directory beside the results, since a temporary one may be in memory, where fsync costs nothing.
+func (s *session) makeDir() error {
+	dir, err := os.MkdirTemp(s.out, "cluster-")
+	s.dir = datadir.Dir(dir)
+	return err
+}
+
 // run works through an agenda until a trial fails, which leaves the cluster unfit for more.
 func (s *session) run(ctx context.Context, todo *agenda) (err error) {
-	// Beside the results, since a temporary directory may be in memory, where fsync costs nothing.
-	dir, err := os.MkdirTemp(s.out, "cluster-")
-	if err != nil {
+	if err := s.makeDir(); err != nil {
 		return err
 	}
-	s.dir = datadir.Dir(dir)
 	defer func() { err = errors.Join(err, s.cleanUp()) }()
 
 	s.report("starting")
-	rig, failure := harness.Start(ctx, s.target, s.shape, dir)
+	rig, failure := harness.Start(ctx, s.target, s.shape, string(s.dir))
 	if failure != nil {
 		// Another start would most likely fail alike, so this one stands for all that is left.
 		for ; len(todo.pending) > 0 && err == nil; todo.advance(0) {
@@ -97,18 +100,22 @@ func (s *session) report(doing string) {
 }
 
 func (s *session) blank(sc scenario.Scenario) Trial {
+	network := s.cfg.Network.Preset
+	if s.hosts != nil {
+		network = spec.OnHosts
+	}
 	return Trial{
 		Scenario: sc.Name, Backend: s.about.Backend, Mode: s.about.Mode, Round: s.round,
 		Partitions: s.size.Partitions, Topics: s.size.Topics, Replicas: s.size.widest,
-		Brokers: len(s.size.Brokers), BrokerProcesses: s.size.Processes, FailureTimeoutMS: harness.Milliseconds(s.cfg.FailureTimeout),
-		Network: s.cfg.Network.Preset, RTTMS: harness.Milliseconds(s.shape.Network.RTT), FsyncMS: harness.Milliseconds(s.shape.Network.Fsync),
+		Brokers: len(s.size.Brokers), BrokerProcesses: s.size.Processes, FailureTimeoutMS: harness.Milliseconds(s.timeout),
+		Network: network, RTTMS: harness.Milliseconds(s.shape.Network.RTT), FsyncMS: harness.Milliseconds(s.shape.Network.Fsync),
 		Recovered: new(false),
 	}
 }
 
 func (s *session) trial(ctx context.Context, rig *harness.Rig, sc scenario.Scenario) (Trial, error) {
 	// Every backend's heartbeat interval divides the failure timeout, so this lands anywhere in one.
-	window := s.cfg.FailureTimeout
+	window := s.timeout
 	if sc.Announced() {
 		window /= 10
 	}
@@ -121,21 +128,42 @@ func (s *session) trial(ctx context.Context, rig *harness.Rig, sc scenario.Scena
 	}
 	t := s.blank(sc)
 	t.Phases, t.MergedPhases, t.Flags = Phases(o.Phases), o.Merged, o.Flags
-	if t.Recovered = new(err == nil && !o.Stuck); s.shape.Network.Emulated() {
+	if t.Recovered = new(err == nil && !o.Stuck); s.shape.Network.Emulated() || s.hosts != nil {
 		t.ControllerZone, t.StoreLeaderZone = o.ControllerZone, o.StoreZone
 	}
-	t.TotalMS = t.Phases.Detect + t.Phases.Recovery()
+	t.TotalMS, t.ClockErrorMS = t.Phases.Detect+t.Phases.Recovery(), harness.Milliseconds(o.ClockError)
 	t.EpochBefore, t.EpochAfter, t.StaleRejected, t.StepDownMS = o.EpochBefore, o.EpochAfter, o.StaleRejected, o.StepDownMS
-	t.PartitionsChanged, t.PartitionsOffline = o.Changed, o.Offline
+	t.PartitionsChanged, t.PartitionsOffline, t.PartitionsUnderMinISR = o.Changed, o.Offline, o.UnderMinISR
+	for _, hit := range o.Worst {
+		t.WorstTopics = append(t.WorstTopics, TopicHit(hit))
+	}
+	for _, span := range o.Spans {
+		t.Timeline = append(t.Timeline, Span(span))
+	}
+	if o.Felt != nil {
+		t.Client, t.Load = s.felt(*o.Felt)
+	}
 	t.PartitionsLeaderless, t.LeaderlessMS = o.Leaderless, o.LeaderlessMS
 	t.LeaderlessPartitionSeconds = o.LeaderlessPartitionMS / 1000
 	t.LeavingMS, t.RejoiningMS = o.LeavingMS/float64(t.Brokers), o.RejoiningMS/float64(t.Brokers)
 	t.Resources = Resources{
 		Controller: usage(spec.RoleController), Broker: usage(spec.RoleBroker), Store: usage(spec.RoleStore),
-		StoreBytesWritten: o.StoreBytes, BrokerBytesSent: o.BrokerBytes, DiskBytes: diskUsage(string(s.dir)), Switch: switchUsage(o.Switch),
+		StoreBytesWritten: o.StoreBytes, BrokerBytesSent: o.BrokerBytes, DiskBytes: rig.Fleet.DiskUsage(), Switch: switchUsage(o.Switch),
 	}
 	t.ControllerPeakRSSBytes = t.Resources.Controller.PeakRSSBytes
 	return t, err
+}
+
+func (s *session) felt(f clients.Felt) (client *Client, load *Load) {
+	ms := harness.Milliseconds
+	if s.cfg.Bench.Probe {
+		client = &Client{ms(f.NoWrite.Length()), ms(f.Stale.Length()), f.PartitionSeconds, ms(f.Interval), ms(f.Behind)}
+	}
+	if at := func(sorted []time.Duration, percent int) float64 { return ms(clients.Percentile(sorted, percent)) }; s.cfg.Bench.Load > 0 {
+		all := f.Latencies
+		load = &Load{s.cfg.Bench.Load, f.Writes, f.Failed, at(all, 50), at(all, 90), at(all, 99), at(all, 100), at(f.Calm, 50), at(f.Calm, 99)}
+	}
+	return client, load
 }
 
 // record saves a trial, unless it was the user who cut it short.
@@ -155,25 +183,13 @@ func (s *session) record(ctx context.Context, result Trial, failure error) error
 	return s.save()
 }
 
-// cleanUp removes the cluster's files, but after a failure keeps its logs and its trace.
+// cleanUp removes the cluster's files, but keeps its logs and its trace after a failure, and those from the user's hosts.
 func (s *session) cleanUp() (err error) {
-	if s.failed {
+	if s.failed || s.hosts != nil && s.results != nil {
 		name := fmt.Sprintf("%s-%d-%s", strings.ReplaceAll(s.target.String(), ":", "-"), s.size.Partitions, filepath.Base(string(s.dir)))
 		kept := filepath.Join(s.out, "logs", name)
 		err = errors.Join(s.dir.Prepare(), os.MkdirAll(filepath.Dir(kept), 0o755), os.Rename(s.dir.Logs(), kept))
 		_ = os.Rename(s.dir.Trace(), datadir.Dir(kept).Trace()) // there is none before a node has started
 	}
 	return errors.Join(err, os.RemoveAll(string(s.dir)))
-}
-
-// diskUsage counts allocated blocks, since stores keep sparse files. Files may vanish meanwhile.
-func diskUsage(dir string) (bytes int64) {
-	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
-		var stat syscall.Stat_t
-		if syscall.Lstat(path, &stat) == nil {
-			bytes += stat.Blocks * 512
-		}
-		return nil
-	})
-	return bytes
 }

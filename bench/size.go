@@ -62,23 +62,25 @@ func (p *plan) chooseSizes(ctx context.Context, opts Options) error {
 		if s.Config, s.Network = cfg, p.networks[0]; s.Network.Emulated() {
 			s.Brokers = topology.Zoned(s.Brokers)
 		}
-		s.Shape = s.on(s.Network)
 	}
 	return nil
 }
 
-// on returns the size's shape on a network.
-func (s *size) on(network spec.Network) harness.Shape {
-	shape, b, timeout := s.Shape, s.Config.Bench, s.Config.FailureTimeout
+// on returns the size's shape on a network, at a failure timeout.
+func (s *size) on(network spec.Network, timeout time.Duration) harness.Shape {
+	shape, b := s.Shape, s.Config.Bench
 	each := func(d time.Duration) time.Duration { return min(time.Duration(s.Partitions)*d, time.Hour) }
 	// The slowest design makes a write for each partition, ten at a time.
 	limit := (max(10*timeout, 10*time.Second) + each((network.Fsync+network.RTT)/2)).Round(time.Second)
-	if shape.Network, shape.RecoveryLimit = network, cmp.Or(b.RecoveryTimeout, limit); !network.Emulated() {
-		shape.RecoveryLimit = 0
+	if !network.Emulated() {
+		limit += each(time.Millisecond).Round(time.Second)
 	}
+	shape.Config, shape.Network, shape.RecoveryLimit = s.Config.At(timeout), network, cmp.Or(b.RecoveryTimeout, limit)
 	// This only has to catch a hang, so it allows for one slow write at a time.
 	patience := time.Minute + 30*timeout + each(20*time.Millisecond+2*(network.RTT+network.Fsync)) + network.JoinLimit(len(s.Brokers))
-	shape.Patience = cmp.Or(b.TrialTimeout, patience) + shape.RecoveryLimit
+	if shape.Patience = cmp.Or(b.TrialTimeout, patience); network.Emulated() {
+		shape.Patience += shape.RecoveryLimit
+	}
 	return shape
 }
 

@@ -12,6 +12,8 @@ bench:
   limits:
     etcd: 1m
     zk: 1m
+    "etcd:classic": 200k
+    "zk:classic": 200k
   # Without these two, every size gets 6 trials over 2 rounds, which takes hours.
   rounds: 1
   scenario_time: 1m

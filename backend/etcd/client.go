@@ -194,7 +194,7 @@ func (c *client) call(ctx context.Context, l lane, request func(context.Context,
 	defer context.AfterFunc(r.ctx, func() { cancel(context.Cause(r.ctx)) })()
 	memberFailed, err := c.callMember(ctx, r.member, l, request)
 	if memberFailed {
-		c.abandon(r, fmt.Errorf("%w: %s", modes.ErrTransient, err.Error()))
+		c.abandon(r, forOthers(err))
 	}
 	return err
 }

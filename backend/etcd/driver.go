@@ -37,6 +37,7 @@ func (driver) Describe() backend.Description {
 		Modes:          modes.Modes(false),
 		PortsPerMember: 2,
 		AnyHost:        true,
+		MemberTLS:      true,
 		Options: slices.Concat(modes.Options(), []backend.Option{
 			{Key: quotaKey, Kind: backend.Int, Default: "0", Help: "each member's storage quota; 0 sizes a local one from the metadata, and asks your own"},
 			{Key: endpointsKey, Kind: backend.List, Help: "your own etcd, as host:port or URLs; if empty, kctl runs one"},
@@ -49,6 +50,9 @@ func (driver) Describe() backend.Description {
 
 func (driver) Configure(c backend.Config) (backend.Store, error) {
 	s := &store{config: c, external: c.Options[endpointsKey] != ""}
+	if c.Dial == nil {
+		s.config.Dial = dialTCP
+	}
 	var err error
 	if s.external {
 		s.config.Members = nil
@@ -93,6 +97,9 @@ func localTarget(c backend.Config) (target, error) {
 		return target{}, fmt.Errorf("a local etcd has 1, 3 or 5 members, not %d", len(c.Members))
 	}
 	var t target
+	if c.MemberTLS != (backend.TLSFiles{}) {
+		t.tls = c.TLS
+	}
 	for i, m := range c.Members {
 		if len(m.Ports) < 2 {
 			return target{}, fmt.Errorf("etcd member %d needs 2 ports, and has %d", i, len(m.Ports))

@@ -38,6 +38,11 @@ func rejected(err error) bool {
 		rpctypes.ErrTooManyRequests, rpctypes.ErrPermissionDenied, rpctypes.ErrNoLeader)
 }
 
+// forOthers words one call's failure for the rest that it cuts short. It hides the kind, since their writes may have landed.
+func forOthers(err error) error {
+	return fmt.Errorf("%w: %s", modes.ErrTransient, strings.TrimPrefix(err.Error(), modes.ErrTransient.Error()+": "))
+}
+
 // unreachableAdvice says what to do about an error that would be retried, once patience has run out.
 func unreachableAdvice(err error) string {
 	switch text := err.Error(); {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/kctl/kctl/backend"
@@ -166,15 +167,24 @@ func TestTermAndSessionsOutliveAFailedStoreMember(t *testing.T) {
 		}
 	}
 
-	inUse := c.Member(l.Term.(*term).node.client.currentRoute().member)
-	rig.Signal(t, inUse, syscall.SIGSTOP)
+	inUse := l.Term.(*term).node.client.currentRoute().member
+	rig.Signal(t, c.Member(inUse), syscall.SIGSTOP)
 	check("pause")
-	rig.Signal(t, inUse, syscall.SIGCONT)
+	// It is not resumed: a leader that wakes after a TTL may revoke live leases before it learns of its successor.
+	c.KillMember(t, inUse)
+	c.RestartMembers(t)
 
 	leader, err := c.Store.Leader(rig.Context(t))
 	must(t, err)
 	c.KillMember(t, leader)
 	check("kill")
+}
+
+func TestOneCallsRefusalIsNoneOfTheOthers(t *testing.T) {
+	own := target{}.translate("a:1", rpctypes.ErrGRPCNoLeader)
+	if others := forOthers(own); !rejected(own) || rejected(others) || !errors.Is(others, modes.ErrTransient) || others.Error() != own.Error() {
+		t.Errorf("%q became %q", own, others)
+	}
 }
 
 func TestExhaustedQuotaFailsClearlyAndLosesNothing(t *testing.T) {

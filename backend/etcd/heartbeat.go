@@ -59,7 +59,7 @@ func (c *client) heartbeat() {
 				continue
 			}
 			if r.failed && r.route.member == r.member {
-				c.abandon(r.route, fmt.Errorf("%w: %s", modes.ErrTransient, r.err.Error()))
+				c.abandon(r.route, forOthers(r.err))
 			}
 			if failures++; failures <= len(rounds) {
 				start(c.currentRoute().member)

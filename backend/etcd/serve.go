@@ -29,11 +29,12 @@ type memberSpec struct {
 	Dir     string
 	Client  string
 	Peers   []string
+	TLS     backend.TLSFiles `json:",omitzero"`
 	tuning
 }
 
 func (s *store) Processes() ([]backend.Process, error) {
-	spec := memberSpec{Cluster: s.config.ClusterID, tuning: s.tuning()}
+	spec := memberSpec{Cluster: s.config.ClusterID, TLS: s.config.MemberTLS, tuning: s.tuning()}
 	for _, m := range s.config.Members {
 		spec.Peers = append(spec.Peers, m.Addr(1))
 	}
@@ -54,15 +55,24 @@ func (s *store) Processes() ([]backend.Process, error) {
 
 func (m memberSpec) embedConfig() *embed.Config {
 	name := func(i int) string { return fmt.Sprint("member-", i) }
+	c, scheme := embed.NewConfig(), "http"
+	if m.TLS != (backend.TLSFiles{}) {
+		// A member's connections may leave from another address than the one in the certificate.
+		scheme, c.PeerTLSInfo.SkipClientSANVerify = "https", true
+		c.PeerTLSInfo.TrustedCAFile, c.PeerTLSInfo.CertFile, c.PeerTLSInfo.KeyFile = m.TLS.CAFile, m.TLS.CertFile, m.TLS.KeyFile
+		c.PeerTLSInfo.ClientCertAuth = true
+		c.ClientTLSInfo = c.PeerTLSInfo
+		// On a port that also serves HTTP, TLS would take gRPC through Go's much slower HTTP/2 server.
+		c.ListenClientHttpUrls = []url.URL{{Scheme: scheme, Host: "127.0.0.1:0"}}
+	}
 	var cluster []string
 	for i, addr := range m.Peers {
-		cluster = append(cluster, name(i)+"=http://"+addr)
+		cluster = append(cluster, name(i)+"="+scheme+"://"+addr)
 	}
-	c := embed.NewConfig()
 	c.Name, c.Dir = name(m.Index), m.Dir
 	c.InitialCluster, c.InitialClusterToken = strings.Join(cluster, ","), m.Cluster
-	c.ListenClientUrls = []url.URL{{Scheme: "http", Host: m.Client}}
-	c.ListenPeerUrls = []url.URL{{Scheme: "http", Host: m.Peers[m.Index]}}
+	c.ListenClientUrls = []url.URL{{Scheme: scheme, Host: m.Client}}
+	c.ListenPeerUrls = []url.URL{{Scheme: scheme, Host: m.Peers[m.Index]}}
 	c.AdvertiseClientUrls, c.AdvertisePeerUrls = c.ListenClientUrls, c.ListenPeerUrls
 	c.EnableGRPCGateway = false
 

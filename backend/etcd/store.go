@@ -28,7 +28,7 @@ func (s *store) Check() error { return nil }
 
 // with runs a task on a connection of its own. It does not wait long for the user's etcd.
 func (s *store) with(ctx context.Context, task func(*client) error) error {
-	c, err := newClient(s.target, dialTCP, 0)
+	c, err := newClient(s.target, s.config.Dial, 0)
 	if err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (s *store) statuses(ctx context.Context) []*pb.StatusResponse {
 	var wg sync.WaitGroup
 	for i, addr := range s.target.addrs {
 		wg.Go(func() {
-			if conn, err := s.target.connect(addr, dialTCP); err == nil {
+			if conn, err := s.target.connect(addr, s.config.Dial); err == nil {
 				defer conn.Close()
 				statuses[i], _ = pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
 			}

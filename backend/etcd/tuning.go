@@ -112,6 +112,7 @@ func (s *store) Report() backend.Report {
 		"lease_renewal":   (ttl * ticksPerRenewal / ticksPerTTL).Round(time.Millisecond).String(),
 		"step_down_after": (giveUpTTLs * ttl).String(),
 	})
+	r.Timers = map[string]string{"lease-ttl": fmt.Sprint(ttl.Seconds())}
 	if ttl != s.config.FailureTimeout {
 		least := leaseTTL(0, s.external)
 		r.Warnings = append(r.Warnings, fmt.Sprintf(
@@ -166,6 +167,7 @@ func (s *store) reportExternal(r *backend.Report) {
 
 func (s *store) reportLocal(r *backend.Report) {
 	t := s.tuning()
+	r.Timers["heartbeat-interval"], r.Timers["election-timeout"] = fmt.Sprint(t.heartbeat().Milliseconds()), fmt.Sprint(t.Election.Milliseconds())
 	maps.Copy(r.Settings, map[string]string{
 		"version":           version.Version,
 		"members":           strconv.Itoa(len(s.config.Members)),
@@ -180,6 +182,9 @@ func (s *store) reportLocal(r *backend.Report) {
 		"gc_percent":        strconv.Itoa(t.GCPercent),
 		"snapshot_count":    strconv.FormatUint(t.RaftEntries, 10),
 	})
+	if s.target.tls != nil {
+		r.Settings["tls"] = "true"
+	}
 	// A member maps its database, indexes every key on the heap, keeps five WAL files and preallocates a sixth.
 	const idleBytes, indexBytes, walBytes = 64 << 20, 1200, 6 * 64 << 20
 	members, database := int64(len(s.config.Members)), s.databaseBytes()

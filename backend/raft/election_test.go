@@ -76,7 +76,7 @@ func TestGivingUpReleasesRaftLeadership(t *testing.T) {
 	if next := receive(t, won, "a successor"); next == nil || next.Epoch() <= l.Epoch() {
 		t.Fatalf("the successor of epoch %d is %v", l.Epoch(), next)
 	}
-	if term := voterOf(l.Node).leading(); term != 0 {
+	if term := voterOf(l.Node).Leading(); term != 0 {
 		t.Fatalf("after Resign the node still leads raft term %d", term)
 	}
 }

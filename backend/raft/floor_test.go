@@ -17,6 +17,7 @@ import (
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/floor"
 	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/seat"
 )
 
 // BenchmarkFloor times Commit and Load beside bare hashicorp/raft, with the same store, settings and
@@ -32,11 +33,11 @@ func BenchmarkFloor(b *testing.B) {
 		}
 		return kctl, bare
 	}
-	b.Run(modeLog+"/commit", func(b *testing.B) {
+	b.Run(seat.Mode+"/commit", func(b *testing.B) {
 		kctl, bare := start(b)
 		floor.Compare(b, kctl.commit, bare.commit)
 	})
-	b.Run(modeLog+"/load", func(b *testing.B) {
+	b.Run(seat.Mode+"/load", func(b *testing.B) {
 		kctl, bare := start(b)
 		floor.Compare(b, kctl.load, bare.load)
 	})
@@ -70,7 +71,7 @@ func bareClient(b *testing.B, c *rig.Cluster, batch *rig.Batch) floorClient {
 	}
 	var nodes []*hraft.Raft
 	for _, p := range c.Config.Controllers {
-		nodes = append(nodes, bareVoter(b, c.Store.(store).settings, p, quorum))
+		nodes = append(nodes, bareVoter(b, settingsOf(b, c.Config), p, quorum))
 	}
 	var leader *hraft.Raft
 	rig.Eventually(b, func() error {
@@ -100,7 +101,7 @@ func bareVoter(b *testing.B, s *settings, p backend.Peer, quorum hraft.Configura
 	dir, log := b.TempDir(), hclog.NewNullLogger()
 	config := s.raftConfig(p.ID, log)
 	// As often as kctl takes them, for chunks that are full.
-	config.SnapshotThreshold, config.SnapshotInterval = uint64(s.snapshotBytes/backend.MaxChunkBytes), commitTimeout
+	config.SnapshotThreshold, config.SnapshotInterval = uint64(s.SnapshotBytes/backend.MaxChunkBytes), commitTimeout
 	db, err := openBolt(filepath.Join(dir, "log.db"), false)
 	must(b, err)
 	cache, err := hraft.NewLogCache(recentEntries, db)

@@ -11,6 +11,7 @@ import (
 	hraft "github.com/hashicorp/raft"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/backend/internal/seat"
 	"github.com/kctl/kctl/internal/wait"
 )
 
@@ -19,10 +20,6 @@ var (
 	errOldEpoch = errors.New("the command was decided in an earlier term")
 	errHole     = errors.New("the chunk before this one did not commit")
 )
-
-// entryOverhead is what each entry counts towards a snapshot beside its bytes, so that a log of
-// small entries stays short too.
-const entryOverhead = 4 << 10
 
 // A command's header is the data format, then the position that its sender meant it to have.
 const headerSize = 1 + 8 + 8
@@ -50,17 +47,14 @@ func parseHeader(b []byte) (backend.Position, error) {
 
 // An fsm applies committed chunks to the node's State, on the leader and on standbys alike.
 type fsm struct {
-	state         backend.State
-	life          context.Context // the voter's; ends when it stops
-	stop          func(error)
-	committed     func(term uint64)
-	snapshotBytes int
-	snapshotDue   chan struct{}
-	newEpoch      wait.Signal
+	state       backend.State
+	life        context.Context // the voter's; ends when it stops
+	stop        func(error)
+	committed   func(term uint64)
+	snapshotDue chan struct{}
+	newEpoch    wait.Signal
 
-	// Only raft's state machine goroutine uses these.
-	grown        int // bytes of log since the last snapshot
-	lastSnapshot int // its size
+	growth seat.Growth // only raft's state machine goroutine uses it
 
 	mu    sync.Mutex
 	at    backend.Position // of the last chunk
@@ -73,7 +67,7 @@ func (f *fsm) Apply(entry *hraft.Log) any {
 	if err := context.Cause(f.life); err != nil {
 		return err
 	}
-	f.grown += len(entry.Data) + entryOverhead
+	f.growth.Add(len(entry.Data))
 	at, err := parseHeader(entry.Extensions)
 	if err != nil {
 		return f.halt(fmt.Sprintf("raft entry %d", entry.Index), err)
@@ -96,7 +90,7 @@ func (f *fsm) Apply(entry *hraft.Log) any {
 	f.mu.Lock()
 	f.at = at
 	f.mu.Unlock()
-	if f.snapshotIsDue() {
+	if f.growth.Due() {
 		wait.Nudge(f.snapshotDue)
 	}
 	return nil
@@ -146,9 +140,6 @@ func (f *fsm) neverCommits(ctx context.Context, at backend.Position) bool {
 	}
 }
 
-// snapshotIsDue never has a voter write more in snapshots than it writes in log.
-func (f *fsm) snapshotIsDue() bool { return f.grown >= max(f.snapshotBytes, f.lastSnapshot) }
-
 func (f *fsm) Snapshot() (hraft.FSMSnapshot, error) {
 	if err := context.Cause(f.life); err != nil {
 		return nil, err
@@ -158,10 +149,7 @@ func (f *fsm) Snapshot() (hraft.FSMSnapshot, error) {
 	default:
 	}
 	_, chunks := f.state.Snapshot()
-	f.grown, f.lastSnapshot = 0, 0
-	for _, chunk := range chunks {
-		f.lastSnapshot += len(chunk)
-	}
+	f.growth.Reset(seat.Size(chunks))
 	return &snapshot{f.position(), chunks}, nil
 }
 
@@ -186,7 +174,7 @@ func (f *fsm) load(r io.Reader) error {
 	if err := f.state.Restore(at, chunks); err != nil {
 		return err
 	}
-	f.grown, f.lastSnapshot = 0, int(1<<62-counted.N)
+	f.growth.Reset(int(1<<62 - counted.N))
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.at, f.epoch, f.ended = at, at.Epoch, backend.Position{}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/seat"
 )
 
 // start opens every controller of a new cluster, and spares it the wait for a first election.
@@ -23,7 +24,25 @@ func start(tb testing.TB, cfg rig.Config) *rig.Cluster {
 // calm is a failure timeout that no stall of a busy machine reaches.
 const calm = 10 * time.Second
 
-func voterOf(n *rig.Node) *voter { return n.Coordinator.(*coordinator).voter }
+func voterOf(n *rig.Node) *voter {
+	if v := n.Coordinator.(*seat.Coordinator).Voter; v != nil {
+		return v.Log.(*voter)
+	}
+	return nil
+}
+
+func settingsOf(tb testing.TB, c backend.Config) *settings {
+	s, err := newSettings(c)
+	must(tb, err)
+	return s
+}
+
+// settledHistory has an id of its own, from term 1.
+func settledHistory(tb testing.TB) *seat.History {
+	h, err := seat.NewHistory([]byte{0: 1, 23: 1, 24: 1}, nil, nil)
+	must(tb, err)
+	return h
+}
 
 func others(c *rig.Cluster, not *rig.Node) (rest []*rig.Node) {
 	for _, n := range c.Controllers {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/seat"
 )
 
 // founded returns a cluster whose voters all hold some data, and a broker that has seen its controller.
@@ -39,7 +40,7 @@ func wantStopped(t *testing.T, n *rig.Node, words ...string) {
 	_, err := n.Join(t.Context(), backend.Member{ID: n.ID})
 	wantError(t, err, backend.ErrUnusable, words...)
 	if v := voterOf(n); v != nil {
-		receive(t, v.life.Done(), "the voter to stop")
+		receive(t, v.Life.Done(), "the voter to stop")
 		_, err = n.Campaign(t.Context())
 		wantError(t, err, backend.ErrUnusable, words...)
 	}
@@ -120,19 +121,19 @@ func TestLeaderOfAnotherHistoryCannotOverwriteAVoter(t *testing.T) {
 	survivor := c.Controllers[2]
 	rig.Close(t, c.Controllers[:2]...)
 	before := voterOf(survivor).raft.LastIndex()
-	n := newNetwork(c.Store.(store).settings, backend.Node{ID: 1, Dial: c.Controllers[0].Link.Dial})
-	defer n.close()
-	other := &history{historyRecord: historyRecord{ID: historyID{1}, Term: 1, Settled: true}}
+	n := seat.NewNetwork(settingsOf(t, c.Config).Settings, backend.Node{ID: 1, Dial: c.Controllers[0].Link.Dial})
+	defer n.Close()
+	other := settledHistory(t)
 	tr := newTransport(n, other, hclog.NewNullLogger(), func(uint64) bool { return false })
 	defer tr.Close()
 	header := hraft.RPCHeader{ProtocolVersion: hraft.ProtocolVersionMax, ID: []byte("1"), Addr: []byte("1")}
 	for _, entries := range [][]*hraft.Log{nil, {{Index: 2, Term: 99}}} {
 		req := &hraft.AppendEntriesRequest{RPCHeader: header, Term: 99, Entries: entries}
-		wantError(t, tr.AppendEntries("3", "3", req, &hraft.AppendEntriesResponse{}), nil, errOtherHistory.Error())
+		wantError(t, tr.AppendEntries("3", "3", req, &hraft.AppendEntriesResponse{}), nil, seat.ErrOtherHistory.Error())
 	}
 	req := &hraft.InstallSnapshotRequest{RPCHeader: header, Term: 99}
 	err := tr.InstallSnapshot("3", "3", req, &hraft.InstallSnapshotResponse{}, strings.NewReader(""))
-	wantError(t, err, nil, errOtherHistory.Error())
+	wantError(t, err, nil, seat.ErrOtherHistory.Error())
 	if r := voterOf(survivor).raft; r.LastIndex() < before || r.CurrentTerm() >= 99 {
 		t.Fatalf("the voter is at entry %d of %d, in term %d", r.LastIndex(), before, r.CurrentTerm())
 	}
@@ -145,12 +146,7 @@ func TestVotersCanBeEmptiedOneAfterAnother(t *testing.T) {
 		rig.Open(t, n)
 		awaitData(t, want, n)
 		for _, watcher := range []*rig.Node{broker, l.Node} {
-			rig.Eventually(t, func() error {
-				o := watcher.Coordinator.(*coordinator).observer
-				o.mu.Lock()
-				defer o.mu.Unlock()
-				return o.strangers[n.ID]
-			})
+			rig.Eventually(t, func() error { return watcher.Coordinator.(*seat.Coordinator).Stranger(n.ID) })
 		}
 	}
 	commit(t, l, want, rig.Fill("more", 1, 10))

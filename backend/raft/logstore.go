@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/backend/internal/seat"
 )
 
 // The keys under which the library keeps its term and its vote.
@@ -77,7 +78,7 @@ func (s *checkedStore) GetLog(index uint64, entry *hraft.Log) error {
 		return hraft.ErrLogNotFound // the library compares with ==
 	}
 	if err != nil {
-		s.stop(damaged(s.path, err))
+		s.stop(seat.Damaged(s.path, err))
 		*entry = hraft.Log{Index: index, Type: hraft.LogNoop}
 	}
 	return nil

@@ -12,16 +12,17 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/seat"
 	"github.com/kctl/kctl/internal/testing/testcert"
 	"github.com/kctl/kctl/internal/wait"
 )
 
-func greet(t *testing.T, config backend.Config, l lane) error {
-	addr := config.Controllers[0].Listen
-	raw, err := net.Dial("tcp", addr)
-	must(t, err)
-	defer raw.Close()
-	_, err = newGreeter(&settings{Config: config}).call(rig.Context(t), raw, addr, l)
+func greet(t *testing.T, config backend.Config, l seat.Lane) error {
+	n := seat.NewNetwork(settingsOf(t, config).Settings, backend.Node{ID: 99, Dial: func(context.Context, string) (net.Conn, error) {
+		return net.Dial("tcp", config.Controllers[0].Listen)
+	}})
+	defer n.Close()
+	_, err := n.Dialer(l)(rig.Context(t), 1)
 	return err
 }
 
@@ -44,7 +45,7 @@ func TestMutualTLSWorksAndAPeerWithoutACertificateIsRefused(t *testing.T) {
 	} {
 		stranger := c.Config
 		stranger.TLS = config
-		for _, l := range []lane{laneRaft, laneGRPC} {
+		for _, l := range []seat.Lane{seat.LaneRaft, seat.LaneGRPC} {
 			must(t, greet(t, c.Config, l))
 			if greet(t, stranger, l) == nil {
 				t.Errorf("a peer with %s was let into lane %c", name, l)
@@ -58,7 +59,7 @@ func TestPeerOfAnotherClusterIsRefused(t *testing.T) {
 	rig.Elect(t, c.Controllers...)
 	other := c.Config
 	other.ClusterID = "other"
-	wantError(t, greet(t, other, laneRaft), errOtherCluster)
+	wantError(t, greet(t, other, seat.LaneRaft), nil, "another cluster")
 
 	store, err := Driver().Configure(other)
 	must(t, err)
@@ -76,15 +77,15 @@ func TestRequestsRideOutAVotersRestart(t *testing.T) {
 	c := rig.Start(t, Driver(), rig.Config{Direct: true, FailureTimeout: calm})
 	target := c.Controllers[1]
 	refusals := make(chan struct{}, 1)
-	n := newNetwork(c.Store.(store).settings, backend.Node{ID: 1, Dial: func(ctx context.Context, addr string) (net.Conn, error) {
+	n := seat.NewNetwork(settingsOf(t, c.Config).Settings, backend.Node{ID: 1, Dial: func(ctx context.Context, addr string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 		if err != nil {
 			wait.Nudge(refusals)
 		}
 		return conn, err
 	}})
-	defer n.close()
-	settled := &history{historyRecord: historyRecord{ID: historyID{1}, Term: 1, Settled: true}}
+	defer n.Close()
+	settled := settledHistory(t)
 	tr := newTransport(n, settled, hclog.NewNullLogger(), func(uint64) bool { return true })
 	defer tr.Close()
 	header := hraft.RPCHeader{ProtocolVersion: hraft.ProtocolVersionMax, ID: []byte("1"), Addr: []byte("1")}
@@ -115,8 +116,8 @@ func TestConfigureRefusesWhatCannotRun(t *testing.T) {
 		_, err := Driver().Configure(config)
 		wantError(t, err, nil, says)
 	}
-	_, err := Driver().Configure(backend.Config{Controllers: three, Options: backend.Options{optSnapshotBytes: "0"}})
-	if bad, ok := errors.AsType[*backend.OptionError](err); !ok || bad.Key != optSnapshotBytes {
+	_, err := Driver().Configure(backend.Config{Controllers: three, Options: backend.Options{"snapshot_bytes": "0"}})
+	if bad, ok := errors.AsType[*backend.OptionError](err); !ok || bad.Key != "snapshot_bytes" {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -124,7 +125,7 @@ func TestConfigureRefusesWhatCannotRun(t *testing.T) {
 func TestReportNeedsNoAddressesAndWarnsOfATimeoutThatIsTooShort(t *testing.T) {
 	store, err := Driver().Configure(backend.Config{Controllers: []backend.Peer{{ID: 1}}, FailureTimeout: 1})
 	must(t, err)
-	if r := store.Report(); r.FailureTimeout != minFailureTimeout || len(r.Warnings) != 1 || r.Settings["heartbeat_timeout"] != "25ms" {
+	if r := store.Report(); r.FailureTimeout != seat.MinFailureTimeout || len(r.Warnings) != 1 || r.Settings["heartbeat_timeout"] != "25ms" {
 		t.Fatalf("got %+v", r)
 	}
 	_, err = store.Open(t.Context(), backend.Node{ID: 10})

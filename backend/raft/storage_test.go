@@ -16,10 +16,11 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/seat"
 )
 
 func eagerSnapshots(voters int) rig.Config {
-	return rig.Config{Quorum: voters, FailureTimeout: calm, Options: backend.Options{optSnapshotBytes: "65536"}}
+	return rig.Config{Quorum: voters, FailureTimeout: calm, Options: backend.Options{"snapshot_bytes": "65536"}}
 }
 
 func TestFarBehindVoterCatchesUpFromASnapshot(t *testing.T) {
@@ -73,7 +74,7 @@ func TestDiskUseStaysBounded(t *testing.T) {
 
 func TestSnapshotWaitsForAsMuchLogAsTheLastOneHeld(t *testing.T) {
 	const size = 100 << 10
-	f := &fsm{state: rig.NewState(), life: t.Context(), snapshotBytes: 1, snapshotDue: make(chan struct{}, 1)}
+	f := &fsm{state: rig.NewState(), life: t.Context(), growth: seat.Growth{Least: 1}, snapshotDue: make(chan struct{}, 1)}
 	f.committed = func(uint64) {}
 	apply := func(key string) {
 		entry := command(backend.Position{Epoch: 1, Seq: f.position().Seq + 1}, rig.NewBatch(rig.Fill(key, 1, size)).Chunks()[0])

@@ -9,6 +9,7 @@ import (
 	hraft "github.com/hashicorp/raft"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/backend/internal/seat"
 	"github.com/kctl/kctl/internal/wait"
 )
 
@@ -17,11 +18,9 @@ const publishDelay = 2 * time.Millisecond
 
 // A term is one raft term that this voter leads as the controller.
 type term struct {
-	voter   *voter
-	epoch   uint64
-	members *tracker
-	ctx     context.Context
-	cancel  context.CancelFunc
+	*seat.Term
+	voter *voter
+	epoch uint64
 	// committed is the raft index of the last commit.
 	committed wait.Value[uint64]
 
@@ -30,22 +29,13 @@ type term struct {
 	seq int64
 }
 
-func newTerm(v *voter, epoch uint64) *term {
-	t := &term{voter: v, epoch: epoch, members: newTracker(v.settings.FailureTimeout)}
-	t.ctx, t.cancel = context.WithCancel(v.life)
-	return t
-}
-
-func (t *term) Epoch() int64          { return int64(t.epoch) }
-func (t *term) Done() <-chan struct{} { return t.ctx.Done() }
-
 // Load sends a barrier of its own through the log. Unlike the library's it is fenced, and it shows
 // every voter where the last term ended.
 func (t *term) Load(ctx context.Context) error {
 	v := t.voter
 	err := v.await(ctx, func() error {
 		// A lone voter sends no request, which would have drawn the id.
-		if _, err := v.history.lead(t.epoch); err != nil {
+		if _, err := v.History.Lead(t.epoch); err != nil {
 			return err
 		}
 		return outcome(v.raft.ApplyLog(command(backend.Position{Epoch: t.Epoch()}, nil), 0))
@@ -59,34 +49,22 @@ func (t *term) Load(ctx context.Context) error {
 
 func (t *term) Commit(ctx context.Context, b backend.Batch) (backend.Position, error) {
 	v, chunks := t.voter, b.Chunks()
-	if err := errors.Join(ctx.Err(), checkChunks(chunks)); err != nil {
+	if err := errors.Join(ctx.Err(), seat.CheckChunks(chunks)); err != nil {
 		return backend.Position{}, fmt.Errorf("%w: %w", backend.ErrNotApplied, err)
 	}
-	if err := context.Cause(v.life); err != nil {
+	if err := context.Cause(v.Life); err != nil {
 		return backend.Position{}, fmt.Errorf("%w: %w", backend.ErrFenced, err)
 	}
 	first := backend.Position{Epoch: t.Epoch(), Seq: t.seq + 1}
 	t.seq += int64(len(chunks))
 	err := v.await(ctx, func() error { return t.replicate(ctx, first, chunks) })
 	if errors.Is(err, backend.ErrFenced) {
-		v.leaveOffice(t)
+		t.End()
 		return backend.Position{}, err
 	} else if err != nil {
 		return backend.Position{}, fmt.Errorf("%w: %w", backend.ErrUnknownOutcome, err)
 	}
 	return backend.Position{Epoch: t.Epoch(), Seq: t.seq}, nil
-}
-
-func checkChunks(chunks [][]byte) error {
-	if len(chunks) == 0 {
-		return errors.New("the batch has no chunk")
-	}
-	for _, chunk := range chunks {
-		if len(chunk) > backend.MaxChunkBytes {
-			return fmt.Errorf("a chunk has %d bytes, and the most is %d", len(chunk), backend.MaxChunkBytes)
-		}
-	}
-	return nil
 }
 
 // replicate queues every chunk before it waits for any.
@@ -115,7 +93,7 @@ func (t *term) replicate(ctx context.Context, first backend.Position, chunks [][
 // overwritten tells a write that the quorum refused from one that a successor may yet commit.
 // A leader that wakes from a pause appends to its own log first, and only then learns that it is deposed.
 func (t *term) overwritten(at backend.Position) bool {
-	ctx, cancel := context.WithTimeout(t.voter.life, t.voter.settings.raftTimeout())
+	ctx, cancel := context.WithTimeout(t.voter.Life, t.voter.settings.raftTimeout())
 	defer cancel()
 	return t.voter.fsm.neverCommits(ctx, at)
 }
@@ -131,13 +109,13 @@ func outcome(future hraft.ApplyFuture) error {
 // refused says that err kept a command from being applied, because its term is over.
 func refused(err error) bool {
 	return errors.Is(err, hraft.ErrNotLeader) || errors.Is(err, hraft.ErrLeadershipTransferInProgress) ||
-		errors.Is(err, errOldEpoch) || errors.Is(err, errOtherHistory)
+		errors.Is(err, errOldEpoch) || errors.Is(err, seat.ErrOtherHistory)
 }
 
 // explain describes the failure of a call that writes no chunk.
 func (t *term) explain(doing string, err error) error {
 	if refused(err) || errors.Is(err, hraft.ErrLeadershipLost) {
-		t.voter.leaveOffice(t)
+		t.End()
 		err = fmt.Errorf("%w: %w", backend.ErrFenced, err)
 	}
 	return fmt.Errorf("%s epoch %d: %w", doing, t.epoch, err)
@@ -147,8 +125,8 @@ func (t *term) explain(doing string, err error) error {
 // A short CommitTimeout would do the same, but send requests all day. An empty entry would hold up the next commit.
 func (t *term) publish(follower hraft.ServerID) {
 	for told := uint64(0); ; {
-		index, err := t.committed.Await(t.ctx, func(index uint64) bool { return index > told })
-		if err != nil || !pause(t.ctx, publishDelay) {
+		index, err := t.committed.Await(t.Context(), func(index uint64) bool { return index > told })
+		if err != nil || !wait.For(t.Context(), publishDelay) {
 			return
 		}
 		if latest, _ := t.committed.Get(); latest == index {
@@ -164,7 +142,7 @@ func (t *term) Confirm(ctx context.Context) error {
 	v, since := t.voter, time.Now()
 	for {
 		err := v.await(ctx, func() error { return v.raft.VerifyLeader().Error() })
-		if err == nil && (t.ctx.Err() != nil || v.leading() != t.epoch) {
+		if err == nil && (t.Context().Err() != nil || v.Leading() != t.epoch) {
 			err = hraft.ErrNotLeader
 		}
 		if err != nil {
@@ -174,21 +152,4 @@ func (t *term) Confirm(ctx context.Context) error {
 			return nil
 		}
 	}
-}
-
-func (t *term) Members(expected []backend.Member) <-chan backend.MemberEvent {
-	events := make(chan backend.MemberEvent)
-	t.members.expect(expected)
-	if !t.voter.spawn(func() { t.members.report(t.ctx, events) }) {
-		close(events)
-	}
-	return events
-}
-
-func (t *term) Resign(ctx context.Context) error {
-	t.voter.leaveOffice(t)
-	if t.voter.life.Err() != nil {
-		return nil
-	}
-	return t.voter.handOver(ctx)
 }

@@ -6,12 +6,15 @@ import (
 	"io"
 	"net"
 	"os"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	hraft "github.com/hashicorp/raft"
+
+	"github.com/kctl/kctl/backend/internal/seat"
 )
 
 // A transport is the library's own, made patient with voters that restart.
@@ -23,8 +26,8 @@ import (
 // replaced with the header's Addr, and does not read while that is set.
 type transport struct {
 	*hraft.NetworkTransport
-	network *network
-	history *history
+	network *seat.Network
+	history *seat.History
 	leads   func(term uint64) bool
 	vetted  chan hraft.RPC
 
@@ -42,12 +45,16 @@ type ack struct {
 }
 
 type streamLayer struct {
-	*laneListener
-	network *network
+	net.Listener
+	network *seat.Network
 }
 
 func (s streamLayer) Dial(addr hraft.ServerAddress, _ time.Duration) (net.Conn, error) {
-	return s.network.dial(hraft.ServerID(addr))
+	id, err := strconv.ParseInt(string(addr), 10, 32)
+	if err != nil {
+		return nil, err
+	}
+	return s.network.Dialer(seat.LaneRaft)(s.network.Context(), int32(id))
 }
 
 func transportConfig(stream hraft.StreamLayer, log hclog.Logger) *hraft.NetworkTransportConfig {
@@ -61,11 +68,11 @@ func transportConfig(stream hraft.StreamLayer, log hclog.Logger) *hraft.NetworkT
 	}
 }
 
-func newTransport(n *network, h *history, log hclog.Logger, leads func(term uint64) bool) *transport {
-	inner := hraft.NewNetworkTransportWithConfig(transportConfig(streamLayer{n.lanes[laneRaft], n}, log))
+func newTransport(n *seat.Network, h *seat.History, log hclog.Logger, leads func(term uint64) bool) *transport {
+	inner := hraft.NewNetworkTransportWithConfig(transportConfig(streamLayer{n.Listener(seat.LaneRaft), n}, log))
 	t := &transport{NetworkTransport: inner, network: n, history: h, leads: leads, acks: map[hraft.ServerID]ack{}}
 	t.vetted = make(chan hraft.RPC)
-	n.wg.Go(t.relay)
+	n.Go(t.relay)
 	return t
 }
 
@@ -80,7 +87,7 @@ func (t *transport) SetHeartbeatHandler(handle func(hraft.RPC)) {
 }
 
 func (t *transport) relay() {
-	for stopped := t.network.ctx.Done(); ; {
+	for stopped := t.network.Context().Done(); ; {
 		select {
 		case rpc := <-t.NetworkTransport.Consumer():
 			if t.vet(rpc) {
@@ -100,9 +107,9 @@ func (t *transport) vet(rpc hraft.RPC) bool {
 	var err error
 	switch req := rpc.Command.(type) {
 	case *hraft.AppendEntriesRequest:
-		err = t.history.follow(req.Term, req.Leader) //nolint:staticcheck // it is free for that reason
+		err = t.history.Follow(req.Term, req.Leader) //nolint:staticcheck // it is free for that reason
 	case *hraft.InstallSnapshotRequest:
-		err = t.history.follow(req.Term, req.Leader)
+		err = t.history.Follow(req.Term, req.Leader)
 	}
 	if err != nil {
 		rpc.Respond(nil, err)
@@ -111,7 +118,7 @@ func (t *transport) vet(rpc hraft.RPC) bool {
 }
 
 func (t *transport) AppendEntries(id hraft.ServerID, addr hraft.ServerAddress, req *hraft.AppendEntriesRequest, resp *hraft.AppendEntriesResponse) (err error) {
-	if req.Leader, err = t.history.lead(req.Term); err != nil { //nolint:staticcheck // as in vet
+	if req.Leader, err = t.history.Lead(req.Term); err != nil { //nolint:staticcheck // as in vet
 		return err
 	}
 	for {
@@ -127,7 +134,7 @@ func (t *transport) AppendEntries(id hraft.ServerID, addr hraft.ServerAddress, r
 }
 
 func (t *transport) InstallSnapshot(id hraft.ServerID, addr hraft.ServerAddress, req *hraft.InstallSnapshotRequest, resp *hraft.InstallSnapshotResponse, data io.Reader) (err error) {
-	if req.Leader, err = t.history.lead(req.Term); err != nil {
+	if req.Leader, err = t.history.Lead(req.Term); err != nil {
 		return err
 	}
 	unread := &io.LimitedReader{R: data, N: req.Size}
@@ -160,7 +167,7 @@ func (t *transport) announce(id hraft.ServerID, term, index uint64) {
 		Term:      term, PrevLogEntry: index, PrevLogTerm: term, LeaderCommitIndex: index,
 	}
 	var err error
-	if req.Leader, err = t.history.lead(term); err == nil { //nolint:staticcheck // as in vet
+	if req.Leader, err = t.history.Lead(term); err == nil { //nolint:staticcheck // as in vet
 		_ = t.NetworkTransport.AppendEntries(id, hraft.ServerAddress(id), req, &hraft.AppendEntriesResponse{})
 	}
 }
@@ -173,7 +180,7 @@ func (t *transport) standNow() error {
 
 // hold waits before another attempt, and says whether one is still wanted.
 func (t *transport) hold(term uint64) bool {
-	return pause(t.network.ctx, t.network.settings.redialInterval()) && t.leads(term)
+	return t.network.Pause() && t.leads(term)
 }
 
 // pastDeadConns repeats a call that may have drawn a pooled connection to a voter's previous run.

@@ -14,6 +14,8 @@ import (
 	hraft "github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/kctl/kctl/backend/internal/seat"
 )
 
 // verifyLog reads the whole log without changing it, and returns its first index, or 0 if it is empty.
@@ -35,7 +37,7 @@ func (d dataDir) logError(err error) error {
 	case errors.As(err, &errno) && !errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("opening %s: %w", d.logPath(), err)
 	}
-	return damaged(d.logPath(), err)
+	return seat.Damaged(d.logPath(), err)
 }
 
 func verifyEntries(path string) (first uint64, err error) {
@@ -69,13 +71,13 @@ func bounds(log hraft.LogStore) (first, last uint64, err error) {
 }
 
 // restore loads the newest snapshot, if there is one, and checks that the log carries on from it.
-func (d dataDir) restore(id identity, snapshots *hraft.FileSnapshotStore, logStart uint64, into *fsm) error {
+func (d dataDir) restore(id seat.Identity, snapshots *hraft.FileSnapshotStore, logStart uint64, into *fsm) error {
 	name, index, err := d.newestSnapshot()
 	if err != nil {
 		return err
 	}
 	if logStart > index+1 || logStart == 0 && name == "" {
-		return damaged(string(d), fmt.Errorf("its snapshots reach entry %d, but its log starts at %d", index, logStart))
+		return seat.Damaged(string(d), fmt.Errorf("its snapshots reach entry %d, but its log starts at %d", index, logStart))
 	}
 	if name == "" {
 		return nil
@@ -83,20 +85,20 @@ func (d dataDir) restore(id identity, snapshots *hraft.FileSnapshotStore, logSta
 	path := filepath.Join(d.snapshotsPath(), name)
 	meta, body, err := snapshots.Open(name)
 	if err != nil {
-		return damaged(path, err)
+		return seat.Damaged(path, err)
 	}
 	defer body.Close()
 	// The library's checksum leaves out this file.
 	if meta.ID != name || !strings.HasPrefix(name, fmt.Sprintf("%d-%d-", meta.Term, meta.Index)) ||
 		meta.Version != hraft.SnapshotVersionMax || meta.ConfigurationIndex != 1 ||
-		!slices.Equal(meta.Configuration.Servers, id.configuration().Servers) {
-		return damaged(path, errors.New("meta.json does not describe this snapshot"))
+		!slices.Equal(meta.Configuration.Servers, configuration(id).Servers) {
+		return seat.Damaged(path, errors.New("meta.json does not describe this snapshot"))
 	}
 	if info, err := os.Stat(filepath.Join(path, "state.bin")); err != nil || info.Size() != meta.Size {
-		return damaged(path, errors.New("meta.json gives the wrong size"))
+		return seat.Damaged(path, errors.New("meta.json gives the wrong size"))
 	}
 	if err := into.load(body); err != nil {
-		return damaged(path, err)
+		return seat.Damaged(path, err)
 	}
 	return nil
 }

@@ -1,69 +1,42 @@
 package raft
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
 	"sync/atomic"
 
 	hraft "github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"google.golang.org/grpc"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/wait"
+	"github.com/kctl/kctl/backend/internal/seat"
 )
 
-// A voter is one controller's member of the quorum.
+// keyHistory holds the voter's history.
+const keyHistory = "History"
+
+// A voter is a member of the quorum on hashicorp/raft. It implements seat.Log.
 type voter struct {
+	*seat.Voter
 	settings  *settings
-	node      backend.Node
-	peers     []*peer // the other voters
-	network   *network
 	transport *transport
-	server    *grpc.Server
 	db        *raftboltdb.BoltStore
-	history   *history
 	fsm       *fsm
 	raft      *hraft.Raft
 	started   atomic.Bool // raft is set
-
-	// life ends when the voter is closed or fails, and its cause says which.
-	life   context.Context
-	cancel context.CancelCauseFunc
-	wg     sync.WaitGroup
-
-	changed  wait.Signal   // raft's state, or any of the fields below
-	election chan struct{} // holds a token while this voter hands over or stands
-
-	mu          sync.Mutex
-	term        *term // nil unless this node is the controller
-	campaigning bool
-	spent       uint64 // the last raft term that was given to a Campaign or given up
 }
 
-func openVoter(s *settings, n backend.Node, peers []*peer) (*voter, error) {
-	i := slices.IndexFunc(s.Controllers, func(p backend.Peer) bool { return p.ID == n.ID })
-	if i < 0 {
-		return nil, fmt.Errorf("node %d is not one of the raft controllers", n.ID)
-	}
-	v := &voter{settings: s, node: n, network: newNetwork(s, n), election: make(chan struct{}, 1)}
-	v.peers = slices.DeleteFunc(slices.Clone(peers), func(p *peer) bool { return p.id == n.ID })
-	v.life, v.cancel = context.WithCancelCause(context.Background())
-	v.fsm = &fsm{state: n.State, life: v.life, stop: v.stop, snapshotBytes: s.snapshotBytes, snapshotDue: make(chan struct{}, 1)}
-	if err := v.start(cmp.Or(s.Controllers[i].Listen, s.Controllers[i].Addr)); err != nil {
-		return nil, errors.Join(err, v.release())
-	}
-	return v, nil
+func (s *settings) openVoter(in *seat.Voter) (seat.Log, error) {
+	v := &voter{Voter: in, settings: s}
+	v.fsm = &fsm{state: in.Node.State, life: v.Life, stop: v.Stop, growth: seat.Growth{Least: s.SnapshotBytes}, snapshotDue: make(chan struct{}, 1)}
+	return v, v.start()
 }
 
-func (v *voter) start(listen string) error {
-	dir, id := dataDirOf(v.node), newIdentity(v.settings, v.node.ID)
-	config := v.settings.raftConfig(v.node.ID, libraryLogger(v.life, v.node.Log))
-	if err := dir.claim(id, config); err != nil {
+func (v *voter) start() error {
+	dir, id := dataDirOf(v.Node), v.settings.Identity(dataFormat, v.Node.ID)
+	config := v.settings.raftConfig(v.Node.ID, libraryLogger(v.Life, v.Node.Log))
+	if err := id.Claim(string(dir), func(draft string) error { return dataDir(draft).bootstrap(id, config) }); err != nil {
 		return err
 	}
 	logStart, err := dir.verifyLog()
@@ -80,21 +53,25 @@ func (v *voter) start(listen string) error {
 	if v.db, err = openBolt(dir.logPath(), false); err != nil {
 		return dir.logError(err)
 	}
-	store := &checkedStore{v.db, dir.logPath(), v.life, v.stop}
+	store := &checkedStore{v.db, dir.logPath(), v.Life, v.Stop}
 	if err := store.SetUint64([]byte(keyClosedAt), 0); err != nil { // raft may cut entries off the end
 		return err
 	}
-	if v.history, err = openHistory(store, v.changed.Raise); err != nil {
-		return damaged(dir.logPath(), err)
+	stored, err := store.Get([]byte(keyHistory))
+	if err == nil || errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		err = v.OpenHistory(stored, func(value []byte) error { return store.Set([]byte(keyHistory), value) })
 	}
-	v.fsm.committed = v.history.committed
+	if err != nil {
+		return seat.Damaged(dir.logPath(), err)
+	}
+	v.fsm.committed = v.History.Committed
 	cache, err := hraft.NewLogCache(recentEntries, store)
 	if err != nil {
 		return err
 	}
 
-	leads := func(term uint64) bool { return v.started.Load() && v.leading() == term }
-	v.transport = newTransport(v.network, v.history, config.Logger, leads)
+	leads := func(term uint64) bool { return v.started.Load() && v.Leading() == term }
+	v.transport = newTransport(v.Network, v.History, config.Logger, leads)
 	if v.raft, err = hraft.NewRaft(config, v.fsm, gaplessLog{cache}, store, snapshots, v.transport); err != nil {
 		return fmt.Errorf("starting raft: %w", err)
 	}
@@ -102,58 +79,28 @@ func (v *voter) start(listen string) error {
 	// Raft calls the filter in its own loop, where a channel could block it or drop a change.
 	v.raft.RegisterObserver(hraft.NewObserver(nil, false, func(o *hraft.Observation) bool {
 		if _, ok := o.Data.(hraft.RaftState); ok {
-			v.changed.Raise()
+			v.Changed.Raise()
 		}
 		return false
 	}))
-	if err := v.network.listen(listen); err != nil {
-		return err
-	}
-	v.server = newServer(v)
-	v.spawn(func() { _ = v.server.Serve(v.network.lanes[laneGRPC]) }) // it ends only by Stop
-	v.spawn(v.endLostTerms)
-	v.spawn(v.shedIdleLeadership)
-	v.spawn(v.takeSnapshots)
-	return context.Cause(v.life)
-}
-
-// stop takes the voter out of the quorum for good. Once it returns, the voter sends nothing.
-func (v *voter) stop(cause error) {
-	v.mu.Lock()
-	first := v.life.Err() == nil
-	v.cancel(cause)
-	v.mu.Unlock()
-	v.network.silence()
-	if first && !errors.Is(cause, errClosed) {
-		v.node.Log.Error("the raft voter has stopped", "err", cause)
-	}
-}
-
-// spawn runs f in a goroutine that release waits for, unless the voter has stopped.
-func (v *voter) spawn(f func()) bool {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.life.Err() != nil {
-		return false
-	}
-	v.wg.Go(f)
-	return true
+	v.Spawn(v.takeSnapshots)
+	return nil
 }
 
 // await makes a call into raft, which takes no context, and waits for it no longer than ctx lasts.
 func (v *voter) await(ctx context.Context, call func() error) error {
 	result := make(chan error, 1)
-	v.spawn(func() { result <- call() })
+	v.Spawn(func() { result <- call() })
 	select {
 	case err := <-result:
-		if cause := context.Cause(v.life); err != nil && cause != nil {
+		if cause := context.Cause(v.Life); err != nil && cause != nil {
 			return cause
 		}
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-v.life.Done():
-		return context.Cause(v.life)
+	case <-v.Life.Done():
+		return context.Cause(v.Life)
 	}
 }
 
@@ -161,45 +108,59 @@ func (v *voter) takeSnapshots() {
 	for {
 		select {
 		case <-v.fsm.snapshotDue:
-			if err := v.raft.Snapshot().Error(); err != nil && v.life.Err() == nil {
-				v.node.Log.Warn("cannot take a raft snapshot, so the log grows until the next", "err", err)
+			if err := v.raft.Snapshot().Error(); err != nil && v.Life.Err() == nil {
+				v.Node.Log.Warn("cannot take a raft snapshot, so the log grows until the next", "err", err)
 			}
-		case <-v.life.Done():
+		case <-v.Life.Done():
 			return
 		}
 	}
 }
 
-func (v *voter) close() error {
-	v.mu.Lock()
-	t := v.term
-	v.mu.Unlock()
-	if t != nil {
-		ctx, cancel := context.WithTimeout(v.life, v.settings.raftTimeout())
-		defer cancel()
-		_ = t.Resign(ctx) // failing that, the others hold an election
+// Leading returns the raft term that this voter leads, or 0.
+func (v *voter) Leading() uint64 {
+	term := v.raft.CurrentTerm()
+	if v.raft.State() != hraft.Leader || v.raft.CurrentTerm() != term {
+		return 0
 	}
-	return v.release()
+	return term
 }
 
-func (v *voter) release() error {
-	v.stop(errClosed)
-	if v.server != nil {
-		v.server.Stop()
+func (v *voter) Extent() seat.Extent {
+	last := v.raft.LastIndex()
+	return seat.Extent{Last: last, Committed: v.raft.CommitIndex(), Empty: last == 1}
+}
+
+func (v *voter) Dormant() bool { return v.raft.State() == hraft.Follower }
+
+func (v *voter) Stand(ctx context.Context) error { return v.await(ctx, v.transport.standNow) }
+
+func (v *voter) Transfer(ctx context.Context, heir int32) error {
+	id := serverID(heir)
+	return v.await(ctx, func() error { return v.raft.LeadershipTransferToServer(id, hraft.ServerAddress(id)).Error() })
+}
+
+func (v *voter) Begin(begun *seat.Term) backend.Term {
+	t := &term{Term: begun, voter: v, epoch: uint64(begun.Epoch())}
+	for _, id := range v.Settings.Voters() {
+		if id != v.Node.ID {
+			v.Spawn(func() { t.publish(serverID(id)) })
+		}
 	}
-	// Raft must outlive the calls into it, as it never answers those still queued when it shuts down.
-	// Being silent, it loses its lease and fails them.
-	v.wg.Wait()
-	var err error
+	return t
+}
+
+// Close comes after the calls into raft have ended, as it never answers those still queued when it shuts down.
+// Being silent, it loses its lease and fails them.
+func (v *voter) Close(clean bool) (err error) {
 	if v.raft != nil {
-		if err = v.raft.Shutdown().Error(); err == nil && errors.Is(context.Cause(v.life), errClosed) {
+		if err = v.raft.Shutdown().Error(); err == nil && clean {
 			err = markClosed(v.db)
 		}
 	}
 	if v.transport != nil {
 		err = errors.Join(err, v.transport.Close())
 	}
-	v.network.close()
 	if v.db != nil {
 		err = errors.Join(err, v.db.Close())
 	}

@@ -34,6 +34,7 @@ func (driver) Describe() backend.Description {
 		Modes:          modes.Modes(true),
 		PortsPerMember: portsPerMember,
 		AnyHost:        true,
+		MemberTLS:      true,
 		Options: slices.Concat([]backend.Option{
 			{Key: homeKey, Kind: backend.Path, Help: "the ZooKeeper installation to run, if not the one that kctl finds"},
 			{Key: connectKey, Kind: backend.String, Help: "your own ensemble, as host:port,host:port/chroot; the chroot defaults to " + defaultChroot},
@@ -45,6 +46,9 @@ func (driver) Describe() backend.Description {
 
 func (driver) Configure(c backend.Config) (backend.Store, error) {
 	s := &store{config: c, ensemble: ensemble{user: c.Options[userKey], password: c.Options[passwordKey], timeout: usableTimeout(c.FailureTimeout)}}
+	if c.Dial == nil {
+		s.config.Dial = dialDirectly
+	}
 	if err := checkAccess(c.Options); err != nil {
 		return nil, err
 	}
@@ -56,7 +60,9 @@ func (driver) Configure(c backend.Config) (backend.Store, error) {
 	if connect := c.Options[connectKey]; connect != "" {
 		s.ensemble.servers, chroot, err = parseConnect(connect)
 	} else if s.local, err = newLocal(c, s.ensemble.timeout); err == nil {
-		s.ensemble.servers = s.local.servers()
+		if s.ensemble.servers = s.local.servers(); s.local.secured() {
+			s.ensemble.tls = c.TLS
+		}
 	}
 	if err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ func (l *local) checkData() (used bool, err error) {
 			return used, l.damaged(i, damage)
 		}
 	}
-	if used && len(empty) > len(l.members)/2 {
+	if used && !l.apart && len(empty) > len(l.members)/2 {
 		newest := slices.MaxFunc(histories, func(a, b history) int { return cmp.Compare(a.last, b.last) })
 		return used, fmt.Errorf("%w: ZooKeeper members %v have lost their data, and the rest are no quorum; "+
 			"stop the cluster and copy %s to the same place in each, which keeps what that member had",

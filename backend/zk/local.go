@@ -48,6 +48,8 @@ type local struct {
 	members []backend.StoreMember // with absolute directories
 	timeout time.Duration
 	keys    int
+	apart   bool
+	tls     backend.TLSFiles
 	runtime func() (javaRuntime, error)
 }
 
@@ -61,7 +63,7 @@ func newLocal(c backend.Config, timeout time.Duration) (*local, error) {
 	if n := len(c.Members); n > 0 && n%2 == 0 {
 		return nil, fmt.Errorf("a ZooKeeper ensemble of %d is no safer than one of %d; use 1, 3 or 5 members", n, n-1)
 	}
-	l := &local{members: slices.Clone(c.Members), timeout: timeout, keys: c.Keys}
+	l := &local{members: slices.Clone(c.Members), timeout: timeout, keys: c.Keys, apart: c.Apart, tls: c.MemberTLS}
 	for i, m := range l.members {
 		if len(m.Ports) < portsPerMember {
 			return nil, fmt.Errorf("ZooKeeper member %d has %d ports and needs %d", i+1, len(m.Ports), portsPerMember)
@@ -74,6 +76,8 @@ func newLocal(c backend.Config, timeout time.Duration) (*local, error) {
 	l.runtime = sync.OnceValues(func() (r javaRuntime, err error) {
 		if r.zookeeper, err = jvm.ZooKeeper().Find(c.Options[homeKey]); err != nil {
 			return r, err
+		} else if l.secured() && r.zookeeper.Source == "Debian" {
+			return r, errors.New("Debian's ZooKeeper lacks the jars for TLS; run `kctl setup zookeeper`") //nolint:staticcheck // a name
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
@@ -82,6 +86,8 @@ func newLocal(c backend.Config, timeout time.Duration) (*local, error) {
 	})
 	return l, nil
 }
+
+func (l *local) secured() bool { return l.tls != backend.TLSFiles{} }
 
 func (l *local) servers() []string {
 	var addrs []string
@@ -101,7 +107,13 @@ func historyDir(m backend.StoreMember) string { return filepath.Join(dataDir(m),
 func (l *local) report(r *backend.Report, s modes.Settings) {
 	t, n := tune(l.timeout, l.keys, s), int64(len(l.members))
 	maps.Copy(r.Settings, t.config())
+	for _, key := range []string{"tickTime", "minSessionTimeout", "initLimit", "syncLimit"} {
+		r.Timers[key] = r.Settings[key]
+	}
 	r.Settings["jvm_flags"] = strings.Join(t.jvmFlags(), " ")
+	if l.secured() {
+		r.Settings["tls"] = "true"
+	}
 	if n == 0 {
 		return
 	}
@@ -110,7 +122,9 @@ func (l *local) report(r *backend.Report, s modes.Settings) {
 	if found, err := l.runtime(); err == nil { // and Check says why not
 		r.Settings["version"] = found.zookeeper.Version
 		r.Settings["source"] = found.zookeeper.Source
-		r.Settings["java_version"] = found.version.Full
+		if !l.apart { // or each host has its own
+			r.Settings["java_version"] = found.version.Full
+		}
 	}
 }
 
@@ -151,6 +165,17 @@ func (l *local) zooConfig(m backend.StoreMember, t tuning) string {
 	config := t.config()
 	config["dataDir"] = escapeProperty(dataDir(m))
 	config["clientPortAddress"], config["clientPort"], _ = net.SplitHostPort(m.Addr(clientPort))
+	if l.secured() {
+		for _, ssl := range []string{"ssl.", "ssl.quorum."} {
+			config[ssl+"keyStore.location"], config[ssl+"trustStore.location"] = escapeProperty(l.tls.KeyFile), escapeProperty(l.tls.CAFile)
+			config[ssl+"keyStore.type"], config[ssl+"trustStore.type"], config[ssl+"clientAuth"] = "PEM", "PEM", "need"
+			config[ssl+"hostnameVerification"] = "false" // all have the same certificate, and nobody else has one
+		}
+		config["sslQuorum"], config["serverCnxnFactory"] = "true", "org.apache.zookeeper.server.NettyServerCnxnFactory"
+		config["secureClientPortAddress"], config["secureClientPort"] = config["clientPortAddress"], config["clientPort"]
+		delete(config, "clientPortAddress")
+		delete(config, "clientPort")
+	}
 	if len(l.members) > 1 {
 		for i, peer := range l.members {
 			config[fmt.Sprint("server.", i+1)] = fmt.Sprint(peer.Addr(quorumPort), ":", peer.Ports[electionPort])

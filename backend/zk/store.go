@@ -45,10 +45,13 @@ func (s *store) Report() backend.Report {
 		warning := fmt.Sprintf("ZooKeeper's session timeout is %v, not the %v asked for", r.FailureTimeout, s.config.FailureTimeout)
 		if r.FailureTimeout != s.ensemble.timeout {
 			warning += "; see minSessionTimeout and maxSessionTimeout on its servers"
+		} else if r.FailureTimeout == shortestTimeout {
+			warning += "; kctl goes no lower, since a routine pause of its collector would end sessions"
 		}
 		r.Warnings = append(r.Warnings, warning)
 	}
 	r.Settings["session_timeout"] = r.FailureTimeout.String()
+	r.Timers = map[string]string{"zookeeper.session.timeout.ms": fmt.Sprint(r.FailureTimeout.Milliseconds())}
 	r.Settings["reads_in_flight"] = strconv.Itoa(s.settings.Reads)
 	if s.settings.Mode == modes.Batched {
 		r.Settings["multi_read"] = fmt.Sprintf("%d znodes, %d in flight", znodesPerRead, multiReadsInFlight)
@@ -164,7 +167,7 @@ func (s *store) visit(do func(*client) error) error {
 	if len(s.ensemble.servers) == 0 {
 		return errNoServers
 	}
-	c := newClient(s.ensemble, dialDirectly, slog.New(slog.DiscardHandler))
+	c := newClient(s.ensemble, s.config.Dial, slog.New(slog.DiscardHandler))
 	defer c.close()
 	return do(c)
 }

@@ -13,12 +13,13 @@ func (s *summary) benchstat() string {
 	var last *setup
 	for _, c := range s.cells() {
 		if su := c.group.scenario.setup; su != last {
-			host := su.manifest.Machine
+			host := slowest(su.manifest)
 			fmt.Fprintf(&b, "goos: %s\ngoarch: %s\ncpu: %s\n", clean(host.OS), clean(host.Arch), clean(host.CPU))
 			last = su
 		}
 		// A phase that does not apply would only add a table of zeros.
-		phases := slices.DeleteFunc(append(recoveryPhases(), phase{"detect", detectOf}, phase{"total", totalOf}),
+		phases := slices.DeleteFunc(append(recoveryPhases(), phase{"detect", detectOf}, phase{"total", totalOf},
+			phase{"write-outage", writeOutageOf}, phase{"stale-metadata", staleOf}),
 			func(p phase) bool { return c.highest(p.of) == 0 || slices.Contains(c.merged, p.name) })
 		for _, t := range c.verified {
 			fmt.Fprintf(&b, "%s 1 %.0f ns/op", benchmarkName(c), recoveryOf(t)*1e6)

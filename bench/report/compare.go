@@ -9,8 +9,36 @@ import (
 	"github.com/kctl/kctl/bench"
 )
 
-// A Comparison is the change in recovery, cell by cell, from one run to another.
+// A Metric is the figure that a comparison is of. Its value is its name on the command line.
+type Metric string
+
+// The metrics.
+const (
+	Recovery   Metric = "recovery"   // the time after detection
+	Total      Metric = "total"      // the whole outage
+	Leaderless Metric = "leaderless" // partition-seconds without a live leader
+)
+
+// A gauge takes and shows a metric.
+type gauge struct {
+	Metric
+	noun   string
+	of     measure
+	format func(float64) string
+	span   func(lo, hi float64) string
+}
+
+func gauges() []gauge {
+	return []gauge{
+		{Recovery, "recovery", recoveryOf, duration, durationSpan},
+		{Total, "total", totalOf, duration, durationSpan},
+		{Leaderless, "partition-seconds without a leader", leaderlessOf, threeDigits, func(lo, hi float64) string { return threeDigits(lo) + "-" + threeDigits(hi) }},
+	}
+}
+
+// A Comparison is the change in a metric, cell by cell, from one run to another.
 type Comparison struct {
+	gauge           gauge
 	changes         []change
 	warnings, notes []string
 	cutShort        bool   // the new run did not finish
@@ -19,6 +47,7 @@ type Comparison struct {
 
 // A change is one cell in both runs. A run that lacks it has a cell with no trials.
 type change struct {
+	gauge
 	before, after *cell
 	p             float64
 	status        status
@@ -37,15 +66,27 @@ const (
 	statusOnlyNew status = "only in new"
 )
 
-// Compare matches the cells of two runs. A change is significant if both sides have at least
+// Compare matches the cells of two runs, by recovery. A change is significant if both sides have at least
 // 6 verified trials and the Mann-Whitney U test gives p < 0.05.
-func Compare(before, after *bench.Results) Comparison {
+func Compare(before, after *bench.Results) Comparison { return gauges()[0].compare(before, after) }
+
+// CompareBy is [Compare] by any metric.
+func CompareBy(metric Metric, before, after *bench.Results) (Comparison, error) {
+	for _, g := range gauges() {
+		if g.Metric == metric {
+			return g.compare(before, after), nil
+		}
+	}
+	return Comparison{}, fmt.Errorf("unknown metric %q; use one of %s", metric, []Metric{Recovery, Total, Leaderless})
+}
+
+func (g gauge) compare(before, after *bench.Results) Comparison {
 	from, to := summarize(before), summarize(after)
-	c := Comparison{cutShort: to.cutShort()}
+	c := Comparison{gauge: g, cutShort: to.cutShort()}
 	for _, a := range from.runs {
 		for _, b := range to.runs {
 			if corresponds(a.setup, b.setup) {
-				all := append(differences(a.Manifest, b.Manifest), drift(a.Manifest.Machine, b.Manifest.Machine)...)
+				all := append(differences(a.Manifest, b.Manifest), drift(slowest(a.Manifest), slowest(b.Manifest))...)
 				c.warnings = appendNew(c.warnings, explain("the runs", all)...)
 			}
 			if sameTrials(a, b) {
@@ -66,14 +107,14 @@ func Compare(before, after *bench.Results) Comparison {
 	for _, old := range from.cells() {
 		i := slices.IndexFunc(unmatched, func(o *cell) bool { return sameGroup(o.group, old.group) && o.target.key == old.target.key })
 		if i < 0 {
-			c.changes = append(c.changes, change{before: old, after: absent(old), status: statusOnlyOld})
+			c.changes = append(c.changes, change{gauge: g, before: old, after: absent(old), status: statusOnlyOld})
 			continue
 		}
-		c.changes = append(c.changes, judge(old, unmatched[i]))
+		c.changes = append(c.changes, g.judge(old, unmatched[i]))
 		unmatched = slices.Delete(unmatched, i, i+1)
 	}
 	for _, added := range unmatched {
-		c.changes = append(c.changes, change{before: absent(added), after: added, status: statusOnlyNew})
+		c.changes = append(c.changes, change{gauge: g, before: absent(added), after: added, status: statusOnlyNew})
 	}
 	return c
 }
@@ -86,19 +127,23 @@ func corresponds(a, b *setup) bool {
 func sameGroup(a, b *group) bool {
 	x, y := a.scenario, b.scenario
 	merged := len(x.setup.label)+len(y.setup.label) > 0
-	return x.name == y.name && x.network == y.network && a.shape == b.shape && (x.settings == y.settings || merged && corresponds(x.setup, y.setup))
+	alike := x.settings == y.settings || merged && corresponds(x.setup, y.setup)
+	if x.onAxis || y.onAxis {
+		alike = x.timeoutMS == y.timeoutMS && (alike || !merged)
+	}
+	return x.name == y.name && x.network == y.network && a.shape == b.shape && alike
 }
 
 func absent(like *cell) *cell {
 	return &cell{group: like.group, target: like.target, about: like.about}
 }
 
-func judge(before, after *cell) change {
-	ch := change{before: before, after: after, status: statusTooFew}
+func (g gauge) judge(before, after *cell) change {
+	ch := change{gauge: g, before: before, after: after, status: statusTooFew}
 	if ch.tested() {
-		ch.p = pValue(before, after)
+		ch.p = pValue(before, after, g.of)
 	}
-	switch direction := cmp.Compare(after.recovery.median, before.recovery.median); {
+	switch direction := cmp.Compare(after.median(g.of), before.median(g.of)); {
 	case len(before.stuck)+len(after.stuck) > 0:
 		ch.status = statusStuck
 	case !ch.tested():
@@ -115,18 +160,18 @@ func judge(before, after *cell) change {
 // tested reports whether the change has a p-value.
 func (ch change) tested() bool { return ch.before.enough() && ch.after.enough() }
 
-// fraction is the change in median recovery, as a fraction of the old.
+// fraction is the change in the median, as a fraction of the old.
 func (ch change) fraction() (f float64, ok bool) {
-	if ch.before.recovery.median == 0 || !ch.after.measured() {
+	if ch.before.median(ch.of) == 0 || !ch.after.measured() {
 		return 0, false
 	}
-	return ch.after.recovery.median/ch.before.recovery.median - 1, true
+	return ch.after.median(ch.of)/ch.before.median(ch.of) - 1, true
 }
 
 // Warnings says where the runs differ in a way that moves figures, and what each run warned of. Write includes them.
 func (c Comparison) Warnings() []string { return slices.Clone(c.warnings) }
 
-// Slower describes each cell whose recovery is significantly slower, and by more than fraction
+// Slower describes each cell whose metric is significantly higher, and by more than fraction
 // (0.2 for 20%). Unjudged describes all that could hide such a cell: too few trials, failed trials,
 // a cell that the new run lacks, a new run that did not finish, or runs with nothing in common.
 // A gate has passed only if both are empty.
@@ -134,14 +179,17 @@ func (c Comparison) Slower(fraction float64) (slower, unjudged []string) {
 	if !slices.ContainsFunc(c.changes, func(ch change) bool { return ch.status != statusOnlyOld && ch.status != statusOnlyNew }) {
 		return nil, []string{cmp.Or(c.moved, "the runs have no scenario, size, target and settings in common")}
 	}
+	if c.gauge.Metric == Leaderless && !slices.ContainsFunc(c.changes, func(ch change) bool { return ch.before.highest(ch.of)+ch.after.highest(ch.of) > 0 }) {
+		unjudged = append(unjudged, "no trial left a partition without a leader; run a scenario that does, such as crash")
+	}
 	if c.cutShort {
 		unjudged = append(unjudged, "the new run did not finish")
 	}
 	for _, ch := range c.changes {
 		before, after := ch.before, ch.after
-		if ch.status == statusSlower && after.recovery.median > before.recovery.median*(1+fraction) {
-			slower = append(slower, fmt.Sprintf("%s: recovery went from %s to %s (%s, p=%s)",
-				after, duration(before.recovery.median), duration(after.recovery.median), ch.percent(), ch.pText()))
+		if ch.status == statusSlower && after.median(ch.of) > before.median(ch.of)*(1+fraction) {
+			slower = append(slower, fmt.Sprintf("%s: %s went from %s to %s (%s, p=%s)",
+				after, ch.noun, ch.format(before.median(ch.of)), ch.format(after.median(ch.of)), ch.percent(), ch.pText()))
 		}
 		switch {
 		case ch.status == statusOnlyOld:

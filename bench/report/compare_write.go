@@ -45,21 +45,24 @@ func (ch change) pText() string {
 func (ch change) figures() []string {
 	row := []string{ch.after.target.name}
 	for _, c := range []*cell{ch.before, ch.after} {
-		median := markNone
+		median, spread, e := markNone, markNone, c.estimate(ch.of)
+		if len(c.verified) > 1 {
+			spread = ch.span(e.lo, e.hi)
+		}
 		if c.measured() {
-			median = duration(c.recovery.median)
+			median = ch.format(e.median)
 		} else if len(c.trials) > 0 {
 			median = c.lack()
 		}
-		row = append(row, median, c.spread(), c.tally())
+		row = append(row, median, spread, c.tally())
 	}
 	return append(row, ch.percent(), ch.pText(), string(ch.status))
 }
 
 func (c Comparison) document() document {
 	d := document{warnings: c.warnings, notes: append([]string{fmt.Sprintf(
-		"Times are the median recovery of n verified trials, with its 95%% interval (under %d trials, the range). "+
-			"A change is significant if both sides have %[1]d trials and p < %g.", enoughTrials, alpha)}, c.notes...)}
+		"Figures are the median %s of n verified trials, with its 95%% interval (under %d trials, the range). "+
+			"A change is significant if both sides have %[2]d trials and p < %g.", c.gauge.noun, enoughTrials, alpha)}, c.notes...)}
 	for rest := c.changes; len(rest) > 0; {
 		g := rest[0].after.group
 		t := &table{title: g.title(), rows: [][]string{{"target", "old", "interval", "n", "new", "interval", "n", "change", "p", "verdict"}}}
@@ -81,6 +84,7 @@ func (c Comparison) document() document {
 
 type comparisonJSON struct {
 	Format   int          `json:"format"`
+	Metric   Metric       `json:"metric"`
 	Changes  []changeJSON `json:"changes"`
 	Warnings []string     `json:"warnings"`
 }
@@ -106,6 +110,10 @@ type sideJSON struct {
 	RecoveryMS *float64 `json:"recovery_ms"`
 	LowMS      *float64 `json:"low_ms"`
 	HighMS     *float64 `json:"high_ms"`
+	// These are of the metric, as are the change, p and the verdict. The three above are always of recovery.
+	Median *float64 `json:"median"`
+	Low    *float64 `json:"low"`
+	High   *float64 `json:"high"`
 }
 
 // known returns nil for a figure that does not exist, which must not be read as 0.
@@ -118,8 +126,10 @@ func known(v float64, ok bool) *float64 {
 
 func (ch change) asJSON() changeJSON {
 	side := func(c *cell) sideJSON {
-		e, ok := c.recovery, c.measured()
-		return sideJSON{len(c.verified), c.failed(), len(c.stuck), known(e.median, ok), known(e.lo, ok), known(e.hi, ok)}
+		e, m, ok := c.recovery, c.estimate(ch.of), c.measured()
+		return sideJSON{
+			len(c.verified), c.failed(), len(c.stuck), known(e.median, ok), known(e.lo, ok), known(e.hi, ok), known(m.median, ok), known(m.lo, ok), known(m.hi, ok),
+		}
 	}
 	g, t := ch.after.group, ch.after.target
 	return changeJSON{
@@ -130,7 +140,7 @@ func (ch change) asJSON() changeJSON {
 }
 
 func (c Comparison) asJSON() comparisonJSON {
-	out := comparisonJSON{Format: 1, Changes: []changeJSON{}, Warnings: append([]string{}, c.warnings...)}
+	out := comparisonJSON{Format: 1, Metric: c.gauge.Metric, Changes: []changeJSON{}, Warnings: append([]string{}, c.warnings...)}
 	for _, ch := range c.changes {
 		out.Changes = append(out.Changes, ch.asJSON())
 	}
@@ -144,12 +154,13 @@ func (c Comparison) writeCSV(w io.Writer) error {
 	}
 	rows := [][]string{append(csvKeyColumns(),
 		"old_verified", "old_failed", "old_recovery_ms", "old_low_ms", "old_high_ms",
-		"new_verified", "new_failed", "new_recovery_ms", "new_low_ms", "new_high_ms", "change", "p", "verdict", "warnings", "settings")}
+		"new_verified", "new_failed", "new_recovery_ms", "new_low_ms", "new_high_ms", "change", "p", "verdict", "warnings", "settings",
+		"metric", "old_median", "new_median")}
 	warnings := csvText(strings.Join(c.warnings, "; "))
 	for _, ch := range c.changes {
 		j := ch.asJSON()
 		rows = append(rows, slices.Concat(csvKey(ch.after), side(j.Old), side(j.New),
-			[]string{number(j.Change), number(j.P), string(j.Verdict), warnings, csvText(j.Settings)}))
+			[]string{number(j.Change), number(j.P), string(j.Verdict), warnings, csvText(j.Settings), string(ch.Metric), number(j.Old.Median), number(j.New.Median)}))
 		warnings = ""
 	}
 	return csv.NewWriter(w).WriteAll(rows)

@@ -71,6 +71,22 @@ func csvFigures(t bench.Trial) []csvFigure {
 	}
 }
 
+// laterFigures come last, so that no older column moves. Those that were not taken are empty.
+func laterFigures(t bench.Trial) []string {
+	row := []string{ifSet(t.LeaderlessPartitionSeconds, csvNumber), ifSet(t.LeavingMS, csvNumber), ifSet(t.RejoiningMS, csvNumber)}
+	add := func(taken bool, figures ...float64) {
+		for _, figure := range figures {
+			row = append(row, ifSet(taken, func(bool) string { return csvNumber(figure) }))
+		}
+	}
+	c, l := cmp.Or(t.Client, &bench.Client{}), cmp.Or(t.Load, &bench.Load{})
+	add(t.WorstTopics != nil, float64(t.PartitionsUnderMinISR))
+	add(t.Client != nil, c.WriteOutageMS, c.StaleMetadataMS, c.LeaderlessPartitionSeconds)
+	add(t.Load != nil, float64(l.Writes), float64(l.Failed), l.P50MS, l.P90MS, l.P99MS, l.MaxMS)
+	add(t.ClockErrorMS > 0, t.ClockErrorMS)
+	return row
+}
+
 // writeCSV leaves empty the figures of a trial that failed or did not recover, and those of a store
 // that was not measured, so that no formula averages them in.
 func writeCSV(w io.Writer, s *summary) error {
@@ -79,7 +95,9 @@ func writeCSV(w io.Writer, s *summary) error {
 		header = append(header, f.column)
 	}
 	rows := [][]string{append(header, "merged_phases", "flags", "error", "warnings", "failure_timeout_ms", "settings",
-		"network", "rtt_ms", "fsync_ms", "recovered", "leaderless_partition_seconds", "leaving_ms", "rejoining_ms")}
+		"network", "rtt_ms", "fsync_ms", "recovered", "leaderless_partition_seconds", "leaving_ms", "rejoining_ms", "partitions_under_min_isr",
+		"client_write_outage_ms", "client_stale_metadata_ms", "client_leaderless_partition_seconds",
+		"load_writes", "load_failed", "load_p50_ms", "load_p90_ms", "load_p99_ms", "load_max_ms", "clock_error_ms")}
 	warnings := csvText(strings.Join(s.warnings, "; "))
 	for _, c := range s.cells() {
 		for i, t := range c.trials {
@@ -90,9 +108,9 @@ func writeCSV(w io.Writer, s *summary) error {
 					figures[len(figures)-1] = csvNumber(f.value)
 				}
 			}
-			later := make([]string, 3) // last, so that no older column moves
-			if passed(t) && !t.Stuck() {
-				later = []string{ifSet(t.LeaderlessPartitionSeconds, csvNumber), ifSet(t.LeavingMS, csvNumber), ifSet(t.RejoiningMS, csvNumber)}
+			later := laterFigures(t)
+			if !passed(t) || t.Stuck() {
+				clear(later)
 			}
 			rows = append(rows, slices.Concat(csvKey(c),
 				[]string{strconv.Itoa(i + 1), strconv.Itoa(t.Round), strconv.FormatBool(passed(t))}, figures,

@@ -30,7 +30,7 @@ func (t *table) say(texts ...string) {
 }
 
 func (s *summary) document() document {
-	d := document{warnings: s.warnings, notes: slices.Concat(s.distanceFindings(), s.key(), s.calm(), caveats(s.cells()))}
+	d := document{warnings: s.warnings, notes: slices.Concat(s.distanceFindings(), s.timeoutFindings(), s.key(), s.calm(), caveats(s.cells()))}
 	d.finding = s.designOrStore()
 	for _, m := range s.migrations() {
 		d.opening = append(d.opening, m.table())

@@ -19,14 +19,15 @@ func ExampleWrite() {
 	}
 	// Output:
 	// failover: 10,000 partitions, 5 brokers
-	// target      n  recovery  range   load  decide  commit  propagate  detect  total  ratio
-	// zk:batched  1     330ms      -  300ms       0  2.00ms     28.0ms   900ms  1.23s      -
+	// target      n  recovery  range   load  decide  commit  propagate  detect  total  ratio  of totals
+	// zk:batched  1     330ms      -  300ms       0  2.00ms     28.0ms   900ms  1.23s      -          -
 	// Rows: kctl's own controller, not Kafka's, with batched writes to ZooKeeper (zk:batched).
 	// Network: loopback, with no delay added.
 	// Result: zk:batched recovers in 330ms; no other target has figures.
 	//
 	// Times are medians of n trials. Recovery is load + decide + commit + propagate. It leaves out
-	//   detection, which for a death is mostly the failure timeout. Ratios are to the lowest recovery.
+	//   detection, which for a death is mostly the failure timeout. The ratio is to the lowest recovery,
+	//   and that of totals to the lowest total.
 	// Under 6 trials the range stands in for the interval, and a ratio (marked ?) proves nothing.
 	// Unplanned elections and expiries were not counted over the whole run on zk:batched.
 	// Left out: message data, log recovery, and the network between controllers and brokers.

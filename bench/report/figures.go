@@ -28,7 +28,7 @@ func columns(groups ...*group) []string {
 			spread = "95% interval"
 		}
 	}
-	return []string{"target", "n", "recovery", spread, "load", "decide", "commit", "propagate", "detect", "total", "ratio"}
+	return []string{"target", "n", "recovery", spread, "load", "decide", "commit", "propagate", "detect", "total", "ratio", "of totals"}
 }
 
 // figures is the cell's row under columns.
@@ -42,10 +42,20 @@ func (c *cell) figures() []string {
 		if c.folded(p) {
 			row = append(row, markFolded)
 		} else {
-			row = append(row, duration(c.median(p.of)))
+			row = append(row, c.phase(p))
 		}
 	}
-	return append(row, duration(c.median(detectOf)), duration(c.median(totalOf)), c.ratio())
+	return append(row, c.phase(phase{"detect", detectOf}), duration(c.median(totalOf)), c.ratio(c.group.ranking), c.ratio(c.group.byTotal))
+}
+
+func clockErrorOf(t bench.Trial) float64 { return t.ClockErrorMS }
+
+// phase gives no figure that the clocks cannot vouch for. Only the first and the last phase end on another host than they begin.
+func (c *cell) phase(p phase) string {
+	if bound := c.highest(clockErrorOf); c.median(p.of) < bound && (p.name == "detect" || p.name == "propagate") {
+		return "<" + duration(bound)
+	}
+	return duration(c.median(p.of))
 }
 
 // lack says why a cell has no figures.
@@ -75,8 +85,7 @@ func (c *cell) spread() string {
 	return durationSpan(c.recovery.lo, c.recovery.hi)
 }
 
-func (c *cell) ratio() string {
-	r := c.group.ranking
+func (c *cell) ratio(r ranking) string {
 	first, ratio := r.order[0], threeDigits(r.ratio(c))+"x"
 	switch {
 	case c == first && r.outcome == won:
@@ -115,6 +124,8 @@ func wholeBytes(v float64) string { return byteSize(int64(v)) }
 func (g *group) effects() [][]string {
 	return slices.Concat(
 		g.attribution(),
+		g.extra("Clock error between hosts, at most", func(c *cell) string { return ifSet(c.highest(clockErrorOf), duration) }),
+		g.felt(),
 		g.extra("Did not recover", func(c *cell) string {
 			return ifSet(len(c.stuck), func(n int) string {
 				shortest := slices.MinFunc(c.stuck, func(a, b bench.Trial) int { return cmp.Compare(a.TotalMS, b.TotalMS) })
@@ -146,6 +157,7 @@ func (g *group) effects() [][]string {
 		g.extra("Partitions left offline, at worst", func(c *cell) string {
 			return ifSet(c.highest(func(t bench.Trial) float64 { return float64(t.PartitionsOffline) }), whole)
 		}),
+		g.harm(),
 		g.extra("Stale writes and requests refused", func(c *cell) string {
 			return ifSet(c.median(func(t bench.Trial) float64 { return float64(t.StaleRejected) }), func(n float64) string {
 				return whole(math.Ceil(n))
@@ -250,10 +262,12 @@ func incidents(cells []*cell) []incident {
 func (s *summary) key() []string {
 	var failed, stuck, flagged, tied, few bool
 	var folded []string
+	var interval float64
 	for _, c := range s.cells() {
+		interval = max(interval, c.highest(ofClient(func(c bench.Client) float64 { return c.IntervalMS })))
 		failed, stuck = failed || c.failed() > 0, stuck || len(c.stuck) > 0
 		flagged = flagged || c.flagged()
-		tied = tied || len(c.group.ranking.tied) > 0 || strings.Contains(fmt.Sprint(c.group.attribution()), " "+markTied)
+		tied = tied || len(c.group.ranking.tied)+len(c.group.byTotal.tied) > 0 || strings.Contains(fmt.Sprint(c.group.attribution()), " "+markTied)
 		few = few || c.measured() && !c.enough()
 		if len(c.merged) > 1 {
 			folded = appendNew(folded, fmt.Sprintf("Marked %s: on %s, %s cannot be told apart, and the last holds their sum.",
@@ -262,14 +276,17 @@ func (s *summary) key() []string {
 	}
 	tied = tied || slices.ContainsFunc(s.migrations(), func(m migration) bool { return strings.Contains(fmt.Sprint(m.table().rows), " "+markTied) })
 	out := []string{"Times are medians of n trials. Recovery is load + decide + commit + propagate. " +
-		"It leaves out detection, which for a death is mostly the failure timeout. Ratios are to the lowest recovery."}
+		"It leaves out detection, which for a death is mostly the failure timeout. The ratio is to the lowest recovery, and that of totals to the lowest total."}
 	for _, note := range []struct {
 		used bool
 		text string
 	}{
 		{failed && !stuck, "Where n is a fraction, the other trials failed and are in no figure."},
 		{stuck, "Where n is a fraction, the other trials did not recover, or are listed as failed, and are in no figure."},
-		{flagged, "Marked " + markFlagged + ": a trial shows signs of an unplanned election or expiry, of a slow emulation or of a snapshot, and still counts."},
+		{flagged, "Marked " + markFlagged + ": a trial shows signs of an unplanned election or expiry, of a slow emulation, of late clients or of a snapshot, and still counts."},
+		{interval > 0, "Clients' times are known to within the interval of their requests, at most " + duration(interval) + ". A write outage of about that is none."},
+		{slices.ContainsFunc(s.cells(), func(c *cell) bool { return c.highest(clockErrorOf) > 0 }),
+			"Detect, propagate, recovery and the total may be off by the clock error. A phase marked < came out shorter than that."},
 		{tied, "Marked " + markTied + ": the difference is not significant."},
 		{few, fmt.Sprintf("Under %d trials the range stands in for the interval, and a ratio (marked %s) proves nothing.", enoughTrials, markTooFew)},
 	} {

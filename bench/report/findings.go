@@ -45,10 +45,11 @@ func standing(groups []*group) string {
 		return "no winner can be named: " + r.order[0].target.name + " has the lowest median, but some of its trials failed or did not recover."
 	}
 	winner, next := r.order[0], r.order[1]
-	var leads []float64
+	var leads, totals []float64
 	var overtaken []string
 	for _, g := range groups {
 		leads = append(leads, g.ranking.ratio(g.ranking.order[1]))
+		totals = append(totals, step{g.ranking.order[1], g.ranking.order[0]}.ratio(totalOf))
 		for _, c := range g.ranking.order[1:] {
 			if c.median(totalOf) < g.ranking.order[0].median(totalOf) {
 				overtaken = appendNew(overtaken, c.target.name)
@@ -62,6 +63,12 @@ func standing(groups []*group) string {
 		text += fmt.Sprintf("; the next takes %s to %s times as long", threeDigits(least), threeDigits(slices.Max(leads)))
 	default:
 		text += fmt.Sprintf(", in %s; %s takes %s times as long", duration(winner.recovery.median), next.target.name, threeDigits(least))
+	}
+	if slices.Min(leads) > 0 && slices.ContainsFunc(groups, (*group).detects) {
+		text += ", or " + span(totals) + " times with detection"
+		if len(groups) == 1 && pValue(winner, next, totalOf) >= alpha {
+			text += ", which is not significant"
+		}
 	}
 	if len(overtaken) > 0 {
 		text += ". With detection, the median is lower on " + series(overtaken)

@@ -24,6 +24,9 @@ type page struct {
 	Migrations                                           []pageMigration
 	Findings                                             []pageFinding
 	Scaling, Distance, Phases, OtherPhases               []pagePlot
+	Timelines, OtherTimelines                            []pagePlot
+	Timeouts                                             []string
+	Definitions                                          []bench.Definition
 	Times, Resources                                     []pageTable
 	Incidents                                            []incident
 	Runs                                                 []pageRun
@@ -90,14 +93,20 @@ func writeHTML(w io.Writer, s *summary) error {
 	for _, sc := range append(bench.Scenarios(), bench.NetworkScenarios()...) {
 		faults[sc.Name] = sc.Summary
 	}
+	for _, r := range s.runs {
+		p.Definitions = appendNew(p.Definitions, r.Manifest.Scenarios...)
+	}
 	for _, sc := range s.scenarios {
+		for _, own := range sc.setup.manifest.Scenarios {
+			faults[clean(own.Name)] = clean(own.Summary)
+		}
 		p.Findings = append(p.Findings, pageFinding{sc.String(), faults[sc.name], sc.dominantPhases(s.targets), sc.findings()})
 		p.addTables(sc, len(s.groups()) <= 4)
 		if err := p.addPlots(sc); err != nil {
 			return err
 		}
 	}
-	p.RoundTrips = s.distanceFindings()
+	p.RoundTrips, p.Timeouts = s.distanceFindings(), s.timeoutFindings()
 	for _, d := range s.distances() {
 		if pn, ok := distancePanel(d); ok {
 			if err := addPlot(&p.Distance, pn); err != nil {
@@ -167,11 +176,17 @@ func (p *page) addPlots(sc *scenario) error {
 		}
 	}
 	for _, g := range sc.groups {
-		to := &p.OtherPhases
+		phases, timelines := &p.OtherPhases, &p.OtherTimelines
 		if g == featured {
-			to = &p.Phases
+			phases, timelines = &p.Phases, &p.Timelines
 		}
-		if err := addPlot(to, phasePanel(g)); err != nil {
+		err := addPlot(phases, phasePanel(g))
+		for _, c := range g.cells {
+			if pn, ok := timelinePanel(c); ok && err == nil {
+				err = addPlot(timelines, pn)
+			}
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -185,7 +200,8 @@ func settingsBySize(all []bench.Target, key targetKey) []fact {
 		if keyOf(t) == key {
 			n++
 			for name, value := range settings(t) {
-				sizes[fact{name, value}] = append(sizes[fact{name, value}], shortCount(t.Partitions))
+				where := shortCount(t.Partitions) + ifSet(t.AskedTimeoutMS, func(ms float64) string { return " and " + exactly(ms) })
+				sizes[fact{name, value}] = append(sizes[fact{name, value}], where)
 			}
 		}
 	}

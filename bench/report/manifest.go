@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"regexp"
 	"slices"
@@ -27,21 +28,47 @@ var variable = regexp.MustCompile(`\bKCTL_(BENCH_VICTIM|CONTROLLER_\w+)=(\S+)`)
 
 // aspects lists what must be equal, for all targets, in runs that are pooled.
 func aspects(m bench.Manifest) []aspect {
-	host := m.Machine
+	machines := hardware("", m.Machine)
+	for i, h := range m.Hosts {
+		if i == 0 { // kctl's own ran no part of the clusters
+			clear(machines)
+		}
+		name := "host " + h.Address
+		maps.Copy(machines, hardware(name+"'s ", h.Machine))
+		machines[name+"'s Java"], machines[name+"'s zone"], machines[name+"'s roles"] = h.Java, h.Zone, strings.Join(h.Roles, ",")
+	}
 	work := map[string]string{"controllers": ifSet(m.Quorum, strconv.Itoa), "topology": m.Topology}
 	for _, v := range variable.FindAllStringSubmatch(m.Command, -1) {
 		work[strings.Replace(strings.ToLower(v[1]), "_", ".", 1)] = v[2]
 	}
 	maps.Copy(work, m.Settings)
+	var timeouts []string
+	for _, ms := range m.FailureTimeoutsMS {
+		timeouts = append(timeouts, exactly(ms))
+	}
 	return []aspect{
-		{"that sets how soon a death is noticed", map[string]string{"failure timeout": ifSet(m.FailureTimeoutMS, exactly)}},
-		{"the clusters have other work to do", work},
-		{"another machine has another speed", map[string]string{
-			"system": strings.TrimSpace(host.OS + " " + host.Arch), "kernel": host.Kernel, "processor": host.CPU,
-			"cores": ifSet(host.Cores, strconv.Itoa), "memory": ifSet(host.MemoryBytes, byteSize), "file system": host.FileSystem,
+		{"that sets how soon a death is noticed", map[string]string{
+			"failure timeout": ifSet(m.FailureTimeoutMS, exactly), "failure timeouts": strings.Join(timeouts, ","),
 		}},
+		{"the clusters have other work to do", work},
+		{"another machine has another speed", machines},
 		{"other code was measured", map[string]string{"kctl version": m.Version, "Go version": m.Go}},
 	}
+}
+
+func hardware(owner string, m bench.Machine) map[string]string {
+	return map[string]string{
+		owner + "system": strings.TrimSpace(m.OS + " " + m.Arch), owner + "kernel": m.Kernel, owner + "processor": m.CPU,
+		owner + "cores": ifSet(m.Cores, strconv.Itoa), owner + "memory": ifSet(m.MemoryBytes, byteSize), owner + "file system": m.FileSystem,
+	}
+}
+
+// slowest returns the machine that ran the clusters, or of several the one with the slowest disk.
+func slowest(m bench.Manifest) bench.Machine {
+	if len(m.Hosts) == 0 {
+		return m.Machine
+	}
+	return slices.MaxFunc(m.Hosts, func(a, b bench.Host) int { return cmp.Compare(a.FsyncMS, b.FsyncMS) }).Machine
 }
 
 func exactly(ms float64) string { return time.Duration(ms * float64(time.Millisecond)).String() }
@@ -60,8 +87,8 @@ func facts(m bench.Manifest) []fact {
 			asked, duration(n.Measured.RTTMS), duration(n.Measured.LocalRTTMS), duration(n.Measured.FsyncMS))})
 	}
 	all = append(all,
-		fact{"fsync probe", ifSet(m.Machine.FsyncMS, duration)},
-		fact{"load at the start", ifSet(m.Machine.Load, threeDigits)},
+		fact{"fsync probe", ifSet(slowest(m).FsyncMS, duration)},
+		fact{"load at the start", ifSet(slowest(m).Load, threeDigits)},
 		fact{"seed", ifSet(m.Seed, func(n int64) string { return strconv.FormatInt(n, 10) })},
 		fact{"trials asked for", ifSet(m.Trials, strconv.Itoa)},
 		fact{"rounds", ifSet(m.Rounds, strconv.Itoa)})
@@ -84,8 +111,10 @@ func settings(t bench.Target) map[string]string {
 
 // provenance says in one line when and where a run was made.
 func provenance(m bench.Manifest) string {
+	m.Machine = slowest(m)
 	parts := []string{
 		ifSet(m.Version, func(v string) string { return "kctl " + v }),
+		ifSet(len(m.Hosts), func(n int) string { return "on " + plural(n, "host") + " such as this" }),
 		m.Machine.CPU,
 		ifSet(m.Machine.Cores, func(n int) string { return plural(n, "core") }),
 		ifSet(m.Machine.MemoryBytes, byteSize),
@@ -99,9 +128,10 @@ func provenance(m bench.Manifest) string {
 func cutShort(m bench.Manifest) bool { return !m.Complete && !m.Started.IsZero() }
 
 // about returns what a manifest says of a target at a size, and whether it has it at that size.
-func about(m bench.Manifest, key targetKey, partitions int) (t bench.Target, ok bool) {
+// The timeout matters only in a run that had several.
+func about(m bench.Manifest, key targetKey, partitions int, timeoutMS float64) (t bench.Target, ok bool) {
 	for _, o := range m.Targets {
-		if keyOf(o) == key {
+		if keyOf(o) == key && (o.AskedTimeoutMS == 0 || o.AskedTimeoutMS == timeoutMS) {
 			if t = o; o.Partitions == partitions {
 				return t, true
 			}
@@ -133,8 +163,15 @@ func differences(a, b bench.Manifest) []difference {
 	for i, ours := range aspects(a) {
 		differ("", ours.why, ours.values, theirs[i].values)
 	}
+	for _, ours := range a.Scenarios {
+		for _, theirs := range b.Scenarios {
+			if digest := func(d bench.Definition) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(d.Text))) }; ours.Name == theirs.Name {
+				differ("", "the file has changed", map[string]string{ours.Name: digest(ours)}, map[string]string{ours.Name: digest(theirs)})
+			}
+		}
+	}
 	for _, t := range a.Targets {
-		if o, ok := about(b, keyOf(t), t.Partitions); ok {
+		if o, ok := about(b, keyOf(t), t.Partitions, cmp.Or(t.AskedTimeoutMS, a.FailureTimeoutMS)); ok {
 			x, y := settings(t), settings(o)
 			if t.External != o.External { // and so does nearly all else
 				x, y = map[string]string{"store": cmp.Or(x["store"], "local")}, map[string]string{"store": cmp.Or(y["store"], "local")}

@@ -19,7 +19,7 @@ type setup struct {
 
 func (su *setup) addTargets(targets []bench.Target) {
 	for _, t := range targets {
-		if _, listed := about(su.manifest, keyOf(t), t.Partitions); !listed {
+		if _, listed := about(su.manifest, keyOf(t), t.Partitions, t.AskedTimeoutMS); !listed {
 			t.Unplanned = nil // each run has its own
 			su.manifest.Targets = append(su.manifest.Targets, t)
 		}
@@ -67,7 +67,8 @@ func (s *summary) addRun(r *run) {
 		if len(differences(su.manifest, m)) == 0 {
 			r.setup = su
 			su.addTargets(m.Targets)
-			s.warn(explain(fmt.Sprintf("runs %d and %d are pooled, but", su.first, n), drift(su.manifest.Machine, m.Machine))...)
+			su.manifest.Scenarios = appendNew(slices.Clip(su.manifest.Scenarios), m.Scenarios...)
+			s.warn(explain(fmt.Sprintf("runs %d and %d are pooled, but", su.first, n), drift(slowest(su.manifest), slowest(m)))...)
 			return
 		}
 	}

@@ -9,11 +9,14 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/kctl/kctl/bench"
+	"github.com/kctl/kctl/internal/spec"
 )
 
 // A network is what a trial ran on, as it was asked for. The zero value is loopback.
 type network struct {
 	name string
+	// hosts describes the user's own, if it ran there.
+	hosts string
 	bench.Delays
 	jitterMS, loss float64
 	bandwidth      int64
@@ -25,16 +28,32 @@ func networkOf(m bench.Manifest, t bench.Trial) (n network, measured bench.Delay
 		return n, measured
 	}
 	n = network{name: clean(t.Network), Delays: bench.Delays{RTTMS: t.RTTMS, FsyncMS: t.FsyncMS}}
+	if t.Network == spec.OnHosts {
+		var farthest float64
+		for _, h := range m.Hosts[min(1, len(m.Hosts)):] {
+			farthest = max(farthest, h.RTTMS)
+		}
+		n.hosts = "your own, between " + plural(len(m.Hosts), "host")
+		if slices.ContainsFunc(m.Hosts, func(h bench.Host) bool { return h.TLS }) {
+			n.hosts += ", with mutual TLS"
+		}
+		return n, bench.Delays{RTTMS: farthest, FsyncMS: slowest(m).FsyncMS}
+	}
 	for _, o := range m.Networks {
 		if o.Name == t.Network && o.RTTMS == t.RTTMS {
-			return network{n.name, o.Delays, o.JitterMS, o.Loss, o.Bandwidth}, o.Measured
+			return network{n.name, "", o.Delays, o.JitterMS, o.Loss, o.Bandwidth}, o.Measured
 		}
 	}
 	return n, measured
 }
 
 // label is short enough for a title.
-func (n network) label() string { return n.name + ", " + exactly(n.RTTMS) }
+func (n network) label() string {
+	if n.hosts != "" {
+		return "over ssh"
+	}
+	return n.name + ", " + exactly(n.RTTMS)
+}
 
 // apart is all that describes n but for its round trips.
 func (n network) apart() string {
@@ -48,8 +67,8 @@ func (n network) apart() string {
 }
 
 func (n network) String() string {
-	if n.name == "" {
-		return "loopback, with no delay added"
+	if n.name == "" || n.hosts != "" {
+		return cmp.Or(n.hosts, "loopback, with no delay added")
 	}
 	within := ifSet(n.LocalRTTMS, func(ms float64) string { return " and " + exactly(ms) + " within one" })
 	return fmt.Sprintf("emulated %s, round trip %s between zones%s, %s", n.name, exactly(n.RTTMS), within, n.apart())

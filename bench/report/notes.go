@@ -39,7 +39,7 @@ func whatRows(cells []*cell) string {
 // design says how and where kctl's controller kept its metadata. Of another's backend only the names are known.
 func (c *cell) design() string {
 	key := c.target.key
-	store := map[string]string{"zk": "ZooKeeper", "etcd": "etcd", "raft": "hashicorp/raft"}[key.backend]
+	store := map[string]string{"zk": "ZooKeeper", "etcd": "etcd", "raft": "hashicorp/raft", "kraft": "kctl's voters of KRaft's protocol"}[key.backend]
 	how := map[string]string{"classic": "a write per partition to", "batched": "batched writes to", "log": "a KRaft-style log on"}[key.mode]
 	if store == "" || how == "" {
 		store, how = "backend "+clean(key.String()), "its metadata in"
@@ -60,12 +60,21 @@ func caveats(cells []*cell) []string {
 		if sc.network.name == "" {
 			leftOut = "Left out: message data, log recovery, and the network between controllers and brokers."
 		}
+		if sc.network.hosts != "" {
+			leftOut = "Left out: message data and log recovery."
+			if c.probed() || c.loaded() || sc.name == "create" || sc.name == "rolling" || sc.name == "restart" || c.target.key == kafkaKRaft {
+				out = appendNew(out, "Clients' requests, starts, and the first write after a failover of kafka come from kctl's own machine, so their times include the way through ssh.")
+			}
+		}
 		if sc.name == "link" || sc.name == "stall" {
 			out = appendNew(out, "In link and stall, a write that waits for a store's own election spends that time in commit. Compare the totals there.")
 		}
 		if limit := cmp.Or(c.about.Settings["syncLimit"], c.about.Settings["ensemble.syncLimit"]); (c.target.key.backend == "zk" || c.target.key == kafkaZK) && sc.name == "store-failover" {
 			out = appendNew(out, "A killed ZooKeeper leader resets its connections, so its followers elect at once. For one that goes silent, "+
 				"as it can in zone, they wait out syncLimit"+ifSet(limit, func(ticks string) string { return " (" + clean(ticks) + " ticks)" })+".")
+		}
+		if c.target.key == kafkaZK && (c.probed() || c.loaded()) {
+			out = appendNew(out, "On kafka:zk a client's write is a block of producer ids, since a topic's config would not pass through the controller.")
 		}
 		if c.about.Embedded {
 			embedded = appendNew(embedded, c.target.name)
@@ -114,6 +123,7 @@ func (s *summary) warnOfUnplanned(n int, r *run) {
 	for _, t := range r.Manifest.Targets {
 		if u := t.Unplanned; u != nil && *u != (bench.Unplanned{}) {
 			where := nameOf(t) + " at " + plural(t.Partitions, "partition")
+			where += ifSet(t.AskedTimeoutMS, func(ms float64) string { return " and a failure timeout of " + exactly(ms) })
 			if len(s.runs) > 1 {
 				where += fmt.Sprintf(" in run %d", n)
 			}

@@ -66,7 +66,7 @@ func writeText(w io.Writer, text string) error {
 	return err
 }
 
-func writeJSON[T *bench.Results | comparisonJSON](w io.Writer, v T) error {
+func writeJSON[T *bench.Results | *bench.Tuning | comparisonJSON](w io.Writer, v T) error {
 	enc := json.NewEncoder(w)
 	enc.SetIndent("", "  ")
 	return enc.Encode(v)

@@ -24,7 +24,7 @@ func TestAWinnerIsNamedOnlyOnEvidence(t *testing.T) {
 		wants []string
 	}{
 		"a clear lead": {runOf(sixOf("a", 100), sixOf("b", 20), sixOf("c", 40)), []string{
-			"b recovers fastest, in 20.0ms; c takes 2.00 times as long.",
+			"b recovers fastest, in 20.0ms; c takes 2.00 times as long, or 1.02 times with detection.",
 			"a 6 100ms 95.0-105ms 75.0ms 0 0 25.0ms 900ms 1.00s 5.00x", "920ms fastest",
 		}},
 		"overlapping times": {runOf(sixOf("a", 101), sixOf("b", 100), sixOf("c", 400)), []string{
@@ -118,7 +118,7 @@ func TestFindingsFollowTheSizes(t *testing.T) {
 	wantText(t, render(t, HTML, run),
 		"<h1>b recovers fastest in 2 of 3 comparisons. In 1, no winner can be named.</h1>",
 		"At 1,000 partitions</b>, no winner can be named among a and b:",
-		"At 2 sizes from 10,000 to 100,000 partitions</b>, b recovers fastest; the next takes 2.00 to 8.00 times as long.",
+		"At 2 sizes from 10,000 to 100,000 partitions</b>, b recovers fastest; the next takes 2.00 to 8.00 times as long, or 1.02 to 1.37 times with detection.",
 		"At 1,000,000 partitions</b>, b recovers in 90.0ms; no other", "the longest phase is load on a (75%) and b (75%)")
 	wantText(t, render(t, SVG, run), ">partitions</text>", ">100k</text>", ">100ms</text>")
 

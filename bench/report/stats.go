@@ -23,6 +23,11 @@ func recoveryOf(t bench.Trial) float64 { return t.Phases.Recovery() }
 func detectOf(t bench.Trial) float64   { return t.Phases.Detect }
 func totalOf(t bench.Trial) float64    { return t.TotalMS }
 
+// leaderlessOf is in partition-seconds. The results of a release that did not add them up give an upper bound.
+func leaderlessOf(t bench.Trial) float64 {
+	return cmp.Or(t.LeaderlessPartitionSeconds, float64(t.PartitionsLeaderless)*t.LeaderlessMS/1000)
+}
+
 // A phase is one of the parts of recovery.
 type phase struct {
 	name string
@@ -73,10 +78,8 @@ func (c *cell) highest(of measure) float64 {
 func (c *cell) measured() bool { return len(c.verified) > 0 }
 func (c *cell) enough() bool   { return len(c.verified) >= enoughTrials }
 
-// pValue is the Mann-Whitney U test's, on recovery.
-func pValue(a, b *cell) float64 { return pValueOf(a, b, recoveryOf) }
-
-func pValueOf(a, b *cell, of measure) float64 {
+// pValue is the Mann-Whitney U test's.
+func pValue(a, b *cell, of measure) float64 {
 	return benchmath.AssumeNothing.Compare(a.sample(of), b.sample(of)).P
 }
 
@@ -92,23 +95,24 @@ const (
 	won
 )
 
-// A ranking orders the measured cells of a group by median recovery.
+// A ranking orders the measured cells of a group by the median of a measure.
 type ranking struct {
+	of      measure
 	outcome outcome
 	order   []*cell
 	tied    []*cell // those not significantly slower than order[0]
 }
 
-func rank(cells []*cell) ranking {
-	var r ranking
+func rank(cells []*cell, of measure) ranking {
+	r := ranking{of: of}
 	r.order = slices.DeleteFunc(slices.Clone(cells), func(c *cell) bool { return !c.measured() })
-	slices.SortStableFunc(r.order, func(a, b *cell) int { return cmp.Compare(a.recovery.median, b.recovery.median) })
+	slices.SortStableFunc(r.order, func(a, b *cell) int { return cmp.Compare(a.median(of), b.median(of)) })
 	if len(r.order) == 0 {
 		return r
 	}
 	first := r.order[0]
 	for _, c := range r.order[1:] {
-		if first.enough() && c.enough() && (pValue(first, c) >= alpha || c.recovery.median == first.recovery.median) {
+		if first.enough() && c.enough() && (pValue(first, c, of) >= alpha || c.median(of) == first.median(of)) {
 			r.tied = append(r.tied, c)
 		}
 	}
@@ -127,10 +131,10 @@ func rank(cells []*cell) ranking {
 	return r
 }
 
-// ratio is c's median recovery over the lowest, or 0 if the lowest is 0.
+// ratio is c's median over the lowest, or 0 if the lowest is 0.
 func (r ranking) ratio(c *cell) float64 {
-	if lowest := r.order[0].recovery.median; lowest > 0 {
-		return c.recovery.median / lowest
+	if lowest := r.order[0].median(r.of); lowest > 0 {
+		return c.median(r.of) / lowest
 	}
 	return 0
 }

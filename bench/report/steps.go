@@ -30,13 +30,13 @@ func (s step) enough() bool { return s.from.enough() && s.to.enough() }
 
 // marked is the ratio, with the mark of one that proves nothing.
 func (s step) marked(of measure) string {
-	text := threeDigits(s.ratio(of)) + "x"
+	text := factor(s.ratio(of)) + "x"
 	switch {
 	case s.from.median(of) == 0 || s.to.median(of) == 0:
 		return markNone
 	case !s.enough():
 		return text + markTooFew
-	case pValueOf(s.from, s.to, of) >= alpha:
+	case pValue(s.from, s.to, of) >= alpha:
 		return markTied + text
 	}
 	return text
@@ -61,7 +61,7 @@ func (g *group) betweenLogs() []step {
 	if g.cellOf(raft) == nil {
 		return g.steps([2]targetKey{zk, etcd})
 	}
-	return g.steps([2]targetKey{zk, raft}, [2]targetKey{etcd, raft})
+	return g.steps([2]targetKey{zk, raft}, [2]targetKey{etcd, raft}, [2]targetKey{{"kraft", "log"}, raft})
 }
 
 // attribution says how much of the differences in a group is design and how much is store, and how near the model is to Kafka.
@@ -70,6 +70,9 @@ func (g *group) attribution() (lines [][]string) {
 		line := []string{label + ":"}
 		for i, s := range steps {
 			item := fmt.Sprintf("%s/%s %s", s.from.target.name, s.to.target.name, s.marked(recoveryOf))
+			if g.detects() {
+				item += " (totals " + s.marked(totalOf) + ")"
+			}
 			if i < len(steps)-1 {
 				item += ","
 			}
@@ -82,8 +85,14 @@ func (g *group) attribution() (lines [][]string) {
 	list("Design, on the same store", append(g.betweenModes("classic", "batched"), g.betweenModes("batched", "log")...))
 	keyed := g.steps([2]targetKey{zkClassic, {"etcd", "classic"}}, [2]targetKey{{"zk", "batched"}, {"etcd", "batched"}})
 	list("Store, with the same design", append(keyed, g.betweenLogs()...))
-	list("Real against kctl's model", g.steps([2]targetKey{kafkaZK, zkClassic}, [2]targetKey{kafkaKRaft, {"raft", "log"}}))
+	list("Real against kctl's model", g.steps([2]targetKey{kafkaZK, zkClassic}, [2]targetKey{kafkaKRaft, {"raft", "log"}},
+		[2]targetKey{kafkaKRaft, {"kraft", "log"}}))
 	return lines
+}
+
+// detects says whether detection is over a tenth of some target's total, so that ratios of recovery alone would mislead.
+func (g *group) detects() bool {
+	return slices.ContainsFunc(g.cells, func(c *cell) bool { return 10*c.median(detectOf) > c.median(totalOf) })
 }
 
 // confounded says that raft leads rows which all differ from it in design as well as in store.
@@ -97,37 +106,43 @@ const confoundedText = " The rows differ in design as well as in store; add zk:l
 
 // designOrStore is the finding of a run that can tell the two apart in every comparison, or else empty.
 func (s *summary) designOrStore() string {
-	var design, store []float64
+	var design, store, designTotals, storeTotals []float64
 	mostlyDesign := true
 	for _, g := range s.groups() {
 		byDesign, byStore := g.betweenModes("batched", "log"), g.betweenLogs()
 		if byDesign == nil || byStore == nil || slices.ContainsFunc(append(byDesign, byStore...), func(s step) bool { return !s.enough() }) {
 			return ""
 		}
-		var logs []float64
-		for _, s := range byStore {
-			logs = append(logs, s.from.recovery.median, s.to.recovery.median)
+		spreadOf := func(of measure) float64 {
+			var logs []float64
+			for _, s := range byStore {
+				logs = append(logs, s.from.median(of), s.to.median(of))
+			}
+			return slices.Max(logs) / slices.Min(logs)
 		}
-		spread := slices.Max(logs) / slices.Min(logs)
+		spread := spreadOf(recoveryOf)
 		for _, s := range byDesign {
-			design = append(design, s.ratio(recoveryOf))
-			mostlyDesign = mostlyDesign && s.ratio(recoveryOf) > spread && pValue(s.from, s.to) < alpha
+			design, designTotals = append(design, s.ratio(recoveryOf)), append(designTotals, s.ratio(totalOf))
+			mostlyDesign = mostlyDesign && s.ratio(recoveryOf) > spread && pValue(s.from, s.to, recoveryOf) < alpha
 		}
-		store = append(store, spread)
+		store, storeTotals = append(store, spread), append(storeTotals, spreadOf(totalOf))
 	}
 	if design == nil {
 		return ""
 	}
 	text := fmt.Sprintf("On the same store, batched writes take %s times as long to recover as a log. With that log, the slowest store takes %s times as long as the fastest.",
 		span(design), span(store))
+	if slices.ContainsFunc(s.groups(), (*group).detects) {
+		text += fmt.Sprintf(" With detection, the first is %s times and the second %s.", span(designTotals), span(storeTotals))
+	}
 	if mostlyDesign {
-		return "Design counts for more than store. " + text
+		return "In recovery, design counts for more than store. " + text
 	}
 	return text
 }
 
 func span(ratios []float64) string {
-	lo, hi := threeDigits(slices.Min(ratios)), threeDigits(slices.Max(ratios))
+	lo, hi := factor(slices.Min(ratios)), factor(slices.Max(ratios))
 	if lo == hi {
 		return lo
 	}

@@ -23,13 +23,14 @@ func TestAStoreIsNotCreditedWithWhatADesignDoes(t *testing.T) {
 	wantText(t, render(t, Table, runOf(zk, etcd, raft)), "The rows differ in design as well as in store")
 
 	got := render(t, Table, runOf(zk, etcd, raft, inMode("zk:log", 20), inMode("etcd:log", 10)))
-	wantText(t, got, "Design counts for more than store. On the same store, batched writes take 9.00 to 10.0 times as long",
-		"the slowest store takes 2.00 times as long", "zk:log/raft:log 2.00x, etcd:log/raft:log ~1.00x")
+	wantText(t, got, "In recovery, design counts for more than store. On the same store, batched writes take 9.00 to 10.0 times as long",
+		"the slowest store takes 2.00 times as long", "zk:log/raft:log 2.00x (totals 1.01x), etcd:log/raft:log ~1.00x",
+		"With detection, the first is 1.09 to 1.20 times and the second 1.01.")
 	wantNone(t, got, "The rows differ", "recovers fastest")
 
 	got = render(t, Table, runOf(zk, etcd, raft, inMode("zk:log", 100), inMode("etcd:log", 45)))
 	wantText(t, got, "batched writes take 2.00 times as long", "the slowest store takes 10.0 times as long")
-	wantNone(t, got, "Design counts for more")
+	wantNone(t, got, "esign counts for more")
 }
 
 func TestAReportWithBothOfKafkasControllersOpensWithTheMove(t *testing.T) {
@@ -65,4 +66,12 @@ func TestAReportWithBothOfKafkasControllersOpensWithTheMove(t *testing.T) {
 		after.Trials[i].FailureTimeoutMS = 3000
 	}
 	wantNone(t, render(t, Table, before, after), "From ZooKeeper to KRaft")
+}
+
+func TestASmallRatioKeepsTwoDigits(t *testing.T) {
+	for ratio, want := range map[float64]string{24.2 / 5740: "0.0042", 0.05: "0.050", 0.1: "0.10", 0.88: "0.88", 237: "237"} {
+		if got := factor(ratio); got != want {
+			t.Errorf("%v is shown as %s, want %s", ratio, got, want)
+		}
+	}
 }

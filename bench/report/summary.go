@@ -38,9 +38,12 @@ type scenario struct {
 	setup    *setup
 	settings string // what tells it from others of its name
 	apart    string // the same without the round trip
-	network  network
-	measured bench.Delays
-	groups   []*group // by rising size
+	// onAxis says that its run had other failure timeouts too.
+	timeoutMS float64
+	onAxis    bool
+	network   network
+	measured  bench.Delays
+	groups    []*group // by rising size
 }
 
 // A shape is the size and layout of a cluster.
@@ -59,7 +62,8 @@ type group struct {
 	shape    shape
 	size     string  // as much of the shape as tells it from the scenario's others
 	cells    []*cell // in the targets' order
-	ranking  ranking
+	// ranking is by recovery, and byTotal with detection.
+	ranking, byTotal ranking
 }
 
 type cell struct {
@@ -159,7 +163,7 @@ func summarize(all ...*bench.Results) *summary {
 			for _, c := range g.cells {
 				c.recovery = c.estimate(recoveryOf)
 			}
-			g.ranking = rank(g.cells)
+			g.ranking, g.byTotal = rank(g.cells, recoveryOf), rank(g.cells, totalOf)
 		}
 	}
 	return s
@@ -202,10 +206,11 @@ func (s *summary) target(key targetKey) *target {
 
 func (s *summary) addTrial(r *run, before, t bench.Trial) {
 	name, shape, target, label := clean(t.Scenario), shapeOf(t), s.target(targetKey{t.Backend, t.Mode}), r.setup.label
-	if t.FailureTimeoutMS != r.Manifest.FailureTimeoutMS {
+	onAxis := t.FailureTimeoutMS != r.Manifest.FailureTimeoutMS
+	if onAxis {
 		label = append(slices.Clip(label), "failure timeout "+exactly(t.FailureTimeoutMS))
 	}
-	fresh := scenario{name: name, setup: r.setup, settings: strings.Join(label, ", ")}
+	fresh := scenario{name: name, setup: r.setup, timeoutMS: t.FailureTimeoutMS, onAxis: onAxis, settings: strings.Join(label, ", ")}
 	if fresh.network, fresh.measured = networkOf(r.Manifest, t); fresh.network.name != "" {
 		fresh.apart = fresh.settings + fresh.network.apart()
 		fresh.settings = strings.Join(append([]string{fresh.network.label()}, label...), ", ")
@@ -216,7 +221,7 @@ func (s *summary) addTrial(r *run, before, t bench.Trial) {
 	g := findOrAdd(&sc.groups, func(g *group) bool { return g.shape == shape }, group{scenario: sc, shape: shape})
 	c := findOrAdd(&g.cells, func(c *cell) bool { return c.target == target }, cell{group: g, target: target})
 
-	c.about, _ = about(r.Manifest, target.key, t.Partitions)
+	c.about, _ = about(r.Manifest, target.key, t.Partitions, t.FailureTimeoutMS)
 	counted := c.about.Unplanned != nil
 	c.uncounted = c.uncounted || !counted || cutShort(r.Manifest)
 	c.unplanned = c.unplanned || counted && *c.about.Unplanned != bench.Unplanned{}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,14 @@ func threeDigits(v float64) string {
 		return strconv.FormatFloat(v, 'f', 1, 64)
 	}
 	return strconv.FormatFloat(v, 'f', 2, 64)
+}
+
+// factor is threeDigits for a ratio, which must not round to 0.
+func factor(v float64) string {
+	if v > 0 && v < 0.0995 {
+		return strconv.FormatFloat(v, 'f', 1-int(math.Floor(math.Log10(v))), 64)
+	}
+	return threeDigits(v)
 }
 
 // scaled returns milliseconds as a number of at most four characters, and its unit.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/etcd"
+	"github.com/kctl/kctl/backend/kraft"
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/backend/zk"
 	"github.com/kctl/kctl/internal/config"
@@ -16,7 +17,9 @@ import (
 	"github.com/kctl/kctl/internal/testing/testcert"
 )
 
-func drivers() []backend.Driver { return []backend.Driver{zk.Driver(), etcd.Driver(), raft.Driver()} }
+func drivers() []backend.Driver {
+	return []backend.Driver{zk.Driver(), etcd.Driver(), raft.Driver(), kraft.Driver()}
+}
 
 func TestEverySampleFileLoadsAndItsBackendAcceptsIt(t *testing.T) {
 	files, _ := filepath.Glob("../../configs/*")
@@ -28,6 +31,9 @@ func TestEverySampleFileLoadsAndItsBackendAcceptsIt(t *testing.T) {
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			in := config.Input{File: file, Drivers: drivers(), Env: env}
+			if strings.Contains(file, "scenario-") {
+				in.File, in.Flags = "", map[string]config.Flag{"bench.scenarios": {Value: file}}
+			}
 			if strings.Contains(file, "distance") {
 				in.Env = nil // an emulated network has no TLS
 			}

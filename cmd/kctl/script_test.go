@@ -25,7 +25,7 @@ func TestScripts(t *testing.T) { runScripts(t, "testdata/script") }
 
 // The same story must hold on every backend.
 func TestEachBackend(t *testing.T) {
-	for _, name := range []string{"raft", "etcd", "zk"} {
+	for _, name := range []string{"raft", "kraft", "etcd", "zk"} {
 		t.Run(name, func(t *testing.T) { runScripts(t, "testdata/backend", "KCTL_BACKEND="+name) })
 	}
 }

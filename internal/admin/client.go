@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,11 +33,14 @@ const (
 type Client struct {
 	// Once stops a change from being sent again after an unknown outcome. Set it before use.
 	Once bool
+	// Timed keeps the search for a controller at its first pace, since a slower one would add to a measured time. Set it before use.
+	Timed bool
 
 	clusterID   string
 	controllers []int32
 	conns       map[int32]*grpc.ClientConn
 	last        atomic.Pointer[Controller]
+	announced   wait.Value[int64] // an epoch
 }
 
 // New returns a client, which connects when it is first used.
@@ -46,11 +50,15 @@ func New(d *spec.Cluster) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{clusterID: d.ID, conns: map[int32]*grpc.ClientConn{}}
+	var options []grpc.DialOption
+	if d.Dial != nil {
+		options = append(options, grpc.WithContextDialer(d.Dial))
+	}
 	for _, n := range d.Nodes {
 		if n.Addr() == "" {
 			continue
 		}
-		conn, err := rpc.Dial(n.Addr(), tlsConfig)
+		conn, err := rpc.Dial(n.Addr(), tlsConfig, options...)
 		if err != nil {
 			c.Close()
 			return nil, fmt.Errorf("node %d: %w", n.ID, err)
@@ -85,15 +93,19 @@ func change[Reply any](ctx context.Context, c *Client, try attempt[Reply]) (Repl
 	return reply, err
 }
 
+// Announce tells the client of a new controller. Calls turn to it at once, where they would have had to find it.
+func (c *Client) Announce(active Controller) {
+	if c.conns[active.ID] != nil {
+		c.last.Store(&active)
+		c.announced.Set(active.Epoch)
+	}
+}
+
 func call[Reply any](ctx context.Context, c *Client, repeat bool, try attempt[Reply]) (reply Reply, unknown bool, err error) {
-	for {
-		active := c.last.Load()
-		if active == nil {
-			found, err := c.Controller(ctx)
-			if err != nil {
-				return reply, unknown, err
-			}
-			active = &found
+	for early := int64(0); ; {
+		active, err := c.choose(ctx)
+		if err != nil {
+			return reply, unknown, err
 		}
 		attemptCtx, stop := c.untilSuperseded(ctx, active.Epoch)
 		reply, err = try(attemptCtx, api.NewControllerClient(c.conns[active.ID]), unknown)
@@ -111,26 +123,61 @@ func call[Reply any](ctx context.Context, c *Client, repeat bool, try attempt[Re
 		default:
 			return reply, unknown, err
 		}
-		if c.last.Store(nil); unknown && !repeat {
+		// A broker may hear of an election before its winner does, who therefore gets a second try.
+		if announced, _ := c.announced.Get(); failure.Code() == codes.FailedPrecondition && announced == active.Epoch && early != announced {
+			early = announced
+		} else if last := c.last.Load(); last != nil && last.Epoch <= active.Epoch {
+			c.last.CompareAndSwap(last, nil)
+		}
+		if unknown && !repeat {
 			return reply, unknown, err
 		}
-		if !wait.For(ctx, retryPause) {
+		if c.awaitNews(ctx, active.Epoch, retryPause); ctx.Err() != nil {
 			return reply, unknown, fmt.Errorf("%w: controller %d did not answer, so it may be busy or have lost its quorum", context.Cause(ctx), active.ID)
 		}
 	}
 }
 
+// choose returns the controller that was last known, or else looks for one until one is announced.
+func (c *Client) choose(ctx context.Context) (Controller, error) {
+	for {
+		known, _ := c.announced.Get()
+		if last := c.last.Load(); last != nil {
+			return *last, nil
+		}
+		looking, stop := during(ctx, func(ctx context.Context) { c.awaitNews(ctx, known, math.MaxInt64) })
+		found, err := c.Controller(looking)
+		if stop(); err == nil || ctx.Err() != nil {
+			return found, err
+		}
+	}
+}
+
+// awaitNews waits for the announcement of a later epoch, but only so long.
+func (c *Client) awaitNews(ctx context.Context, epoch int64, limit time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	_, _ = c.announced.Await(ctx, func(announced int64) bool { return announced > epoch })
+}
+
 // untilSuperseded returns a context that ends when a higher epoch is seen. A deadline would not
 // do: a paused controller never answers, and a sound one may take minutes over a large request.
 func (c *Client) untilSuperseded(ctx context.Context, epoch int64) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var wg sync.WaitGroup
-	wg.Go(func() {
+	return during(ctx, func(ctx context.Context) { c.awaitNews(ctx, epoch, math.MaxInt64) }, func(ctx context.Context) {
 		for wait.For(ctx, watchInterval) {
 			if active, err := c.survey(ctx, epoch+1); err == nil && active.Epoch > epoch {
-				cancel()
+				return
 			}
 		}
 	})
+}
+
+// during returns a context that ends when one of the watchers returns, and a function that ends it and waits for them.
+func during(ctx context.Context, watchers ...func(context.Context)) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var wg sync.WaitGroup
+	for _, watch := range watchers {
+		wg.Go(func() { watch(ctx); cancel() })
+	}
 	return ctx, func() { cancel(); wg.Wait() }
 }

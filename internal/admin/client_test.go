@@ -3,17 +3,20 @@ package admin_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/kctl/kctl/internal/admin"
 	"github.com/kctl/kctl/internal/api"
@@ -81,12 +84,11 @@ func (f *fake) Reassign(ctx context.Context, _ *api.ReassignRequest) (*api.Resul
 }
 
 func clientOf(t *testing.T, fakes ...*fake) *admin.Client {
-	cfg := &spec.Cluster{ID: "c"}
+	listeners := map[string]*bufconn.Listener{} // in memory, so that a test's clock can be virtual
+	cfg := &spec.Cluster{ID: "c", Dial: func(ctx context.Context, addr string) (net.Conn, error) { return listeners[addr].DialContext(ctx) }}
 	for i, f := range fakes {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
+		addr, listener := fmt.Sprint("127.0.0.1:", i+1), bufconn.Listen(1<<16)
+		listeners[addr] = listener
 		f.id = int32(i)
 		server := rpc.NewServer(nil)
 		api.RegisterControllerServer(server, f)
@@ -94,7 +96,7 @@ func clientOf(t *testing.T, fakes ...*fake) *admin.Client {
 		var wg sync.WaitGroup
 		wg.Go(func() { _ = server.Serve(listener) })
 		t.Cleanup(func() { server.Stop(); wg.Wait() })
-		cfg.Nodes = append(cfg.Nodes, spec.Node{ID: f.id, Roles: []spec.Role{spec.RoleController}, Listen: listener.Addr().String()})
+		cfg.Nodes = append(cfg.Nodes, spec.Node{ID: f.id, Roles: []spec.Role{spec.RoleController}, Listen: addr})
 	}
 	c, err := admin.New(cfg)
 	if err != nil {
@@ -174,6 +176,21 @@ func TestCallLeavesAPausedControllerForItsSuccessor(t *testing.T) {
 	defer next.mu.Unlock()
 	if err != nil || !slices.Equal(next.retries, []bool{true}) {
 		t.Errorf("got %v, and the successor saw %v", err, next.retries)
+	}
+}
+
+func TestTimedCallFindsALateControllerAsSoonAsAnEarlyOne(t *testing.T) {
+	for _, absent := range []time.Duration{30 * time.Millisecond, 1010 * time.Millisecond, 5010 * time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			f, began := active(0), time.Now()
+			client := clientOf(t, f)
+			client.Timed = true
+			time.AfterFunc(absent, func() { f.role.Store(&api.ControllerStatus{Active: true, Epoch: 1}) })
+			_, err := client.DeleteTopics(t.Context(), metadata.NewTopicID())
+			if late := time.Since(began) - absent; err != nil || late > 20*time.Millisecond {
+				t.Errorf("after %v without a controller, the call was %v late (%v)", absent, late, err)
+			}
+		})
 	}
 }
 

@@ -29,7 +29,14 @@ type Controller struct {
 
 // Controller waits until a controller is active. Its error says why none is.
 func (c *Client) Controller(ctx context.Context) (active Controller, err error) {
-	err = wait.Until(ctx, retryPause, func() (err error) {
+	pause, longest := retryPause, watchInterval
+	if c.Timed {
+		longest = retryPause
+	}
+	if announced, _ := c.announced.Get(); announced > 0 { // then the next will be too, and polling would only load the controllers
+		pause = watchInterval
+	}
+	err = wait.Poll(ctx, pause, longest, func() (err error) {
 		active, err = c.survey(ctx, 0)
 		return err
 	})

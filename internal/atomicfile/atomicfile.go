@@ -29,3 +29,12 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 	}
 	return dir.Sync()
 }
+
+// Sync makes a file's content durable, or a directory's entries.
+func Sync(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}

@@ -16,6 +16,7 @@ import (
 // seen, which abandons every call, so that a paused controller can hold up no broker.
 type link struct {
 	api.ControllerClient
+	id     int32
 	epoch  int64
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -50,7 +51,7 @@ func (h *Host) observe(ctx context.Context, coordinator backend.Coordinator, fai
 				h.setback(ctx, "cannot find the controller", err, fail)
 				break
 			}
-			next := &link{ControllerClient: api.NewControllerClient(conn), epoch: c.Epoch, conn: conn}
+			next := &link{ControllerClient: api.NewControllerClient(conn), id: c.ID, epoch: c.Epoch, conn: conn}
 			next.nextRegistration = map[int32]time.Time{}
 			next.ctx, next.cancel = context.WithCancel(ctx)
 			h.view.See(c.Epoch)
@@ -69,4 +70,16 @@ func (h *Host) awaitLink(ctx context.Context) *link {
 		return nil
 	}
 	return l
+}
+
+// OnController calls found with each new controller that the brokers hear of, until ctx ends.
+func (h *Host) OnController(ctx context.Context, found func(id int32, epoch int64)) {
+	for epoch := int64(0); ; {
+		l, err := h.link.Await(ctx, func(l *link) bool { return l != nil && l.epoch > epoch })
+		if err != nil {
+			return
+		}
+		epoch = l.epoch
+		found(l.id, epoch)
+	}
 }

@@ -13,7 +13,9 @@ import (
 
 	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/host/remote"
 	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/spec"
 )
 
 // Format is the version of every JSON document that a check writes.
@@ -23,7 +25,9 @@ const Format = 1
 type Options struct {
 	Config *config.Config
 	Target harness.Target
-	Seed   int64
+	// Hosts is nil on this machine.
+	Hosts *remote.Group
+	Seed  int64
 	// Duration is for how long new faults begin.
 	Duration time.Duration
 	// Out is where the cluster runs, and where a run that does not pass leaves its evidence.
@@ -120,6 +124,9 @@ func Run(ctx context.Context, opts Options) (*Result, error) {
 	result := &Result{
 		Format: Format, Target: opts.Target.String(), Seed: opts.Seed, Network: opts.Config.Network.Preset, Replay: opts.Replay,
 		Verdict: Passed, Violations: []Violation{}, Doubts: []string{},
+	}
+	if opts.Hosts != nil {
+		result.Network = spec.OnHosts
 	}
 	result.doubt(r.execute(ctx))
 	if opts.Config.Quorum == 1 {

@@ -1,6 +1,7 @@
 package check_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/etcd"
+	"github.com/kctl/kctl/backend/kraft"
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/backend/zk"
 	"github.com/kctl/kctl/internal/check"
@@ -25,10 +27,11 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	kctltest.Main(m, raft.Driver(), etcd.Driver(), zk.Driver(),
+	kctltest.Main(m, raft.Driver(), kraft.Driver(), etcd.Driver(), zk.Driver(),
 		sabotage("unfenced", func(t backend.Term, s backend.State, c backend.Config) backend.Term { return unfenced{t, s, c} }),
 		sabotage("forgetful", func(t backend.Term, _ backend.State, _ backend.Config) backend.Term { return forgetful{t} }),
 		sabotage("fragile", func(t backend.Term, _ backend.State, _ backend.Config) backend.Term { return fragile{t} }),
+		sabotage("wedged", func(t backend.Term, _ backend.State, _ backend.Config) backend.Term { return wedged{t} }),
 		unclean{sabotage("unclean", func(t backend.Term, _ backend.State, _ backend.Config) backend.Term { return t })})
 }
 
@@ -47,14 +50,27 @@ func command(t *testing.T, args ...string) (*exec.Cmd, *strings.Builder) {
 // runCheck runs one seed, which must end with an exit code.
 func runCheck(t *testing.T, target, duration string, code int, flags ...string) (result check.Result, dir string) {
 	t.Helper()
+	return startCheck(t, target, duration, code, flags...)()
+}
+
+func startCheck(t *testing.T, target, duration string, code int, flags ...string) (finish func() (check.Result, string)) {
+	t.Helper()
 	cmd, stderr := command(t, append(flags, "--backends", target, "--seed", "1", "--duration", duration, "--format", "json")...)
-	stdout, _ := cmd.Output()
-	var report struct{ Runs []check.Result }
-	if err := json.Unmarshal(stdout, &report); err != nil || len(report.Runs) != 1 || cmd.ProcessState.ExitCode() != code {
-		t.Fatalf("%v, want exit code %d and one run:\n%s%s", cmd.ProcessState, code, stdout, stderr)
+	stdout := &bytes.Buffer{}
+	cmd.Stdout = stdout
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
 	}
-	t.Log(stderr)
-	return report.Runs[0], cmd.Dir
+	return func() (check.Result, string) {
+		t.Helper()
+		_ = cmd.Wait() // the exit code is tested below
+		var report struct{ Runs []check.Result }
+		if err := json.Unmarshal(stdout.Bytes(), &report); err != nil || len(report.Runs) != 1 || cmd.ProcessState.ExitCode() != code {
+			t.Fatalf("%v, want exit code %d and one run:\n%s%s", cmd.ProcessState, code, stdout, stderr)
+		}
+		t.Log(stderr)
+		return report.Runs[0], cmd.Dir
+	}
 }
 
 func wantViolations(t *testing.T, result check.Result, rules ...check.Rule) {
@@ -73,6 +89,16 @@ func wantEmpty(t *testing.T, dir string) {
 	}
 }
 
+func TestClusterThatDoesNotRecoverIsCaughtWithItsCauseAndStacks(t *testing.T) {
+	finish := startCheck(t, "wedged", "1ms", 4) // it idles for over a minute, beside the tests that follow
+	t.Parallel()
+	result, dir := finish()
+	if v := result.Violations; len(v) != 1 || v[0].Rule != check.Converges || !strings.Contains(v[0].Detail, "the last call to fail was to") {
+		t.Errorf("got %+v", v)
+	}
+	wantLogged(t, filepath.Join(dir, result.Evidence), "wedged.Commit")
+}
+
 func TestSoundBackendsPassAndLeaveNothing(t *testing.T) {
 	for _, target := range []string{"raft", "etcd", "zk"} {
 		t.Run(target, func(t *testing.T) {
@@ -88,12 +114,17 @@ func TestSoundBackendsPassAndLeaveNothing(t *testing.T) {
 func TestBackendThatSkipsFencingIsCaught(t *testing.T) {
 	result, dir := runCheck(t, "unfenced", "1ms", 4)
 	wantViolations(t, result, check.Fenced)
-	logs, _ := filepath.Glob(filepath.Join(dir, result.Evidence, "logs", "900?.log"))
+	wantLogged(t, filepath.Join(dir, result.Evidence), landed)
+}
+
+func wantLogged(t *testing.T, evidence, want string) {
+	t.Helper()
+	logs, _ := filepath.Glob(filepath.Join(evidence, "logs", "900?.log"))
 	if !slices.ContainsFunc(logs, func(path string) bool {
 		text, _ := os.ReadFile(path)
-		return strings.Contains(string(text), landed)
+		return strings.Contains(string(text), want)
 	}) {
-		t.Errorf("no write went past the fence, by %v", logs)
+		t.Errorf("none of %v has %q", logs, want)
 	}
 }
 

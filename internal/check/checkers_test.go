@@ -67,7 +67,7 @@ func TestOnlyHistoriesWithAnOrderAreLinearizable(t *testing.T) {
 		"a retry refused after effect": {[]operation{grows(10, 2).until(90).retrying().refusedAs(api.InvalidPartitions), sees(20, 2, ""), grows(30, 3)}, nil, true},
 	} {
 		ops := append([]operation{did(0, create, "a", 1, "")}, c.afterCreation...)
-		s := linearize(t.Context(), intervals(ops, c.takeovers), time.Minute)
+		s := linearize(t.Context(), intervals(ops, c.takeovers, 0), time.Minute)
 		if (s.violation() == nil) != c.legal || s.doubt() != nil {
 			t.Errorf("%s: the search found %+v, want legal %t", name, s, c.legal)
 		}
@@ -80,7 +80,7 @@ func TestSearchThatTimesOutIsNoPass(t *testing.T) {
 	for i := range 60 {
 		ops = append(ops, did(10, setConfig, "a", 0, fmt.Sprint(i)).ending(unknown))
 	}
-	s, result := linearize(t.Context(), intervals(ops, nil), time.Millisecond), Result{Verdict: Passed}
+	s, result := linearize(t.Context(), intervals(ops, nil, 0), time.Millisecond), Result{Verdict: Passed}
 	result.judge(Linearizable, s.violation())
 	if result.doubt(s.doubt()); result.Verdict != Inconclusive {
 		t.Errorf("the result is %+v, want it inconclusive", result)
@@ -159,7 +159,7 @@ func TestCommitMustNotBeginAfterALaterEpochsCommit(t *testing.T) {
 		"frozen until too late":    {[]trace.Event{froze, commit(1, 10, 50)}, 40, true},
 		"frozen and woken in time": {[]trace.Event{froze, commit(1, 10, 50)}, 15, false},
 	} {
-		err := harness.CheckFenced(append(c.old, commit(2, 20, 30)), []harness.Blow{resumed(5), resumed(c.resumed)})
+		err := harness.CheckFenced(append(c.old, commit(2, 20, 30)), []harness.Blow{resumed(5), resumed(c.resumed)}, 0)
 		if (err != nil) != c.stale {
 			t.Errorf("%s: got %v, want stale %t", name, err, c.stale)
 		}

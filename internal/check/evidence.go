@@ -54,7 +54,7 @@ func (r *run) scheduleFile() scheduleFile {
 	for _, e := range r.schedule {
 		episode := episodeFile{Hasty: e.Hasty, Gap: e.Gap, Stagger: e.Stagger, Hold: e.Hold}
 		for _, step := range e.Faults {
-			fault := faultFile{Action: spelt(step.Do), Victim: spelt(step.Who[0]), Pick: step.Pick, OneWay: step.OneWay, Share: step.Share}
+			fault := faultFile{Action: spelt(step.Do), Victim: spelt(step.Who[0]), Pick: step.Pick, OneWay: step.OneWay, Share: float64(step.Share)}
 			for _, part := range step.From {
 				fault.From = append(fault.From, spelt(part))
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/host/remote"
 	"github.com/kctl/kctl/internal/metadata"
 	"github.com/kctl/kctl/internal/trace"
 )
@@ -27,6 +28,7 @@ type evidence struct {
 	epochs  highWater
 	events  []trace.Event
 	blows   []harness.Blow
+	clocks  remote.ClockError
 	stored  *metadata.Image // at the end, if the cluster came to rest
 	// exit says how a process ended or failed to, and stuck how the cluster did not recover.
 	exit, stuck error
@@ -47,7 +49,7 @@ func (e *evidence) examine(ctx context.Context, r *Result) {
 	r.judge(Converges, e.stuck)
 	r.judge(OneController, checkOneController(e.events))
 	r.judge(EpochsRise, errors.Join(checkElections(e.events), e.epochs.err()))
-	r.judge(Fenced, harness.CheckFenced(e.events, e.blows))
+	r.judge(Fenced, harness.CheckFenced(e.events, e.blows, e.clocks.Hosts))
 	if e.stored != nil {
 		r.judge(Durable, checkDurable(e.history.ops, func(name string) topic { return topicIn(e.stored, name) }))
 		e.readStored()
@@ -57,7 +59,7 @@ func (e *evidence) examine(ctx context.Context, r *Result) {
 	for _, active := range trace.Only(trace.Active, e.events) {
 		takeovers = append(takeovers, active.At)
 	}
-	e.timed = intervals(e.history.ops, takeovers)
+	e.timed = intervals(e.history.ops, takeovers, e.clocks.Here)
 	e.search = linearize(ctx, e.timed, searchLimit)
 	r.judge(Linearizable, e.search.violation())
 	r.doubt(e.search.doubt())

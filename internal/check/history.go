@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -88,6 +89,18 @@ func (h *history) add(op operation) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.ops = append(h.ops, op)
+}
+
+// lastFailure returns the end of a sentence: why the latest call that got no answer failed.
+func (h *history) lastFailure() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, op := range slices.Backward(h.ops) {
+		if op.Error != "" {
+			return fmt.Sprintf("; the last call to fail was to %s %s: %s", op.Verb, op.Name, op.Error)
+		}
+	}
+	return ""
 }
 
 // Counts sums up the operations by how they ended.

@@ -96,8 +96,8 @@ func byName(ops []porcupine.Operation) map[string][]porcupine.Operation {
 }
 
 // intervals says when each operation can have taken effect. takeovers has the moments at which
-// a controller became active.
-func intervals(ops []operation, takeovers []clock.Stamp) (timed []porcupine.Operation) {
+// a controller became active, to within the clocks' error.
+func intervals(ops []operation, takeovers []clock.Stamp, clockError time.Duration) (timed []porcupine.Operation) {
 	for _, op := range ops {
 		if op.Outcome == failed {
 			continue
@@ -117,7 +117,7 @@ func intervals(ops []operation, takeovers []clock.Stamp) (timed []porcupine.Oper
 		interval.Input = op
 		timed = append(timed, interval)
 		for _, at := range takeovers {
-			if op.Verb == setConfig && op.Call < at && at < op.Return {
+			if op.Verb == setConfig && op.Call.Sub(at) < clockError && at.Sub(op.Return) < clockError {
 				timed = append(timed, interval)
 			}
 		}

@@ -8,10 +8,11 @@ import (
 )
 
 func TestSoundBackendsPassThroughFaultsOfTheNetwork(t *testing.T) {
-	for _, target := range []string{"raft", "etcd:log"} {
+	for _, target := range []string{"kraft", "etcd:log"} {
 		t.Run(target, func(t *testing.T) {
 			t.Parallel()
-			result, dir := runCheck(t, target, "8s", 0, "--network", "zones")
+			// Beside other tests, an emulated etcd may get too little of the processors to renew a lease of 1 s.
+			result, dir := runCheck(t, target, "12s", 0, "--network", "zones", "--failure-timeout", "2s")
 			if wantEmpty(t, dir); result.Verdict != check.Passed || result.Network != "zones" || !strings.Contains(result.Replay, "--network zones") {
 				t.Errorf("got %+v", result)
 			}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/kctl/kctl/backend"
@@ -48,14 +49,20 @@ func (r *run) execute(ctx context.Context) (err error) {
 		cfg.Brokers = defaultBrokers
 	}
 	shape := harness.Shape{
-		Config: &cfg, Network: r.network, Brokers: cfg.Generated(), Processes: cfg.Brokers,
+		Config: &cfg, Network: r.network, Hosts: r.Hosts, Brokers: cfg.Generated(), Processes: cfg.Brokers,
 		Busy: true, Patience: time.Minute + 10*cfg.FailureTimeout,
 	}
 	r.Progress("starting")
 	if r.rig, err = harness.Start(ctx, r.Target, shape, r.dir); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, r.collect(), r.rig.Close()) }()
+	defer func() {
+		err = errors.Join(err, r.collect())
+		if r.stuck != nil || errors.Is(r.exit, harness.ErrHung) {
+			r.dumpStacks(ctx)
+		}
+		err = errors.Join(err, r.rig.Close())
+	}()
 	r.cluster = r.rig.Subject.(*own.Cluster)
 
 	stopClients, err := r.startClients(ctx)
@@ -79,7 +86,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 	case exited, errors.Is(err, harness.ErrHung):
 		r.exit = err
 	case errors.Is(err, errStuck):
-		r.stuck = err
+		r.stuck = r.rig.Fleet.Explain(err)
 	default:
 		return err
 	}
@@ -102,8 +109,17 @@ func (r *run) collect() (err error) {
 	for _, name := range fleet.Names() {
 		r.exit = errors.Join(r.exit, checkLog(&host.Tail{Host: fleet.Host, Path: fleet.Dir.Log(name), Final: true}))
 	}
-	r.events, err = trace.Read(&host.Tail{Host: fleet.Host, Path: fleet.Dir.Trace()})
+	if r.events, err = trace.Read(&host.Tail{Host: fleet.Host, Path: fleet.Dir.Trace()}); err == nil {
+		r.clocks, err = fleet.SyncClocks(context.Background())
+	}
 	return err
+}
+
+// dumpStacks has each process log where it is stuck, since a hang may never replay. A JVM lives on after that.
+func (r *run) dumpStacks(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	_ = r.rig.Fleet.End(ctx, syscall.SIGQUIT, r.rig.Fleet.Names()...)
 }
 
 func (r *run) startClients(ctx context.Context) (stop func(), err error) {
@@ -192,7 +208,7 @@ func (r *run) awaitProgress(ctx context.Context, topics int) error {
 	before, _ := r.progress.Get()
 	return stuck(r.rig.Patiently(ctx, func(ctx context.Context) error {
 		if _, err := r.progress.Await(ctx, func(now int) bool { return now >= before+topics }); err != nil {
-			return fmt.Errorf("%w: every process is running, but a client cannot create, configure and read a topic", err)
+			return fmt.Errorf("%w: every process is running, but a client cannot create, configure and read a topic%s", err, r.history.lastFailure())
 		}
 		return nil
 	}))

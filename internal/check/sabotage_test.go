@@ -154,6 +154,17 @@ func (fragile) Resign(context.Context) error {
 	return nil
 }
 
+// wedged never finishes the commit of a kept topic.
+type wedged struct{ backend.Term }
+
+func (t wedged) Commit(ctx context.Context, b backend.Batch) (backend.Position, error) {
+	if bytes.Contains(b.Chunks()[0], []byte("kept-")) {
+		<-t.Done()
+		return backend.Position{}, backend.ErrFenced
+	}
+	return t.Term.Commit(ctx, b)
+}
+
 // unclean has store members that fail on their way down.
 type unclean struct{ sabotaged }
 

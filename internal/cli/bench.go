@@ -10,7 +10,9 @@ import (
 
 	"github.com/kctl/kctl/bench"
 	"github.com/kctl/kctl/bench/report"
+	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/harness/targets"
+	"github.com/kctl/kctl/internal/scenario"
 )
 
 func (a *app) benchCommand() *cobra.Command {
@@ -29,14 +31,17 @@ func (a *app) benchCommand() *cobra.Command {
 		Long: `Start a cluster on each backend, break it, and time and verify its recovery.
 results.json is saved after every trial, and report.html beside it at the end.
 
-Scenarios (default: shutdown and failover; "all" for every one):
+A SCENARIO is a file of your own, for which --show prints a starting point, or one of
+these (default: shutdown and failover; "all" for every one):
 ` + strings.TrimRight(summaries.String(), "\n"),
 		Example: `  kctl bench
   kctl bench failover --backends zk:classic,raft --partitions 1k,10k,100k
   kctl bench all --topology my-cluster.txt --scale 10
   kctl bench --rtt 1ms,10ms,30ms --backends etcd,raft
-  kctl bench isolate zone --network zones`,
-		ValidArgsFunction: cobra.FixedCompletions(scenarios, cobra.ShellCompDirectiveNoFileComp),
+  kctl bench isolate zone --network zones
+  kctl bench failover crash --probe --failure-timeout 500ms,2s
+  kctl bench --show double > my-outage.yaml`,
+		ValidArgsFunction: cobra.FixedCompletions(scenarios, cobra.ShellCompDirectiveDefault),
 	}
 	cmd.Flags().SortFlags = false
 	fileFlag(cmd, configFileUsage)
@@ -51,26 +56,23 @@ Scenarios (default: shutdown and failover; "all" for every one):
 	bind(cmd, "broker-processes", "bench.broker_processes", "N", "most processes that brokers take; more share them")
 	bind(cmd, "trial-timeout", "bench.trial_timeout", "DURATION", "limit on one trial (default: by size)")
 	bind(cmd, "recovery-timeout", "bench.recovery_timeout", "DURATION", "time to recover from a network's fault (default: by size)")
+	bind(cmd, "failure-timeout", "bench.failure_timeouts", "DURATIONS", "typical times to notice a death, such as 500ms,2s (default "+config.DefaultText("failure_timeout")+")")
+	bind(cmd, "probe", "bench.probe", kindBool, "run Kafka clients through each trial, and report their outage")
+	bind(cmd, "load", "bench.load", "N", "keep N metadata writes a second going (default: none)")
+	bind(cmd, "min-insync-replicas", "bench.min_insync_replicas", "N", "count partitions left with fewer (default: the topology's, or 2)")
 	shapeFlags(cmd)
+	show := cmd.Flags().String("show", "", "print the file of a `SCENARIO`, and run nothing")
 	bind(cmd, "out", "bench.out", "DIR", "where results go (default: a new directory)")
 	format := formatFlag(cmd, report.Table, report.JSON, report.CSV, report.Markdown, report.Benchstat)
-	names := a.targets()
-	for _, reference := range targets.References() {
-		names = append(names, reference.String())
-	}
-	completeList(cmd, "backends", names...)
+	a.completeTargets(cmd)
+	completeFlag(cmd, "show", scenarios[1:]...)
 	_ = cmd.MarkFlagDirname("out")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		in := a.input(cmd)
-		outlivePipes()
-		options := bench.Options{
-			Drivers: a.drivers, File: in.File, Stdin: a.stdin, Progress: a.progress.update, Warn: a.warn,
-			Set: map[string]string{}, Names: map[string]string{},
+		if cmd.Flags().Changed("show") {
+			return a.showScenario(*show, args)
 		}
-		for key, flag := range in.Flags {
-			options.Set[key], options.Names[key] = flag.Value, flag.Name
-		}
+		options := a.benchOptions(cmd)
 		if len(args) > 0 {
 			options.Set["bench.scenarios"], options.Names["bench.scenarios"] = strings.Join(args, ","), "bench"
 		}
@@ -84,6 +86,42 @@ Scenarios (default: shutdown and failover; "all" for every one):
 		return errors.Join(err, a.publish(results, dir, report.Format(format.value)))
 	}
 	return cmd
+}
+
+func (a *app) completeTargets(cmd *cobra.Command) {
+	names := a.targets()
+	for _, reference := range targets.References() {
+		names = append(names, reference.String())
+	}
+	completeList(cmd, "backends", names...)
+}
+
+func (a *app) benchOptions(cmd *cobra.Command) bench.Options {
+	in := a.input(cmd)
+	outlivePipes()
+	options := bench.Options{
+		Drivers: a.drivers, File: in.File, Stdin: a.stdin, Progress: a.progress.update, Warn: a.warn,
+		Set: map[string]string{}, Names: map[string]string{},
+	}
+	for key, flag := range in.Flags {
+		options.Set[key], options.Names[key] = flag.Value, flag.Name
+	}
+	return options
+}
+
+func (a *app) showScenario(name string, args []string) error {
+	if len(args) > 0 {
+		return usagef("--show prints one scenario and runs none, so leave out %q", args[0])
+	}
+	s, err := scenario.Find(name)
+	if err != nil {
+		return err
+	}
+	if !s.Own {
+		s.Text = scenario.Legend() + "\n" + s.Text
+	}
+	_, err = fmt.Fprint(a.stdout, s.Text)
+	return err
 }
 
 // publish writes the page first, so that a closed pipe cannot lose it.

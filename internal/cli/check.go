@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kctl/kctl/internal/check"
+	"github.com/kctl/kctl/internal/host/remote"
 )
 
 type checkFlags struct {
@@ -76,13 +77,19 @@ func (a *app) check(cmd *cobra.Command, flags checkFlags) error {
 	if err != nil {
 		return err
 	}
+	a.progress.step("logging in to the hosts")
+	hosts, err := remote.Reach(cmd.Context(), cfg.Remote())
+	if err != nil {
+		return err
+	}
+	defer hosts.Close()
 	fmt.Fprintf(a.stderr, "Checking %s with %s from %d, for %s each.\n",
 		plural(len(targets), "target"), plural(flags.seeds, "seed"), flags.seed, flags.duration)
 
 	results := []*check.Result{}
 	for i := 0; i < flags.seeds*len(targets) && err == nil; i++ {
 		opts := check.Options{
-			Config: cfg, Target: targets[i%len(targets)], Seed: flags.seed + int64(i/len(targets)), Duration: flags.duration, Out: flags.out,
+			Config: cfg, Hosts: hosts, Target: targets[i%len(targets)], Seed: flags.seed + int64(i/len(targets)), Duration: flags.duration, Out: flags.out,
 		}
 		opts.Progress = func(doing string) { a.progress.step(fmt.Sprintf("%s, seed %d: %s", opts.Target, opts.Seed, doing)) }
 		opts.Replay = replayCommand(cmd, opts)
@@ -91,6 +98,7 @@ func (a *app) check(cmd *cobra.Command, flags checkFlags) error {
 			results = append(results, result)
 			a.printCheck(result, flags.format.json())
 		}
+		err = errors.Join(err, hosts.Err())
 	}
 	if flags.format.json() {
 		err = errors.Join(err, writeJSON(a.stdout, struct {
@@ -105,8 +113,10 @@ func replayCommand(cmd *cobra.Command, opts check.Options) string {
 	words := []string{shellWord(os.Args[0]), "check", "--backends", opts.Target.String(), "--seed", fmt.Sprint(opts.Seed),
 		"--duration", opts.Duration.String(), "--failure-timeout", opts.Config.FailureTimeout.String()}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if slices.Contains([]string{"config-file", "out", "network", "rtt", "fsync"}, flag.Name) {
+		if slices.Contains([]string{"config-file", "out", "network", "rtt", "fsync", "hosts", "ssh-config"}, flag.Name) {
 			words = append(words, "--"+flag.Name, shellWord(flag.Value.String()))
+		} else if flag.Name == "insecure" {
+			words = append(words, "--insecure="+shellWord(flag.Value.String()))
 		}
 	})
 	return strings.Join(words, " ")

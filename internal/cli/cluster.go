@@ -47,7 +47,13 @@ func (a *app) open(cmd *cobra.Command) (*own.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return own.Open(shortPath(dir), a.drivers)
+	a.progress.step("looking for the cluster's processes")
+	defer a.progress.rest()
+	c, err := own.Open(shortPath(dir), a.drivers)
+	if err == nil && c.Remote != nil && c.Remote.Err() != nil {
+		a.warn(c.Remote.Err().Error() + "; what runs there shows as stopped")
+	}
+	return c, err
 }
 
 func isDown(c *own.Cluster) bool { return len(c.Stopped()) == len(c.Members) }

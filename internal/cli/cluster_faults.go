@@ -115,6 +115,8 @@ func (a *app) playing(cmd *cobra.Command, step func([]string) scenario.Step, rep
 		switch onLinks := asked.Do.Emulated() || asked.Do == scenario.Heal; {
 		case onLinks && c.Spec == nil:
 			return c.Reachable()
+		case onLinks && c.Remote != nil:
+			return usagef("this cluster's links cannot be cut: %v", harness.WhyNotEmulated(true))
 		case onLinks && !c.Network.Emulated():
 			return usagef("this cluster is on loopback, which has no links to cut; start one with `kctl cluster up --network zones`")
 		case onLinks && isDown(c):

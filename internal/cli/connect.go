@@ -20,7 +20,8 @@ import (
 // A connection reaches the nodes of one cluster.
 type connection struct {
 	*admin.Client
-	cfg *spec.Cluster
+	cfg     *spec.Cluster
+	release func()
 }
 
 // online makes cmd a command that talks to a cluster, within --timeout.
@@ -33,7 +34,7 @@ func (a *app) online(cmd *cobra.Command, run func(context.Context, *connection, 
 		if err != nil {
 			return err
 		}
-		defer c.Close()
+		defer c.release()
 		ctx, cancel := timeout.bound(cmd.Context())
 		defer cancel()
 		a.progress.step("waiting for the controller")
@@ -83,18 +84,24 @@ func (a *app) connect(cmd *cobra.Command) (*connection, error) {
 		if cfg.ClusterID != "" && slices.ContainsFunc(cfg.Nodes, addressed) {
 			described := cfg.Describe(cfg.Chosen())
 			client, err := admin.New(described)
-			return &connection{client, described}, cfg.Blame(err)
+			if err != nil {
+				return nil, cfg.Blame(err)
+			}
+			return &connection{client, described, client.Close}, nil
 		}
 	}
 	c, err := a.open(cmd)
 	if err != nil {
 		return nil, err
 	}
-	if isDown(c) {
-		c.Release()
-		return nil, errDown(c)
+	if err = c.Reachable(); isDown(c) {
+		err = errDown(c)
 	}
-	return &connection{c.Admin, c.Spec}, c.Reachable()
+	if err != nil {
+		c.Release()
+		return nil, err
+	}
+	return &connection{c.Admin, c.Spec, c.Release}, nil
 }
 
 // topics returns the named topics, or all by name if none is named.
@@ -125,7 +132,7 @@ func (a *app) completeFrom(cmd *cobra.Command, args []string, list func(context.
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	defer c.Close()
+	defer c.release()
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}

@@ -39,12 +39,15 @@ func (a *app) doctorCommand() *cobra.Command {
 		Short: "Check this machine, and say how to mend what it lacks",
 		Long: `Check Java, ZooKeeper, Kafka, the open-file limit, memory, disk and fsync, emulated networks, and any
 store of your own that the config names. Missing optional things are warnings. The exit code is 1 only if
-the cluster could not run.`,
-		Example: "  kctl doctor\n  kctl doctor --dir /mnt/ssd/kctl",
+the cluster could not run.
+
+With --hosts it looks at those instead, and also at the logins, the ports between them and their clocks.`,
+		Example: "  kctl doctor\n  kctl doctor --dir /mnt/ssd/kctl\n  kctl doctor --hosts a,b,c",
 		Args:    arguments(0, 0),
 	}
 	fileFlag(cmd, configFileUsage)
 	dirFlag(cmd)
+	hostFlags(cmd)
 	format := dataFormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, err := a.load(cmd)
@@ -53,8 +56,13 @@ the cluster could not run.`,
 		}
 		info := machine.Probe(cfg.Dir)
 		a.progress.step("looking at the programs and the stores")
-		findings := slices.Concat(examinePrograms(cmd.Context(), cfg), examineStores(cmd.Context(), cfg), examineMachine(info, shortPath(cfg.Dir)))
-		findings = append(findings, examineEmulation(cfg))
+		findings := slices.Concat(examinePrograms(cmd.Context(), cfg), examineStores(cmd.Context(), cfg))
+		if len(cfg.Hosts) > 0 {
+			a.progress.step("looking at the hosts")
+			findings = append(findings, examineHosts(cmd.Context(), cfg)...)
+		} else {
+			findings = append(append(findings, examineMachine(info, shortPath(cfg.Dir), "--dir")...), examineEmulation(cfg))
+		}
 		a.progress.rest()
 		if format.json() {
 			err = writeJSON(a.stdout, struct {
@@ -137,7 +145,7 @@ func examineEmulation(cfg *config.Config) finding {
 	}
 }
 
-func examineMachine(m machine.Info, dir string) []finding {
+func examineMachine(m machine.Info, dir, setting string) []finding {
 	const (
 		gib      = 1 << 30
 		slowSync = 20 * time.Millisecond
@@ -156,7 +164,7 @@ func examineMachine(m machine.Info, dir string) []finding {
 		"slow syncs cause stray elections; use a local SSD, or raise --failure-timeout")
 	switch {
 	case m.Fsync == 0:
-		fsync = finding{"fsync", statusFailed, "cannot write and sync a file in " + dir, "choose another place with --dir"}
+		fsync = finding{"fsync", statusFailed, "cannot write and sync a file in " + dir, "choose another place with " + setting}
 	case m.FileSystem == "tmpfs" || m.FileSystem == "ramfs":
 		fsync.Status, fsync.Mend = statusWarning, "syncs to memory cost nothing, which flatters every store; use a real disk"
 	}
@@ -167,7 +175,7 @@ func examineMachine(m machine.Info, dir string) []finding {
 			m.MemoryBytes > 0 && m.AvailableBytes < gib/4, m.AvailableBytes < 2*gib,
 			"close other programs or raise the container's limit, or keep to --backends raft and small sizes"),
 		judge("disk", fmt.Sprintf("%s free for %s", size(m.DiskFreeBytes), dir), m.DiskFreeBytes < gib/4, m.DiskFreeBytes < 5*gib,
-			"free some space, or choose another place with --dir"),
+			"free some space, or choose another place with "+setting),
 		fsync,
 		judge("cpu", fmt.Sprintf("%s, load %.1f", plural(m.Cores, "core"), m.Load), false, m.Load > float64(m.Cores)/2,
 			"other work will disturb a bench; stop it first"),

@@ -69,11 +69,13 @@ func dirFlag(cmd *cobra.Command) {
 	_ = cmd.MarkFlagDirname("dir")
 }
 
-// shapeFlags are the settings that `cluster up` and `bench` share.
+// shapeFlags are the settings that `cluster up`, `bench` and `tune` share.
 func shapeFlags(cmd *cobra.Command) {
 	bind(cmd, "brokers", "brokers", "N", "brokers")
 	bind(cmd, "quorum", "quorum", "N", "controllers, and members of the store: 1, 3 or 5")
-	bind(cmd, "failure-timeout", "failure_timeout", "DURATION", "typical time to notice a death")
+	if cmd.Name() == "up" {
+		bind(cmd, "failure-timeout", "failure_timeout", "DURATION", "typical time to notice a death")
+	}
 	bind(cmd, "topology", "topology", "SOURCE", "take brokers and topics from a listing, - or kafka://HOST:PORT")
 	sourceFlags(cmd)
 	networkFlags(cmd)
@@ -88,6 +90,13 @@ func networkFlags(cmd *cobra.Command) {
 	}
 	bind(cmd, "fsync", "network.fsync", "DURATION", "the time of an fsync; 0 for the machine's (default: the network's)")
 	completeFlag(cmd, "network", config.Presets()...)
+	hostFlags(cmd)
+	bind(cmd, "insecure", "allow_plaintext", kindBool, "let everything on the hosts listen without TLS, as real Kafka needs")
+}
+
+func hostFlags(cmd *cobra.Command) {
+	bind(cmd, "hosts", "hosts", kindList, "run on your own machines, through ssh, such as a,b,c")
+	bind(cmd, "ssh-config", "ssh_config", "FILE", "hand this to ssh as -F")
 }
 
 func sourceFlags(cmd *cobra.Command) {
@@ -138,12 +147,16 @@ func (c *choice) json() bool { return c.value == "json" }
 
 // formatFlag adds --format, of which the first is the default.
 func formatFlag[F ~string](cmd *cobra.Command, formats ...F) *choice {
-	c := &choice{value: string(formats[0])}
-	for _, format := range formats {
-		c.choices = append(c.choices, string(format))
+	return choiceFlag(cmd, "format", formats...)
+}
+
+func choiceFlag[T ~string](cmd *cobra.Command, name string, values ...T) *choice {
+	c := &choice{value: string(values[0])}
+	for _, value := range values {
+		c.choices = append(c.choices, string(value))
 	}
-	cmd.Flags().Var(c, "format", strings.Join(c.choices, ", "))
-	completeFlag(cmd, "format", c.choices...)
+	cmd.Flags().Var(c, name, strings.Join(c.choices, ", "))
+	completeFlag(cmd, name, c.choices...)
 	return c
 }
 

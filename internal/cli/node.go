@@ -9,8 +9,10 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/harness/own"
 	"github.com/kctl/kctl/internal/harness/targets"
 	"github.com/kctl/kctl/internal/host/emulated"
+	"github.com/kctl/kctl/internal/host/remote"
 	"github.com/kctl/kctl/internal/node"
 	"github.com/kctl/kctl/internal/spec"
 )
@@ -111,4 +113,15 @@ func (a *app) standInCommand() *cobra.Command {
 
 func switchCommand() *cobra.Command {
 	return childCommand(emulated.Command+" [ARG...]", 0, func(cmd *cobra.Command, args []string) error { return emulated.Serve(cmd.Context(), args) })
+}
+
+func agentCommand() *cobra.Command {
+	return childCommand(remote.Command+" DIR", 1, func(cmd *cobra.Command, args []string) error {
+		outlivePipes()
+		return remote.Serve(cmd.Context(), args[0])
+	})
+}
+
+func (a *app) hostMemberCommand() *cobra.Command {
+	return childCommand(own.MemberCommand+" DIR INDEX", 2, func(_ *cobra.Command, args []string) error { return own.BecomeMember(args[0], args[1], a.drivers) })
 }

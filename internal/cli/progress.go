@@ -56,7 +56,10 @@ func (p *progress) announce(doing string) {
 }
 
 func (p *progress) update(now bench.Progress) {
-	if p.step(now.Doing); now.Total == 0 {
+	if p.step(now.Doing); now.Figures != "" {
+		defer p.say(now.Figures)
+	}
+	if now.Total == 0 {
 		return
 	}
 	p.mu.Lock()
@@ -76,9 +79,7 @@ func (p *progress) update(now bench.Progress) {
 		p.bar.SetCurrent(int64(now.Done))
 	}
 	p.mu.Unlock()
-	if now.Figures != "" {
-		p.say(now.Figures)
-	} else if news {
+	if news && now.Figures == "" {
 		p.remind()
 	}
 }

@@ -85,17 +85,19 @@ func (a *app) compareCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compare OLD NEW",
 		Short: "Show what changed between two runs, and whether it is significant",
-		Long: `Compare the recovery times of two runs, and warn where their settings or machines differ.
+		Long: `Compare two runs, and warn where their settings or machines differ. The metric is the recovery,
+the total with detection, or the partition-seconds without a leader.
 
 With --fail-if-slower the exit code is 3 if anything is significantly slower by more than that,
 and 1 if too few or failed trials could hide it.`,
 		Example: `  kctl compare results/before results/after
-  kctl compare baseline.json results/after --fail-if-slower 20%`,
+  kctl compare baseline.json results/after --metric total --fail-if-slower 20%`,
 		Args:              arguments(2, 2),
 		ValidArgsFunction: completeFiles,
 	}
 	format := formatFlag(cmd, report.Table, report.Markdown, report.CSV, report.JSON)
-	limit := cmd.Flags().String("fail-if-slower", "", "exit 3 if recovery is slower by more than `PERCENT`, such as 20%")
+	metric := choiceFlag(cmd, "metric", report.Recovery, report.Total, report.Leaderless)
+	limit := cmd.Flags().String("fail-if-slower", "", "exit 3 if the metric is worse by more than `PERCENT`, such as 20%")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		gated := cmd.Flags().Changed("fail-if-slower")
 		number, isPercent := strings.CutSuffix(strings.TrimSpace(*limit), "%")
@@ -107,7 +109,10 @@ and 1 if too few or failed trials could hide it.`,
 		if err != nil {
 			return err
 		}
-		comparison := report.Compare(runs[0], runs[1])
+		comparison, err := report.CompareBy(report.Metric(metric.value), runs[0], runs[1])
+		if err != nil {
+			return err
+		}
 		if err := comparison.Write(a.stdout, report.Format(format.value)); err != nil || !gated {
 			return err
 		}

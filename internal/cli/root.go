@@ -75,6 +75,7 @@ func (a *app) root() *cobra.Command {
 	}
 	add("Measure",
 		a.benchCommand(),
+		a.tuneCommand(),
 		a.checkCommand(),
 		a.reportCommand(),
 		a.compareCommand(),
@@ -89,7 +90,7 @@ func (a *app) root() *cobra.Command {
 		a.nodeCommand(),
 	)
 	add("Prepare", a.setupCommand(), a.doctorCommand(), a.configCommand(), a.versionCommand())
-	root.AddCommand(a.storeMemberCommand(), a.standInCommand(), switchCommand())
+	root.AddCommand(a.storeMemberCommand(), a.standInCommand(), switchCommand(), agentCommand(), a.hostMemberCommand())
 	addBuiltIns(root)
 	a.prepare(root)
 	return root
@@ -116,11 +117,16 @@ func addBuiltIns(root *cobra.Command) {
 	}
 }
 
-// prepare makes groups refuse unknown subcommands, and notes when a command's own work begins.
+// prepare makes groups refuse unknown subcommands. When a command's own work begins, it notes that, and warns of stray variables.
 func (a *app) prepare(cmd *cobra.Command) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			a.running = true
+			if cmd.Flags().Lookup("config-file") != nil {
+				for _, stray := range config.Strays(a.input(cmd)) {
+					a.warn(stray)
+				}
+			}
 			return run(cmd, args)
 		}
 	}

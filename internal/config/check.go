@@ -1,9 +1,11 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"math"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -16,9 +18,14 @@ import (
 )
 
 const (
-	maxBrokers        = 10_000
-	minFailureTimeout = 100 * time.Millisecond
-	maxFailureTimeout = time.Hour
+	maxBrokers = 10_000
+	maxLoad    = 10_000
+)
+
+// The range of a failure timeout.
+const (
+	MinFailureTimeout = 100 * time.Millisecond
+	MaxFailureTimeout = time.Hour
 )
 
 var (
@@ -30,7 +37,7 @@ func validQuorum(n int) bool { return n == 1 || n == 3 || n == 5 }
 
 // check refuses impossible values, and gives names their canonical spelling.
 func (c *Config) check() error {
-	for _, check := range []func() error{c.checkNames, c.checkRanges, c.checkSecurity, c.checkNodes, c.checkNetwork, c.checkTopics, c.checkNumbers} {
+	for _, check := range []func() error{c.checkNames, c.checkRanges, c.checkSecurity, c.checkNodes, c.checkNetwork, c.checkHosts, c.checkTopics, c.checkNumbers} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -44,9 +51,16 @@ func (c *Config) checkNames() error {
 		return c.Errorf("backend", "%v", err)
 	}
 	c.Backend = target.String()
-	for _, names := range [][]string{c.Bench.Scenarios, c.Bench.Backends} {
-		for i := range names {
-			names[i] = strings.ToLower(names[i])
+	for i, name := range c.Bench.Backends {
+		c.Bench.Backends[i] = strings.ToLower(name)
+	}
+	for i, name := range c.Bench.Scenarios {
+		if from := c.origin.of("bench.scenarios"); !IsFile(name) {
+			c.Bench.Scenarios[i] = strings.ToLower(name)
+		} else if from.kind == fromFile {
+			if c.Bench.Scenarios[i], err = resolve(filepath.Dir(from.name), name); err != nil {
+				return c.Errorf("bench.scenarios", "%v", err)
+			}
 		}
 	}
 	c.LogLevel, c.Kafka.Heap = strings.ToLower(c.LogLevel), strings.ToLower(c.Kafka.Heap)
@@ -54,9 +68,9 @@ func (c *Config) checkNames() error {
 	levels, mechanisms := []string{"debug", "info", "warn", "error"}, []string{"plain", "scram-sha-256", "scram-sha-512"}
 	switch {
 	case !slices.Contains(levels, c.LogLevel):
-		return c.Errorf("log_level", "unknown level %q%s", c.LogLevel, hint(c.LogLevel, levels))
+		return c.Errorf("log_level", "unknown level %q%s", c.LogLevel, Hint(c.LogLevel, levels))
 	case c.Source.SASL != "" && !slices.Contains(mechanisms, c.Source.SASL):
-		return c.Errorf("source.sasl", "unknown mechanism %q%s", c.Source.SASL, hint(c.Source.SASL, mechanisms))
+		return c.Errorf("source.sasl", "unknown mechanism %q%s", c.Source.SASL, Hint(c.Source.SASL, mechanisms))
 	case !clusterIDForm.MatchString(c.ClusterID):
 		return c.Errorf("cluster_id", "%q must be at most 64 letters, digits, '-' and '_'", c.ClusterID)
 	case !heapForm.MatchString(c.Kafka.Heap):
@@ -87,6 +101,9 @@ func (c *Config) checkRanges() error {
 		{"bench.rounds", b.Rounds, 1, 100_000},
 		{"bench.victim", int(b.Victim), -1, most},
 		{"bench.broker_processes", b.BrokerProcesses, 1, maxBrokers},
+		{"bench.load", b.Load, 0, maxLoad},
+		{"bench.min_insync_replicas", b.MinISR, 1, metadata.MaxReplicas},
+		{"tune.disturbances", c.Tune.Disturbances, 1, 100_000},
 	}
 	for _, size := range b.Partitions {
 		counts = append(counts, count{"bench.partitions", size, 1, most})
@@ -110,23 +127,31 @@ func (c *Config) checkRanges() error {
 			return c.Errorf(n.key, "must be at most %d, not %d", n.most, n.value)
 		}
 	}
-	for _, d := range []struct {
-		key          string
-		value, least time.Duration
-	}{
-		{"failure_timeout", c.FailureTimeout, minFailureTimeout},
-		{"shutdown_timeout", c.ShutdownTimeout, time.Millisecond},
-		{"controller.rebalance_interval", c.Controller.RebalanceInterval, time.Millisecond},
-		{"controller.queue_time_idle", c.Controller.QueueTimeIdle, time.Millisecond},
-		{"controller.store_timeout", c.Controller.StoreTimeout, time.Millisecond},
-	} {
+	type span struct {
+		key                string
+		value, least, most time.Duration
+	}
+	spans := []span{
+		{"failure_timeout", c.FailureTimeout, MinFailureTimeout, MaxFailureTimeout},
+		{"shutdown_timeout", c.ShutdownTimeout, time.Millisecond, maxDuration},
+		{"controller.rebalance_interval", c.Controller.RebalanceInterval, time.Millisecond, maxDuration},
+		{"controller.queue_time_idle", c.Controller.QueueTimeIdle, time.Millisecond, maxDuration},
+		{"controller.store_timeout", c.Controller.StoreTimeout, time.Millisecond, maxDuration},
+		{"bench.probe_interval", cmp.Or(b.ProbeInterval, time.Second), time.Millisecond, time.Minute},
+		{"tune.pause", c.Tune.Pause, 0, 10 * time.Minute},
+		{"tune.stall", c.Tune.Stall, 0, 10 * time.Minute},
+	}
+	for _, timeout := range b.FailureTimeouts {
+		spans = append(spans, span{"bench.failure_timeouts", timeout, MinFailureTimeout, MaxFailureTimeout})
+	}
+	for _, d := range spans {
 		if d.value < d.least {
 			return c.Errorf(d.key, "must be at least %v, not %v", d.least, d.value)
+		} else if d.value > d.most {
+			return c.Errorf(d.key, "must be at most %s, not %v", strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.most.String()), d.value)
 		}
 	}
 	switch {
-	case c.FailureTimeout > maxFailureTimeout:
-		return c.Errorf("failure_timeout", "must be at most 1h, not %v", c.FailureTimeout)
 	case !validQuorum(c.Quorum):
 		return c.Errorf("quorum", "must be 1, 3 or 5, not %d", c.Quorum)
 	case len(b.Partitions) == 0:

@@ -2,6 +2,8 @@
 package config
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/kctl/kctl/backend"
@@ -36,11 +38,15 @@ type Config struct {
 	Scale    int    `key:"scale"`
 	Source   Source `key:"source"`
 
-	// AllowPlaintext permits listening beyond loopback without TLS.
+	// Hosts are the user's own machines, and SSHConfig is what ssh gets as -F.
+	Hosts     []spec.Host `key:"hosts"`
+	SSHConfig string      `key:"ssh_config,path"`
+	// AllowPlaintext permits listening beyond loopback without TLS. On hosts it turns TLS off.
 	AllowPlaintext bool `key:"allow_plaintext"`
 
 	Network Network `key:"network"`
 	Bench   Bench   `key:"bench"`
+	Tune    Tune    `key:"tune"`
 	Kafka   Kafka   `key:"kafka"`
 
 	// Sections holds each driver's section, by the driver's name.
@@ -64,7 +70,10 @@ type Source struct {
 
 // Bench has the settings of a bench, which also reads the cluster's.
 type Bench struct {
+	// Scenarios has built-in names, and files: see [IsFile].
 	Scenarios []string `key:"scenarios"`
+	// FailureTimeouts is an axis, in place of the cluster's one: see [Config.FailureTimeouts].
+	FailureTimeouts []time.Duration `key:"failure_timeouts"`
 	// Backends lists targets. Empty means each backend that can run here.
 	Backends []string `key:"backends"`
 	// Partitions lists sizes, which may be written as 10k or 2m.
@@ -87,6 +96,24 @@ type Bench struct {
 	// ScenarioTime, if not 0, ends a scenario's trials on one target at one size once they have taken so long.
 	ScenarioTime time.Duration `key:"scenario_time"`
 	Out          string        `key:"out,workpath"`
+
+	// Probe runs clients through each trial. ProbeInterval is 0 to derive it from the network and the topics.
+	Probe         bool          `key:"probe"`
+	ProbeInterval time.Duration `key:"probe_interval"`
+	// Load is a number of writes a second.
+	Load int `key:"load"`
+	// MinISR, unless it is given, applies only to the topics whose listing does not say.
+	MinISR int `key:"min_insync_replicas"`
+}
+
+// Tune says what a cluster must ride out. It may also lose packets: see [Network].
+type Tune struct {
+	Pause time.Duration `key:"pause"`
+	Stall time.Duration `key:"stall"`
+	// Disturbances is how many a timeout must survive.
+	Disturbances int `key:"disturbances"`
+	// Budget is for all targets together; 0 gives each the usual.
+	Budget time.Duration `key:"budget"`
 }
 
 // Kafka is about real Kafka as a bench target.
@@ -127,6 +154,26 @@ func Default() Config {
 			Seed:               1,
 			Victim:             -1,
 			BrokerProcesses:    8,
+			MinISR:             2,
 		},
+		Tune: Tune{Disturbances: 100},
 	}
 }
+
+// FailureTimeouts returns those of a bench, in rising order. A variable's or a flag's single one beats a file's list.
+func (c *Config) FailureTimeouts() []time.Duration {
+	if len(c.Bench.FailureTimeouts) == 0 || c.origin.of("failure_timeout").kind > c.origin.of("bench.failure_timeouts").kind {
+		return []time.Duration{c.FailureTimeout}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(c.Bench.FailureTimeouts)))
+}
+
+// At returns the same settings with another failure timeout.
+func (c *Config) At(failureTimeout time.Duration) *Config {
+	at := *c
+	at.FailureTimeout = failureTimeout
+	return &at
+}
+
+// IsFile tells a scenario's file from the name of a built-in one.
+func IsFile(scenario string) bool { return strings.ContainsAny(scenario, "./") }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/spec"
 )
 
 // Limits on a value, wherever it comes from.
@@ -52,7 +51,7 @@ func (d decoder) section(tree any, prefix string, fields []field) error {
 		var err error
 		switch i := slices.IndexFunc(fields, func(f field) bool { return f.key == key }); {
 		case !slices.Contains(namesBelow(prefix, fields), name):
-			err = d.unknown(prefix, name, fields)
+			err = unknownKey{key, d.unknown(prefix, name, fields)}
 		case i >= 0:
 			err = d.field(fields[i], t[name])
 		default:
@@ -77,6 +76,13 @@ func namesBelow(prefix string, fields []field) []string {
 	return slices.Compact(names)
 }
 
+type unknownKey struct {
+	key string
+	error
+}
+
+func (u unknownKey) Unwrap() error { return u.error }
+
 func (d decoder) unknown(prefix, name string, fields []field) error {
 	// A slip such as {password:hunter2} makes the value part of the key.
 	if end := strings.IndexAny(name, ":= "); end >= 0 {
@@ -96,7 +102,7 @@ func (d decoder) unknown(prefix, name string, fields []field) error {
 		}
 	}
 	if advice == "" && prefix != "" {
-		advice = hint(name, namesBelow(prefix, fields))
+		advice = Hint(name, namesBelow(prefix, fields))
 	}
 	return d.errorf("", "unknown key %q%s", join(prefix, name), advice)
 }
@@ -138,8 +144,8 @@ func (d decoder) value(f field, tree any) error {
 
 func (d decoder) list(f field, tree any) error {
 	items, ok := tree.([]any)
-	kind := f.value.Type().Elem().Kind()
-	if text, isText := tree.(string); isText && kind != reflect.Struct {
+	kind, main := f.value.Type().Elem().Kind(), mainKey(f.value.Type().Elem())
+	if text, isText := tree.(string); isText && (kind != reflect.Struct || main != "") {
 		if kind == reflect.Int && thousands.MatchString(text) {
 			return d.errorf(f.key, "in %q the commas separate values; write 10000 or 10k", text)
 		}
@@ -154,6 +160,9 @@ func (d decoder) list(f field, tree any) error {
 	}
 	f.value.SetZero()
 	for i, item := range items {
+		if text, isText := item.(string); isText && main != "" {
+			item = table{main: text}
+		}
 		v := reflect.New(f.value.Type().Elem()).Elem()
 		if err := d.value(field{key: element(f.key, i), value: v}, item); err != nil {
 			return err
@@ -222,8 +231,6 @@ func (d decoder) scalar(f field, text string) (err error) {
 		*to, err = parseShare(text)
 	case *Rate:
 		*to, err = parseRate(text)
-	case *spec.Role:
-		*to = spec.Role(strings.ToLower(strings.TrimSpace(text)))
 	case *string:
 		switch f.mark {
 		case markSecret:
@@ -238,6 +245,10 @@ func (d decoder) scalar(f field, text string) (err error) {
 			*to = strings.TrimSpace(text)
 		}
 	default:
+		if f.value.Kind() == reflect.String { // one of a few words
+			f.value.SetString(strings.ToLower(strings.TrimSpace(text)))
+			break
+		}
 		var n int64
 		if n, err = ParseCount(text); err == nil && f.value.OverflowInt(n) {
 			return &Error{Problem: text + " is too large"}

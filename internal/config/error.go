@@ -98,8 +98,8 @@ func Suggest(word string, choices []string) string {
 	return fmt.Sprintf("; did you mean %q?", best)
 }
 
-// hint suggests the nearest choice, or else lists them all.
-func hint(word string, choices []string) string {
+// Hint suggests the nearest choice, or else lists them all.
+func Hint(word string, choices []string) string {
 	if near := Suggest(word, choices); near != "" || len(choices) == 0 {
 		return near
 	}

@@ -38,6 +38,11 @@ func readFile(path string) (table, error) {
 	if err != nil {
 		return nil, err
 	}
+	_, top, err := parseFile(path, text, "backend: raft")
+	return top, err
+}
+
+func parseFile(path string, text []byte, example string) (*yaml.Node, table, error) {
 	parse, ext := parseYAML, strings.ToLower(filepath.Ext(path))
 	if ext == ".toml" {
 		parse = parseTOML
@@ -46,15 +51,17 @@ func readFile(path string) (table, error) {
 	}
 	root, err := parse(text)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	tree, err := new(converter).value(root, "", 0)
 	top, ok := tree.(table)
 	if err == nil && !ok && tree != nil {
-		err = fmt.Errorf("line %d: expected keys with values, such as `backend: raft`", root.Line)
+		err = fmt.Errorf("line %d: expected keys with values, such as `%s`", root.Line, example)
 	}
-	return top, err
+	return root, top, err
 }
+
+var errEmpty = errors.New("the file is empty; to use the defaults, name no file")
 
 func readText(path string) ([]byte, error) {
 	var text []byte
@@ -82,7 +89,7 @@ func readText(path string) ([]byte, error) {
 	case marks > maxMarks:
 		return nil, fmt.Errorf(tooLarge, fmt.Sprint(maxMarks, " lines, commas, dots, list dashes and opening brackets"))
 	case len(bytes.TrimSpace(text)) == 0:
-		return nil, errors.New("the file is empty; to use the defaults, name no file")
+		return nil, errEmpty
 	}
 	return text, nil
 }

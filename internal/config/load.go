@@ -47,6 +47,24 @@ func Dir(in Input) (string, error) {
 	return c.Dir, nil
 }
 
+// Strays describes the KCTL_* variables that set no key. They are no error, since they may be another program's.
+func Strays(in Input) (warnings []string) {
+	c := new(Default())
+	if c.addDrivers(in.Drivers) != nil {
+		return nil // Load says why
+	}
+	var known []string
+	for _, f := range c.fields() {
+		known = append(known, spec.Variable(f.key), spec.Variable(f.standsFor()))
+	}
+	for _, pair := range in.Env {
+		if name, value, _ := strings.Cut(pair, "="); value != "" && strings.HasPrefix(name, spec.Variable("")) && !slices.Contains(known, name) {
+			warnings = append(warnings, name+" is no setting, and is ignored"+Suggest(name, known))
+		}
+	}
+	return warnings
+}
+
 func load(in Input, onlyDir bool) (*Config, error) {
 	c := new(Default())
 	c.origin = origin{file: in.File, keys: map[string]layer{}}

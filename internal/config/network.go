@@ -65,7 +65,7 @@ func (c *Config) checkNetwork() error {
 	n.Preset = strings.ToLower(n.Preset)
 	switch given := c.NetworkKey(); {
 	case !slices.Contains(Presets(), n.Preset):
-		return c.Errorf("network.preset", "unknown network %q%s", n.Preset, hint(n.Preset, Presets()))
+		return c.Errorf("network.preset", "unknown network %q%s", n.Preset, Hint(n.Preset, Presets()))
 	case given == "network.rtt":
 		n.Preset = "zones"
 	case given != "network.preset" && given != "":
@@ -100,9 +100,6 @@ func (c *Config) checkEmulation() error {
 		if len(delays) > 0 && slices.Max(delays) > maxDelay {
 			return c.Errorf(f.key, "must be at most %v, not %v", maxDelay, slices.Max(delays))
 		}
-	}
-	addressed := func(node spec.Node) bool {
-		return slices.ContainsFunc(portsOf(node), func(p port) bool { return p.listen+p.advertise != "" })
 	}
 	switch {
 	case len(n.RTT) == 0:

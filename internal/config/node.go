@@ -95,7 +95,7 @@ func (c *Config) checkRoles(key string, n spec.Node) error {
 	roles := []string{string(spec.RoleController), string(spec.RoleBroker)}
 	for _, role := range n.Roles {
 		if !slices.Contains(roles, string(role)) {
-			return c.Errorf(key+".roles", "unknown role %q%s", role, hint(string(role), roles))
+			return c.Errorf(key+".roles", "unknown role %q%s", role, Hint(string(role), roles))
 		}
 	}
 	switch {

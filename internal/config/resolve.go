@@ -28,9 +28,9 @@ func (c *Config) Target(text string) (spec.Target, error) {
 		modes = append(modes, t.Mode.Name)
 	}
 	if modes != nil {
-		return spec.Target{}, &Error{Problem: fmt.Sprintf("backend %s has no mode %q%s", name, mode, hint(mode, modes))}
+		return spec.Target{}, &Error{Problem: fmt.Sprintf("backend %s has no mode %q%s", name, mode, Hint(mode, modes))}
 	}
-	return spec.Target{}, &Error{Problem: fmt.Sprintf("unknown backend %q%s", name, hint(name, slices.Compact(names)))}
+	return spec.Target{}, &Error{Problem: fmt.Sprintf("unknown backend %q%s", name, Hint(name, slices.Compact(names)))}
 }
 
 // Chosen returns the target that the key "backend" names.
@@ -46,6 +46,7 @@ func (c *Config) Describe(target spec.Target) *spec.Cluster {
 		ID: c.ClusterID, Backend: target.String(), Tuning: c.Tuning, Nodes: c.Nodes, Topics: c.Topics,
 		Dir: c.Dir, Target: target, Options: maps.Clone(c.Sections[about.Name]), Secrets: backend.Options{},
 	}
+	d.Local.Hosts, d.Local.Plaintext = c.Remote().Addresses(), c.AllowPlaintext && len(c.Hosts) > 0
 	for _, option := range about.Options {
 		if option.Kind == backend.Secret {
 			if d.Secrets[option.Key] = d.Options[option.Key]; c.origin.of(join(about.Name, option.Key)).kind == fromEnv {

@@ -32,6 +32,16 @@ func (f field) standsFor() string {
 	return f.key
 }
 
+// mainKey returns that of the struct in a list, if it has one, which a single value can then stand for.
+func mainKey(t reflect.Type) string {
+	if t.Kind() == reflect.Struct {
+		if first := fieldsOf(reflect.New(t).Elem(), "")[0]; first.mark == markMain {
+			return first.key
+		}
+	}
+	return ""
+}
+
 // fieldsOf lists the keys of a struct, going down into the structs within it.
 func fieldsOf(v reflect.Value, prefix string) []field {
 	var fields []field

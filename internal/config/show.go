@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/kctl/kctl/internal/spec"
 )
@@ -49,11 +50,13 @@ func (c *Config) Shown() map[string]any {
 }
 
 // DefaultText returns a key's default as a flag would give it.
-func DefaultText(key string) string {
+func DefaultText(key string) string { return defaultTexts()[key] }
+
+// defaultTexts is kept, since each flag's help needs it at the start of every process.
+var defaultTexts = sync.OnceValue(func() map[string]string {
+	texts := map[string]string{}
 	for _, s := range new(Default()).Settings() {
-		if s.Key == key {
-			return s.Text()
-		}
+		texts[s.Key] = s.Text()
 	}
-	return ""
-}
+	return texts
+})

@@ -36,6 +36,8 @@ func (c *Controller) activeReign() (*reign, error) {
 func handle[Request, Reply any](
 	ctx context.Context, c *Controller, state State, method func(*Leader, context.Context, Request) (Reply, error), req Request,
 ) (reply Reply, err error) {
+	// A call is held while this node takes over, so that its client is served as soon as any can be.
+	_, _ = c.role.Await(ctx, func(now role) bool { return !now.takingOver })
 	r, err := c.activeReign()
 	if err == nil {
 		reply, err = submit(ctx, r, state, func(ctx context.Context) (Reply, error) { return method(r.leader, ctx, req) })

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/atomicfile"
@@ -58,6 +59,15 @@ func (d Dir) Log(name string) string { return d.join("logs", name+".log") }
 
 // PID returns the file that identifies a process.
 func (d Dir) PID(name string) string { return d.join("run", name+".json") }
+
+// Marker returns the file that says whose the directory is.
+func (d Dir) Marker() string { return d.join(markerName) }
+
+// Hosts returns the file that says where a cluster on other machines has its processes.
+func (d Dir) Hosts() string { return d.join("run", "hosts.json") }
+
+// Key returns one of the files of such a cluster's mutual TLS.
+func (d Dir) Key(name string) string { return d.join("run", name+".pem") }
 
 // Names returns the name of every process that has left a record or a log.
 func (d Dir) Names() (names []string) {
@@ -159,4 +169,16 @@ func (m Marker) Claim(dir string) error {
 		return fmt.Errorf("%s belongs to cluster %q, not %q", dir, found.ClusterID, m.ClusterID)
 	}
 	return nil
+}
+
+// Usage counts allocated blocks, since stores keep sparse files. Files may vanish meanwhile.
+func (d Dir) Usage() (bytes int64) {
+	_ = filepath.WalkDir(string(d), func(path string, _ fs.DirEntry, _ error) error {
+		var stat syscall.Stat_t
+		if syscall.Lstat(path, &stat) == nil {
+			bytes += stat.Blocks * 512
+		}
+		return nil
+	})
+	return bytes
 }

@@ -75,7 +75,7 @@ func (p *Player) holders(ctx context.Context, step scenario.Step, who scenario.S
 	}
 	if who == scenario.Controller || who == scenario.StoreLeader || who == scenario.StoreFollower {
 		switch leader, err := p.leader(ctx, step, role, candidates); {
-		case err == nil && who == scenario.StoreFollower:
+		case err == nil && who == scenario.StoreFollower && step.Do != scenario.Start && step.Do != scenario.Resume:
 			candidates = slices.DeleteFunc(candidates, func(name string) bool { return name == leader[0] })
 		case err == nil || step.Impatience == 0:
 			return leader, err

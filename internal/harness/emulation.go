@@ -11,8 +11,13 @@ import (
 	"github.com/kctl/kctl/internal/spec"
 )
 
-// ErrLoopback refuses a fault that needs an emulated network.
-var ErrLoopback = errors.New("it needs an emulated network; add --network zones")
+// WhyNotEmulated refuses a fault of a link or a disk.
+func WhyNotEmulated(onHosts bool) error {
+	if onHosts {
+		return errors.New("it would need root on your hosts, where kctl only kills, stops and pauses; emulate it on this machine with --network zones")
+	}
+	return errors.New("it needs an emulated network; add --network zones")
+}
 
 // An emulation is a fleet's network, which starts when a host is first needed.
 type emulation struct {
@@ -35,11 +40,8 @@ func (f *Fleet) Attach() {
 	}
 }
 
-// Place returns the host of a member, which need not be enlisted yet.
-func (f *Fleet) Place(name, zone string) (_ host.Host, err error) {
-	if !f.Network.Emulated() {
-		return f.Host, nil
-	}
+// emulate returns the emulated host of a member.
+func (f *Fleet) emulate(m Member) (_ host.Host, err error) {
 	f.netMu.Lock()
 	defer f.netMu.Unlock()
 	if f.running == nil {
@@ -49,20 +51,7 @@ func (f *Fleet) Place(name, zone string) (_ host.Host, err error) {
 			return nil, err
 		}
 	}
-	return f.running.Host(name, zone)
-}
-
-// Addrs returns free addresses on the host of a member.
-func (f *Fleet) Addrs(name, zone string, count int) (addrs []string, _ error) {
-	on, err := f.Place(name, zone)
-	if err != nil {
-		return nil, err
-	}
-	ports, err := on.Ports(count)
-	for _, port := range ports {
-		addrs = append(addrs, host.Addr(on, port))
-	}
-	return addrs, err
+	return f.running.Host(m.Name, m.Zone)
 }
 
 func (f *Fleet) network() *emulated.Network {
@@ -71,8 +60,8 @@ func (f *Fleet) network() *emulated.Network {
 	return f.running
 }
 
-// placed returns a member's emulated host, or nil if the network is not running.
-func (f *Fleet) placed(m Member) host.Host {
+// emulated returns a member's emulated host, or nil if the network is not running.
+func (f *Fleet) emulated(m Member) host.Host {
 	if n := f.network(); n != nil {
 		if on, err := n.Host(m.Name, m.Zone); err == nil {
 			return on
@@ -91,10 +80,10 @@ func (f *Fleet) Faults() emulated.Faults {
 // disturb changes the faults of some members' hosts.
 func (f *Fleet) disturb(names []string, change func(*emulated.Network) error) error {
 	if !f.Network.Emulated() {
-		return ErrLoopback
+		return WhyNotEmulated(f.Remote != nil)
 	}
 	for _, name := range names {
-		if _, err := f.Place(name, f.Member(name).Zone); err != nil {
+		if _, err := f.emulate(f.Member(name)); err != nil {
 			return err
 		}
 	}

@@ -35,6 +35,8 @@ func (f *Fleet) judge(name string, r *run) {
 	// A process dies of SIGTERM if that comes before its handler, and a JVM passes the signal on in its status.
 	clean := exit.Signal == 0 && (exit.Code == 0 || exit.Code == 128+int(syscall.SIGTERM))
 	switch {
+	case exit.Lost != "":
+		f.fail(fmt.Errorf("%s %v", Describe(name), exit))
 	case len(told) == 0:
 		f.fail(ExitError{fmt.Errorf("%s %v%s", Describe(name), exit, f.lastWords(name, r.log))})
 	case !exit.Known, slices.Contains(told, exit.Signal), clean && told[0] == syscall.SIGTERM:

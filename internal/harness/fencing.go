@@ -4,14 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/scenario"
 	"github.com/kctl/kctl/internal/trace"
 )
 
-// CheckFenced finds a successful commit that began after a later epoch had committed.
-func CheckFenced(events []trace.Event, blows []Blow) error {
+// CheckFenced finds a successful commit that began after a later epoch had committed, by more than the clocks' error.
+func CheckFenced(events []trace.Event, blows []Blow, clockError time.Duration) error {
 	commits := trace.Only(trace.Committed, events)
 	var firsts []trace.Event // of each epoch
 	for _, e := range commits {
@@ -23,7 +24,7 @@ func CheckFenced(events []trace.Event, blows []Blow) error {
 	for _, e := range commits {
 		began := commitBegan(e, frozen, blows)
 		for _, first := range firsts {
-			if first.Epoch > e.Epoch && first.At < began {
+			if first.Epoch > e.Epoch && began.Sub(first.At) > clockError {
 				return fmt.Errorf("node %d committed in epoch %d, and began to %s after node %d had committed in epoch %d",
 					e.Node, e.Epoch, began.Sub(first.At), first.Node, first.Epoch)
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/host/remote"
 	"github.com/kctl/kctl/internal/spec"
 )
 
@@ -24,6 +25,8 @@ type Member struct {
 	Zone  string
 	// IDs has the node's own, and then those of the brokers that share its process.
 	IDs []int32
+	// Kafka is where a broker serves Kafka's clients.
+	Kafka string
 	// Spec says how to start it. The fleet adds the log.
 	Spec func() (host.Spec, error)
 	// Explain, if not nil, may find in the end of its output why it failed.
@@ -37,8 +40,9 @@ func (m Member) Has(role spec.Role) bool { return slices.Contains(m.Roles, role)
 // a later command finds it. Once the members are set, it is safe for concurrent use.
 type Fleet struct {
 	Dir datadir.Dir
-	// Host is this machine. It reads every process's files, and runs them all unless they are emulated.
+	// Host is this machine. It reads every process's files, and runs them all unless they are emulated or remote.
 	Host    host.Host
+	Remote  *remote.Cluster
 	Members []Member
 	emulation
 
@@ -137,12 +141,18 @@ func (f *Fleet) find(name string) (*run, error) {
 		id = host.ID{}
 	}
 	on := f.Host
-	if id.Born == "" { // only its own host can tell which it is
-		on = cmp.Or(f.placed(f.Member(name)), on)
+	site := f.Site(name)
+	switch {
+	case site != nil:
+		on = site
+	case f.Remote != nil: // and a pid of this machine means nothing
+		id = host.ID{Born: "never"}
+	case id.Born == "": // only its own host can tell which it is
+		on = cmp.Or(f.emulated(f.Member(name)), on)
 	}
 	p, err := on.Find(id, f.Dir.Log(name))
 	f.runs[name] = &run{Process: p, log: host.Tail{Host: f.Host, Path: f.Dir.Log(name)}}
-	if err != nil {
+	if err != nil && (site == nil || site.Err() == nil) {
 		err = fmt.Errorf("%s is missing or damaged, and %w; stop the process by hand, and remove %s", f.Dir.PID(name), err, f.Dir.Log(name))
 	}
 	return f.runs[name], err
@@ -171,7 +181,7 @@ func (f *Fleet) start(m Member, log host.Tail) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	on, err := f.Place(m.Name, m.Zone)
+	on, err := f.Place(m)
 	if err != nil {
 		return nil, err
 	}
@@ -205,7 +215,7 @@ func (f *Fleet) Signal(name string, signal syscall.Signal) (at clock.Stamp, err 
 	return at, nil
 }
 
-// End sends SIGTERM or SIGKILL to those of the processes that are left, and waits until they have exited.
+// End sends a signal to those of the processes that are left, and waits until they have exited.
 func (f *Fleet) End(ctx context.Context, signal syscall.Signal, names ...string) error {
 	var errs []error
 	for _, name := range names {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/host/remote"
 	"github.com/kctl/kctl/internal/jvm"
 	"github.com/kctl/kctl/internal/scenario"
 	"github.com/kctl/kctl/internal/spec"
@@ -52,6 +53,8 @@ type Shape struct {
 	// Config is the user's, for the quorum, the timeouts and each target's own section.
 	Config  *config.Config
 	Network spec.Network
+	// Hosts is nil unless it runs on the user's machines.
+	Hosts *remote.Group
 	// Brokers all have a rack if the network is emulated.
 	Brokers []topology.Broker
 	// Processes is how many the brokers share. The victim has one to itself.
@@ -67,7 +70,7 @@ type Shape struct {
 	Busy bool
 	// Patience bounds each wait. It is there to end a hang, and says nothing about speed.
 	Patience time.Duration
-	// RecoveryLimit is how long the cluster gets to recover from a fault of the network, which it may never do.
+	// RecoveryLimit is how long the cluster gets to recover from a fault of the network or of the user's own, which it may never do.
 	RecoveryLimit time.Duration
 }
 

@@ -34,6 +34,11 @@ func (t *trial) reach(ctx context.Context, m Move, milestone scenario.Milestone)
 			brokers = append(brokers, member.IDs...)
 		}
 	}
+	if t.detector = LaneStore; m.Do == scenario.CreateTopics {
+		t.detector = LaneClient
+	} else if milestone == scenario.Released || milestone == scenario.InSync {
+		t.detector = LaneBrokers
+	}
 	var last backend.Position
 	detected := t.Phases.Detect
 	switch milestone {
@@ -74,6 +79,7 @@ func (t *trial) reach(ctx context.Context, m Move, milestone scenario.Milestone)
 	}
 	for i := 0; milestone == scenario.Fenced && i < len(brokers); i++ {
 		// What it led has had no leader since the signal.
+		t.fenced = append(t.fenced, brokers[i])
 		if led, _ := t.holdings(brokers[i]); led > 0 {
 			t.Leaderless, t.LeaderlessMS = t.Leaderless+led, t.elapsedMS()
 			t.LeaderlessPartitionMS = t.leaderlessSum()
@@ -101,7 +107,7 @@ func (t *trial) leaderlessSum() (worst float64) {
 // await returns the first event since the clock last started that matches, once there is one.
 func (t *trial) await(ctx context.Context, what string, match func(trace.Event) bool) (trace.Event, error) {
 	for seen := 0; ; {
-		if i := slices.IndexFunc(t.events[seen:], func(e trace.Event) bool { return e.At > t.began-stampError && match(e) }); i >= 0 {
+		if i := slices.IndexFunc(t.events[seen:], func(e trace.Event) bool { return e.At > t.began-stampError-clock.Stamp(t.clocks.Hosts) && match(e) }); i >= 0 {
 			return t.events[seen+i], nil
 		}
 		seen = len(t.events)
@@ -177,7 +183,7 @@ func (t *trial) release(ctx context.Context, id int32) error {
 	switch {
 	case drained.Offline > sole:
 		return fmt.Errorf("the controlled shutdown of broker %d left %d partitions that have other replicas without a leader", id, drained.Offline-sole)
-	case led > 0 && released.At < known && !drained.Interleaved:
+	case led > 0 && known.Sub(released.At) > t.clocks.Hosts && !drained.Interleaved:
 		return fmt.Errorf("broker %d was let go before the others knew the new leaders of its partitions", id)
 	}
 	return nil
@@ -241,11 +247,11 @@ func (t *trial) rejoin(ctx context.Context, brokers []int32) (backend.Position, 
 		unfenced = max(unfenced, e.At)
 	}
 	last, err := t.await(ctx, "full ISRs", func(e trace.Event) bool {
-		return e.Kind == trace.Committed && e.At >= unfenced && e.UnderReplicated == 0 && e.Offline == 0
+		return e.Kind == trace.Committed && e.Cause != trace.Admin && e.At >= unfenced && e.UnderReplicated == 0 && e.Offline == 0
 	})
 	all, offline := len(brokers) == len(t.Shape.Brokers), false
 	for _, e := range trace.Only(trace.Committed, t.events) {
-		if e.At <= t.cursor || e.At > last.At {
+		if e.At <= t.cursor || e.At > last.At || e.Cause == trace.Admin {
 			continue
 		}
 		waited := &t.phases.Propagate

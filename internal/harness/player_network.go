@@ -18,7 +18,7 @@ func (p *Player) disturb(m Move) error {
 			others := slices.DeleteFunc(slices.Clone(m.Others), func(other string) bool { return other == name })
 			switch p.note(at, m.Do, name, others...); m.Do {
 			case scenario.Lose:
-				err = errors.Join(err, n.Lose(name, m.Share))
+				err = errors.Join(err, n.Lose(name, float64(m.Share)))
 			case scenario.Stall:
 				err = errors.Join(err, n.Stall(name))
 			case scenario.Isolate:

@@ -33,6 +33,12 @@ func Start(ctx context.Context, target Target, shape Shape, dir string) (_ *Rig,
 	r.Fleet = NewFleet(dir, &host.Loopback{})
 	r.Fleet.Network = shape.Network
 	err = r.Patiently(ctx, func(ctx context.Context) (err error) {
+		if shape.Hosts != nil {
+			spread, err := shape.Hosts.NewCluster(r.Fleet.Dir, false)
+			if r.Fleet.Spread(spread); err != nil {
+				return err
+			}
+		}
 		r.Subject, err = target.Start(ctx, r.Fleet, shape)
 		return err
 	})
@@ -44,7 +50,11 @@ func Start(ctx context.Context, target Target, shape Shape, dir string) (_ *Rig,
 
 // Patiently runs work until it ends, a process fails, or the patience is spent.
 func (r *Rig) Patiently(ctx context.Context, work func(context.Context) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, r.Shape.Patience, fmt.Errorf("timed out after %s", r.Shape.Patience))
+	return r.within(ctx, r.Shape.Patience, work)
+}
+
+func (r *Rig) within(ctx context.Context, limit time.Duration, work func(context.Context) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("timed out after %s", limit))
 	defer cancel()
 	return r.Fleet.Watching(ctx, work)
 }
@@ -64,6 +74,9 @@ func (r *Rig) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute+r.Shape.Patience/10)
 	defer cancel()
 	err := r.Fleet.End(ctx, syscall.SIGKILL, r.Fleet.Names()...)
+	if r.Shape.Hosts.Err() != nil { // which has been reported, and that host's agent does the same
+		err = nil
+	}
 	if r.Subject != nil {
 		err = errors.Join(err, r.Subject.Close(ctx))
 	}

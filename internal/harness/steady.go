@@ -57,7 +57,7 @@ func (t *trial) probe(ctx context.Context, patience time.Duration) (p probe, _ e
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	p.commit, err = t.await(ctx, "the write's commit", func(e trace.Event) bool {
-		return e.Kind == trace.Committed && e.Cause == trace.Admin && e.At > p.asked
+		return e.Kind == trace.Committed && e.Cause == trace.Admin && e.At.Sub(p.asked) > -t.clocks.Here
 	})
 	if err == nil {
 		p.applied, err = t.awaitApplied(ctx, p.commit.Position)

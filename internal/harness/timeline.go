@@ -19,18 +19,41 @@ type timeline struct {
 	phases        *Phases
 	merged        *[]string
 	began, cursor clock.Stamp
+	// origin is when the clock first started, and detector the lane in which the present fault has to be noticed.
+	origin    clock.Stamp
+	detector  string
+	stretches []stretch
+}
+
+// A stretch is one piece of a phase.
+type stretch struct {
+	lane, what string
+	from, to   clock.Stamp
 }
 
 // start sets the clock running, or sets it running again after a gap that is the harness's own.
-func (l *timeline) start(at clock.Stamp) { l.began, l.cursor = at, at }
+func (l *timeline) start(at clock.Stamp) {
+	if l.began, l.cursor = at, at; l.stretches == nil {
+		l.origin = at
+	}
+}
 
 // until ends a phase at a stamp. One that is already past adds nothing: where work overlaps, as
 // when brokers apply a batch's first chunks while its last are committed, the earlier phase has it.
 func (l *timeline) until(phase *float64, at clock.Stamp) {
-	if at > l.cursor {
-		*phase += Milliseconds(at.Sub(l.cursor))
-		l.cursor = at
+	if at <= l.cursor {
+		return
 	}
+	if p := l.phases; len(l.stretches) < maxSpans {
+		s := map[*float64]stretch{
+			&p.Detect: {lane: l.detector, what: "detect"}, &p.Load: {lane: LaneController, what: "load"}, &p.Decide: {lane: LaneController, what: "decide"},
+			&p.Commit: {lane: LaneStore, what: "commit"}, &p.Propagate: {lane: LaneBrokers, what: "propagate"},
+		}[phase]
+		s.from, s.to = l.cursor, at
+		l.stretches = append(l.stretches, s)
+	}
+	*phase += Milliseconds(at.Sub(l.cursor))
+	l.cursor = at
 }
 
 // commit takes in one decision, and gives the wait before it to a phase.

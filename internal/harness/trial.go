@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/internal/clock"
+	"github.com/kctl/kctl/internal/harness/clients"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/host/emulated"
+	"github.com/kctl/kctl/internal/host/remote"
 	"github.com/kctl/kctl/internal/scenario"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/trace"
@@ -27,11 +29,19 @@ type Outcome struct {
 
 	EpochBefore, EpochAfter      int64
 	Changed, Leaderless, Offline int // partitions
+	UnderMinISR                  int
+	Worst                        []Hit
 	LeaderlessMS, StepDownMS     float64
 	StaleRejected                int
 	LeaderlessPartitionMS        float64
 	// LeavingMS and RejoiningMS are sums over the brokers that were restarted.
 	LeavingMS, RejoiningMS float64
+
+	// Felt is nil without clients.
+	Felt  *clients.Felt
+	Spans []Span
+	// ClockError bounds the error of a time between the stamps of two machines.
+	ClockError time.Duration
 
 	Usage                   map[spec.Role]host.Usage
 	StoreBytes, BrokerBytes int64
@@ -49,23 +59,46 @@ type trial struct {
 	// stopping is how long the broker that was last released took to get there, and sole what only it could lead.
 	stopping float64
 	sole     int
+	fenced   []int32 // the brokers whose loss was timed
+	// limited says that any milestone may be out of reach, as in a user's own scenario.
+	limited      bool
+	earlierBlows int
+	clocks       remote.ClockError
+	clients      *clients.Clients
 }
 
 // Trial settles the cluster, waits, plays a scenario, times and verifies the recovery, and restores the cluster.
 // With an error it returns whatever was measured, and the rig is unfit for more.
 func (r *Rig) Trial(ctx context.Context, sc scenario.Scenario, pause time.Duration) (Outcome, error) {
-	t := &trial{Rig: r}
+	t := &trial{Rig: r, limited: sc.Own, earlierBlows: len(r.Blows())}
 	t.phases, t.merged = &t.Phases, &t.Merged
+	parts, rests := sc, sc.Rests()
 	sc = sc.For(Name(r.Shape.Victim), r.Fleet.Names(spec.RoleBroker))
 	first := sc.FirstTimed()
-	err := r.Patiently(ctx, func(ctx context.Context) error {
-		if err := t.prepare(ctx, sc.Steps[:first], &sc.Steps[first]); err != nil {
+	limit := r.Shape.Patience + sc.Waits()
+	if sc.Own {
+		limit += time.Duration(len(sc.Steps)) * r.Shape.RecoveryLimit
+	}
+	err := r.within(ctx, limit, func(ctx context.Context) error {
+		defer t.stopClients()
+		err := t.prepare(ctx, parts)
+		controller := t.ledger.controller
+		if err == nil {
+			err = t.leadUp(ctx, sc.Steps[:first], &sc.Steps[first], pause)
+		}
+		if err != nil {
 			return fmt.Errorf("before the fault: %w", err)
 		}
-		defer func(began time.Time) { r.lastTrial = time.Since(began) }(time.Now())
-		wait.For(ctx, pause)
-		err := t.run(ctx, sc.Steps[first:])
-		if err == nil && !t.Stuck && canAudit(r.Fleet.Faults()) {
+		defer func(began time.Time) { r.lastTrial = time.Since(began) }(time.Now().Add(-pause))
+		if err = t.run(ctx, sc.Steps[first:]); err == nil && !t.Stuck {
+			t.hearClients(ctx)
+			t.Spans = t.spans(controller)
+		}
+		if t.stopClients(); err == nil {
+			err = t.boundClocks(ctx, sc.Steps[first:])
+		}
+		audited := err == nil && !t.Stuck && rests && canAudit(r.Fleet.Faults())
+		if audited {
 			err = t.verify(ctx, sc)
 		}
 		if t.Flags = append(t.Flags, r.ledger.flags...); err != nil {
@@ -78,7 +111,7 @@ func (r *Rig) Trial(ctx context.Context, sc scenario.Scenario, pause time.Durati
 		if err != nil {
 			return fmt.Errorf("restore the cluster: %w", err)
 		}
-		if sc.Emulated() { // and what the hosts that were cut off bring back must do no harm
+		if sc.Emulated() || !audited { // and what the hosts that were cut off bring back must do no harm
 			err = t.verify(ctx, sc)
 		}
 		r.ledger.owed, r.ledger.stormy = nil, false
@@ -88,8 +121,7 @@ func (r *Rig) Trial(ctx context.Context, sc scenario.Scenario, pause time.Durati
 	return t.Outcome, err
 }
 
-// prepare also aims the first timed step, so that asking who leads does not disturb it.
-func (t *trial) prepare(ctx context.Context, steps []scenario.Step, first *scenario.Step) (err error) {
+func (t *trial) prepare(ctx context.Context, sc scenario.Scenario) (err error) {
 	if err := t.Subject.Settle(ctx); err != nil {
 		return err
 	}
@@ -105,6 +137,23 @@ func (t *trial) prepare(ctx context.Context, steps []scenario.Step, first *scena
 		return err
 	}
 	t.Fleet.meter() // for the peaks of those that a step kills
+	// The first call takes in the drift since the last trial, and the second has the error of these offsets alone.
+	for i := 0; i < 2 && err == nil; i++ {
+		t.clocks, err = t.Fleet.SyncClocks(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return t.startClients(ctx, sc)
+}
+
+// leadUp plays the steps that are not timed, and aims the first that is, so that asking who leads does not disturb it.
+// The pause comes before all of them.
+func (t *trial) leadUp(ctx context.Context, steps []scenario.Step, first *scenario.Step, pause time.Duration) error {
+	if len(steps) > 0 {
+		wait.For(ctx, pause)
+		pause = 0
+	}
 	for _, step := range steps {
 		if _, err := t.Play(ctx, step, nil); err != nil {
 			return err
@@ -120,7 +169,22 @@ func (t *trial) prepare(ctx context.Context, steps []scenario.Step, first *scena
 
 	t.StoreZone = t.Fleet.Member(t.ledger.storeLeader).Zone
 	aimed, err := t.Aim(ctx, *first)
-	*first = aimed.Step
+	if *first = aimed.Step; err == nil {
+		wait.For(ctx, pause)
+	}
+	return err
+}
+
+// boundClocks compares them again. A start and a request are stamped on this machine, and a signal on its host.
+func (t *trial) boundClocks(ctx context.Context, timed []scenario.Step) (err error) {
+	if t.clocks, err = t.Fleet.SyncClocks(ctx); slices.ContainsFunc(timed, func(s scenario.Step) bool {
+		return s.Do == scenario.Start || s.Do == scenario.CreateTopics || slices.Contains(s.Until, scenario.Steady)
+	}) {
+		t.ClockError = t.clocks.Here
+	}
+	if t.ClockError = max(t.ClockError, t.clocks.Hosts); t.Fleet.Remote != nil {
+		t.Fleet.Remote.PullAll() // or a host that is lost later would take its logs with it
+	}
 	return err
 }
 
@@ -156,17 +220,16 @@ func (t *trial) run(ctx context.Context, steps []scenario.Step) (err error) {
 			}
 		}
 	}
-	if err != nil {
+	if t.Flags = slices.Compact(t.Flags); err != nil || t.Stuck {
 		return err
 	}
-	t.Flags = slices.Compact(t.Flags)
 	ending := slices.DeleteFunc(t.Fleet.Names(), func(name string) bool { return !t.Fleet.doomed(name) })
 	return t.Fleet.Await(ctx, host.Gone, ending...)
 }
 
-// play gives a fault of the network only so long, and takes it for a result if that is not enough.
+// play gives a fault that a cluster may never get over only so long, and takes it for a result if that is not enough.
 func (t *trial) play(ctx context.Context, step scenario.Step) error {
-	if !step.Do.Emulated() {
+	if !step.Do.Emulated() && !t.limited {
 		_, err := t.Play(ctx, step, t.reach)
 		return err
 	}
@@ -199,13 +262,14 @@ func (t *trial) verify(ctx context.Context, sc scenario.Scenario) error {
 		return fmt.Errorf("verify: %w", err)
 	}
 	if t.EpochAfter == 0 {
-		t.EpochAfter, t.Offline = audit.Epoch, audit.offline()
+		t.EpochAfter = audit.Epoch
+		t.assess(audit)
 	}
 	promised.epoch, promised.topology = t.EpochBefore, t.Shape.Topology
-	if !t.Stuck && slices.ContainsFunc(sc.Steps, func(s scenario.Step) bool { return slices.Contains(s.Until, scenario.NewController) }) {
+	if !t.Stuck && sc.Awaits(scenario.NewController) {
 		promised.epoch++
 	}
-	if err := errors.Join(promised.check(audit), audit.Check(t.Fleet.Live()), CheckFenced(t.events, t.Blows())); err != nil {
+	if err := errors.Join(promised.check(audit), audit.Check(t.Fleet.Live()), CheckFenced(t.events, t.Blows(), t.clocks.Hosts)); err != nil {
 		return fmt.Errorf("%w: %w", ErrViolation, err)
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/clock"
+	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/scenario"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/trace"
@@ -54,7 +55,7 @@ func (s *scripted) Audit(context.Context) (*Audit, error) {
 }
 
 func play(t *testing.T, name string, s *scripted) (Outcome, error) {
-	s.rig = &Rig{Shape: Shape{Victim: 1, Topology: oneTopic(1, 2), Patience: time.Minute}, ledger: ledger{starting: true}}
+	s.rig = &Rig{Shape: Shape{Config: new(config.Default()), Victim: 1, Topology: oneTopic(1, 2), Patience: time.Minute}, ledger: ledger{starting: true}}
 	s.rig.Fleet = launched(t, shell(1, spec.RoleBroker, ""), shell(2, spec.RoleBroker, ""), shell(9, spec.RoleController, ""))
 	s.rig.Subject, s.pending = s, append([]trace.Event{{Kind: trace.Elected, Node: 9, Epoch: 1}}, s.pending...)
 	all := scenario.BuiltIn()

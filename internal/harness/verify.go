@@ -86,17 +86,6 @@ func (a *Audit) checkPartition(p Partition, alive map[int32]bool) error {
 	return nil
 }
 
-func (a *Audit) offline() (n int) {
-	for _, partitions := range a.Topics {
-		for _, p := range partitions {
-			if p.Leader == metadata.NoLeader {
-				n++
-			}
-		}
-	}
-	return n
-}
-
 // promises is what a cluster has acknowledged since its topics were created.
 type promises struct {
 	topology *topology.Topology

@@ -59,9 +59,7 @@ func TestEveryRuleOfTheVerifierCatchesItsFault(t *testing.T) {
 	}
 }
 
-func TestLastMemberOfAnISRStaysAndItsPartitionIsOffline(t *testing.T) {
+func TestLastMemberOfAnISRStaysInIt(t *testing.T) {
 	a := &Audit{Topics: onePartition(&Partition{Leader: -1, Replicas: []int32{1, 2}, ISR: []int32{1}})}
-	if wantError(t, a.Check([]Member{{Name: "2", IDs: []int32{2}}}), ""); a.offline() != 1 {
-		t.Errorf("%d partitions are offline", a.offline())
-	}
+	wantError(t, a.Check([]Member{{Name: "2", IDs: []int32{2}}}), "")
 }

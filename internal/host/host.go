@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/netip"
 	"syscall"
 	"time"
@@ -32,6 +33,14 @@ type Host interface {
 	Open(path string) (io.ReadSeekCloser, error)
 	// Close gives up the ports, and kills the processes unless they were meant to outlive it.
 	Close() error
+}
+
+// A Dialer opens a TCP connection to one of a cluster's addresses.
+type Dialer = func(ctx context.Context, addr string) (net.Conn, error)
+
+// Dial is the Dialer for hosts that this machine reaches by itself.
+func Dial(ctx context.Context, addr string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", addr)
 }
 
 // Spec describes a process to start.
@@ -81,10 +90,14 @@ type Exit struct {
 	Known  bool
 	Code   int
 	Signal syscall.Signal // 0 unless one killed it
+	// Lost says why its host is out of reach, if it is.
+	Lost string
 }
 
 func (e Exit) String() string {
 	switch {
+	case e.Lost != "":
+		return "is out of reach: " + e.Lost
 	case !e.Known:
 		return "exited"
 	case e.Signal != 0:

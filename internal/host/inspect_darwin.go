@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/shirou/gopsutil/v4/process"
+	psutil "github.com/shirou/gopsutil/v4/process"
 	"golang.org/x/sys/unix"
 )
 
@@ -35,7 +35,7 @@ func inspect(pid int) (string, State) {
 // usage gives the present resident size: macOS tells the peak only to the process itself.
 func usage(pid int) Usage {
 	var u Usage
-	p := &process.Process{Pid: int32(pid)}
+	p := &psutil.Process{Pid: int32(pid)}
 	if times, err := p.Times(); err == nil {
 		u.CPU = time.Duration((times.User + times.System) * float64(time.Second))
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -25,6 +24,8 @@ const guardScript = `trap '' HUP INT TERM; read _; kill -s KILL 0`
 type Loopback struct {
 	// Detach lets the processes live on instead.
 	Detach bool
+	// Also is another address of this machine, on which its ports must be free too.
+	Also netip.Addr
 
 	mu      sync.Mutex
 	pool    pool
@@ -45,11 +46,9 @@ func (l *Loopback) Start(spec Spec) (Process, error) {
 	defer l.mu.Unlock()
 	for _, port := range spec.Ports {
 		if !slices.Contains(l.pool.given, port) { // those were tried a moment ago
-			probe, err := net.Listen("tcp", Addr(l, port))
-			if err != nil {
+			if err := l.try(port); err != nil {
 				return nil, fmt.Errorf("its port %d is taken (%w); stop what listens there, which `lsof -i :%[1]d` shows", port, err)
 			}
-			_ = probe.Close()
 		}
 	}
 	if l.Detach {

@@ -1,9 +1,12 @@
 package host
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"net/netip"
+	"slices"
 )
 
 // The range lies below the ephemeral ports of Linux and macOS, so that no outgoing connection
@@ -44,13 +47,23 @@ func (l *Loopback) claim(base int) {
 	}
 	var block []int
 	for port := base + 1; port < base+blockSize; port++ {
-		probe, err := net.Listen("tcp", Addr(l, port))
-		if err != nil {
+		if l.try(port) != nil {
 			_ = claim.Close()
 			return
 		}
-		_ = probe.Close()
 		block = append(block, port)
 	}
 	l.pool.claims, l.pool.free = append(l.pool.claims, claim), append(l.pool.free, block...)
+}
+
+// try says why a port is not free.
+func (l *Loopback) try(port int) error {
+	for _, addr := range slices.Compact([]netip.Addr{l.Addr(), cmp.Or(l.Also, l.Addr())}) {
+		probe, err := net.Listen("tcp", netip.AddrPortFrom(addr, uint16(port)).String())
+		if err != nil {
+			return err
+		}
+		_ = probe.Close()
+	}
+	return nil
 }

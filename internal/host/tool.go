@@ -2,9 +2,10 @@ package host
 
 import (
 	"context"
+	"os"
 	"os/exec"
 	"slices"
-
+	"syscall"
 	"time"
 
 	ps "github.com/shirou/gopsutil/v4/process"
@@ -35,4 +36,14 @@ func RunsWith(lastArg string) bool {
 		_, state := inspect(int(pid))
 		return state == Running
 	})
+}
+
+// Become replaces this process with another program, or with this one again if the path is empty.
+func Become(path string, args []string) (err error) {
+	if path == "" {
+		if path, err = os.Executable(); err != nil {
+			return err
+		}
+	}
+	return syscall.Exec(path, append([]string{path}, args...), os.Environ())
 }

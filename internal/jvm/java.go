@@ -70,8 +70,16 @@ func (p Program) Java(ctx context.Context) (string, Version, error) {
 	if err != nil {
 		return "", Version{}, err
 	}
-	if v.Major < p.minJava {
-		return "", Version{}, fmt.Errorf("%s needs Java %d or later, but %s is %s; set JAVA_HOME to a newer one", p.Name, p.minJava, path, v.Full)
-	}
-	return path, v, nil
+	return path, v, p.Accept(path, v)
 }
+
+// Accept refuses a java command that is too old to run p.
+func (p Program) Accept(path string, v Version) error {
+	if v.Major < p.minJava {
+		return fmt.Errorf("%s needs Java %d or later, but %s is %s; set JAVA_HOME to a newer one", p.Name, p.minJava, path, v.Full)
+	}
+	return nil
+}
+
+// At returns the variable, with its value, that has Find look in a home.
+func (p Program) At(home string) string { return p.homeVar + "=" + home }

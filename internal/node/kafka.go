@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"net"
+	"sync"
 
 	"github.com/kctl/kctl/internal/admin"
 	"github.com/kctl/kctl/internal/kafkaport"
@@ -23,6 +24,13 @@ func (n *node) serveKafka(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	defer controller.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	defer cancel()
+	wg.Go(func() {
+		n.brokers.OnController(ctx, func(id int32, epoch int64) { controller.Announce(admin.Controller{ID: id, Epoch: epoch}) })
+	})
 	voters := map[int32]string{}
 	for _, peer := range n.cfg.Nodes {
 		if peer.Has(spec.RoleController) {

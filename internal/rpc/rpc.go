@@ -42,8 +42,8 @@ func NewServer(config *tls.Config) *grpc.Server {
 }
 
 // Dial returns a connection that is made on first use, and made again soon after it breaks.
-func Dial(addr string, config *tls.Config) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///"+addr,
+func Dial(addr string, config *tls.Config, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///"+addr, append(options,
 		grpc.WithTransportCredentials(transport(config)),
 		grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes)),
@@ -53,5 +53,5 @@ func Dial(addr string, config *tls.Config) (*grpc.ClientConn, error) {
 			Backoff:           backoff.Config{BaseDelay: 10 * time.Millisecond, Multiplier: 1.5, Jitter: 0.2, MaxDelay: 200 * time.Millisecond},
 			MinConnectTimeout: 5 * time.Second,
 		}),
-	)
+	)...)
 }

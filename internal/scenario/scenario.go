@@ -1,92 +1,19 @@
 package scenario
 
 import (
-	"bytes"
 	"cmp"
-	"embed"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
-
-	"go.yaml.in/yaml/v3"
+	"time"
 )
 
 // A Scenario is one kind of failure, as a bench times it.
 type Scenario struct {
-	Name    string `yaml:"-"`
-	Summary string `yaml:"summary"`
-	Steps   []Step `yaml:"steps"`
-}
-
-// Each file's name is the scenario's place in a list, and then its own name.
-//
-//go:embed builtin/*.yaml
-var builtin embed.FS
-
-// BuiltIn returns the scenarios that come with kctl.
-func BuiltIn() (all []Scenario) {
-	files, _ := builtin.ReadDir("builtin")
-	for _, file := range files {
-		text, _ := builtin.ReadFile("builtin/" + file.Name())
-		s, err := Parse(text)
-		if err != nil {
-			panic(fmt.Sprintf("built-in scenario %s: %v", file.Name(), err))
-		}
-		_, s.Name, _ = strings.Cut(strings.TrimSuffix(file.Name(), ".yaml"), "-")
-		all = append(all, s)
-	}
-	return all
-}
-
-// reaches lists the milestones that can follow from each action of a scenario.
-var reaches = map[Action][]Milestone{
-	Kill: {NewController, Fenced}, Stop: {NewController, Released}, Pause: {NewController, Fenced}, Freeze: {NewController},
-	Resume: {SteppedDown, InSync}, Start: {NewController, InSync}, DeleteTopics: {}, CreateTopics: {Created},
-	Isolate: {NewController, Fenced, Resigned, Steady}, Cut: {NewController, Fenced, Steady}, Lose: {Steady}, Stall: {NewController, Steady},
-}
-
-// Parse reads a scenario's file.
-func Parse(text []byte) (s Scenario, err error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(&s); err != nil {
-		return s, err
-	}
-	for i, step := range s.Steps {
-		if err := step.check(); err != nil {
-			return s, fmt.Errorf("step %d: %w", i+1, err)
-		}
-	}
-	if s.FirstTimed() < 0 {
-		return s, errors.New("no step has a milestone, so there is nothing to time")
-	}
-	return s, nil
-}
-
-func (s Step) check() error {
-	milestones, known := reaches[s.Do]
-	if !known {
-		return fmt.Errorf("unknown action %q", s.Do)
-	}
-	if onTopics := s.Do == DeleteTopics || s.Do == CreateTopics; onTopics != (len(s.Who) == 0) {
-		return errors.New("an action on processes needs who, and one on topics has none")
-	}
-	if (s.Do == Cut) != (len(s.From) > 0) {
-		return errors.New("a cut needs from, and no other action has it")
-	}
-	parts := []Selector{Controller, StoreLeader, StoreFollower, Victim, EachBroker, Brokers, ControllerZone, Everything}
-	for _, who := range slices.Concat(s.Who, s.From) {
-		if !slices.Contains(parts, who) {
-			return fmt.Errorf("%q is none of %v", who, parts)
-		}
-	}
-	for _, until := range s.Until {
-		if !slices.Contains(milestones, until) {
-			return fmt.Errorf("%s does not lead to %q, only to %v", s.Do, until, milestones)
-		}
-	}
-	return nil
+	Name    string
+	Summary string `key:"summary"`
+	Steps   []Step `key:"steps"`
+	// Text is its file, and Own says that this is the user's.
+	Text string
+	Own  bool
 }
 
 // FirstTimed returns the index of the first step with a milestone. Those before it only prepare.
@@ -102,7 +29,7 @@ func (s Scenario) Announced() bool {
 
 // Emulated says whether the scenario needs an emulated network.
 func (s Scenario) Emulated() bool {
-	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Do.Emulated() })
+	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Do.Emulated() || slices.Contains(step.Who, ControllerZone) })
 }
 
 // NeedsStandby says whether the scenario means nothing with a quorum of 1.
@@ -135,4 +62,35 @@ func (s Scenario) For(victim string, brokers []string) Scenario {
 		}
 	}
 	return s
+}
+
+// Does says whether some step has an action.
+func (s Scenario) Does(action Action) bool {
+	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Do == action })
+}
+
+// Awaits says whether some step has a milestone.
+func (s Scenario) Awaits(milestone Milestone) bool {
+	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.awaits(milestone) })
+}
+
+// Waits is the sum of the steps' own waits.
+func (s Scenario) Waits() (sum time.Duration) {
+	for _, step := range s.Steps {
+		sum += step.After
+	}
+	return sum
+}
+
+// Rests says whether the steps see every fault through, so that the cluster can be audited as they leave it.
+func (s Scenario) Rests() bool {
+	for i, fault := range s.Steps {
+		seen := len(fault.Until) > 0 && (!fault.Hits(brokerParts...) || fault.awaits(Fenced, Released, Steady)) &&
+			(!fault.Hits(Controller, ControllerZone, StoreLeader) || fault.awaits(NewController, Steady))
+		undone := slices.ContainsFunc(s.Steps[i+1:], func(later Step) bool { return later.undoes(fault) && later.awaits(InSync, Steady) })
+		if fault.Do.Fault() && !seen && !undone {
+			return false
+		}
+	}
+	return len(s.Steps[len(s.Steps)-1].Until) > 0
 }

@@ -2,11 +2,15 @@ package scenario
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/kctl/kctl/internal/config"
 )
 
 func TestWhatAScenarioLosesFollowsFromItsSteps(t *testing.T) {
@@ -30,7 +34,7 @@ func TestWhatAScenarioLosesFollowsFromItsSteps(t *testing.T) {
 }
 
 func TestStepsAreRepeatedForEachBroker(t *testing.T) {
-	s, err := Parse([]byte("steps: [{do: kill, who: [victim, each-broker], until: [fenced]}, {do: start, who: [everything], after: 2s}]"))
+	s, err := parse("steps: [{do: kill, who: [victim, each-broker], until: [fenced]}, {do: start, who: [everything], after: 2s}]")
 	var got []string
 	for _, step := range s.For("7", []string{"1", "2"}).Steps {
 		got = append(got, fmt.Sprint(step.Do, step.Who, step.After))
@@ -40,18 +44,55 @@ func TestStepsAreRepeatedForEachBroker(t *testing.T) {
 	}
 }
 
-func TestMistakesInAFileAreNamed(t *testing.T) {
+func parse(text string) (Scenario, error) {
+	return Parse(&config.Document{Name: "my.yaml", Text: text})
+}
+
+func TestMistakesInAFileAreRefusedByLine(t *testing.T) {
 	for step, want := range map[string]string{
-		"{do: kil, who: [victim]}":                     `step 1: unknown action "kil"`,
-		"{do: kill}":                                   "needs who",
-		"{do: kill, who: [nobody]}":                    `"nobody" is none of`,
-		"{do: kill, who: [victim], until: [released]}": `kill does not lead to "released"`,
-		"{do: kill, who: [victim], untl: [fenced]}":    "line 1: field untl",
-		"{do: kill, who: [victim]}":                    "nothing to time",
+		"{do: kil, who: [victim]}":                              `line 4: unknown action "kil"; did you mean "kill"?`,
+		"{do: kill}":                                            "line 4: kill needs who",
+		"{do: kill, who: [nobody]}":                             `line 4: unknown part "nobody"`,
+		"{do: kill, who: [victim], until: [released]}":          `kill does not lead to "released"`,
+		"do: kill\n    who: victim\n    untl: fenced":           `line 6: unknown key "steps[1].untl"; did you mean "until"?`,
+		"do: kill\n    who: victim\n    after: 5":               "line 6: after: 5 has no unit",
+		"{do: kill, who: [victim]}":                             "line 2: no step has a milestone",
+		"{do: stop, who: [controller], until: [released]}":      "released follows one broker",
+		"{do: kill, who: [controller], until: [fenced]}":        "who names none",
+		"{do: kill, who: [victim], until: [new-controller]}":    "needs the controller",
+		"{do: resume, who: [victim], until: [steady]}":          "that resume could undo",
+		"{do: start, who: [controller], until: [stepped-down]}": "does not lead to",
+		"{do: lose, who: [victim], share: 5, until: [steady]}":  "not a percentage",
+		"{do: lose, who: [victim], until: [steady]}":            "needs a share",
+		"{do: create-topics, until: [created]}":                 "after delete-topics",
+		"{do: kill, who: [everything], until: [steady]}":        "nothing is left",
+		"{do: kill, who: [victim":                               "not valid YAML: line 4",
 	} {
-		if _, err := Parse([]byte("steps: [" + step + "]")); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := parse("# a title\nsteps:\n  - {do: kill, who: [store-follower]}\n  - " + step + "\n")
+		if err == nil || !strings.HasPrefix(err.Error(), "my.yaml: ") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", step, err, want)
 		}
+	}
+}
+
+func TestShownScenarioRunsAsAFileHoweverItIsTyped(t *testing.T) {
+	for _, s := range BuiltIn() {
+		path := filepath.Join(t.TempDir(), s.Name+".yaml")
+		typed := strings.NewReplacer("\n", "\r\n\r\n", "[", "'", "]", "'").Replace(strings.ToUpper(s.Text))
+		if err := os.WriteFile(path, []byte("\ufeff"+Legend()+typed), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		own, err := Find(path)
+		if err != nil || !cmp.Equal(own.Steps, s.Steps) || own.Name != s.Name+".yaml" || !own.Own || !own.Rests() {
+			t.Errorf("%s: got %+v and %v", s.Name, own, err)
+		}
+	}
+}
+
+func TestScenarioWithAFaultThatIsNotSeenThroughDoesNotRest(t *testing.T) {
+	s, err := parse("steps: [{do: kill, who: victim}, {do: kill, who: controller, until: new-controller}]")
+	if err != nil || s.Rests() {
+		t.Errorf("it rests, or %v", err)
 	}
 }
 

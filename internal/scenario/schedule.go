@@ -3,6 +3,8 @@ package scenario
 import (
 	"math/rand/v2"
 	"time"
+
+	"github.com/kctl/kctl/internal/config"
 )
 
 // An Episode is a few faults that overlap, and are then undone.
@@ -89,7 +91,7 @@ func drawNetworkFaults(random *rand.Rand) []Step {
 		case Cut:
 			f.From, f.OneWay = part(StoreLeader, StoreFollower, StoreMajority, Brokers, Controller, Everything), random.IntN(2) == 0
 		case Lose:
-			f.Share = oneOf(random, []float64{0.05, 0.2, 0.5})
+			f.Share = oneOf(random, []config.Share{0.05, 0.2, 0.5})
 		}
 		faults[i] = f
 	}

@@ -4,26 +4,28 @@ package scenario
 import (
 	"slices"
 	"time"
+
+	"github.com/kctl/kctl/internal/config"
 )
 
 // A Step does one thing to some processes, and may wait for what follows.
 type Step struct {
-	Do  Action     `yaml:"do"`
-	Who []Selector `yaml:"who"`
+	Do  Action     `key:"do"`
+	Who []Selector `key:"who"`
 	// From is the other end of a cut. With OneWay, only what Who sends there is lost.
-	From   []Selector `yaml:"from"`
-	OneWay bool       `yaml:"one_way"`
-	// Share is how many of the packets are lost, from 0 to 1.
-	Share float64 `yaml:"share"`
+	From   []Selector `key:"from"`
+	OneWay bool       `key:"one_way"`
+	// Share is how many of the packets are lost.
+	Share config.Share `key:"share"`
 	// After is the wait before it.
-	After time.Duration `yaml:"after"`
+	After time.Duration `key:"after"`
 	// Until is reached in order. A bench's clock runs from the action to the last of these.
-	Until []Milestone `yaml:"until"`
+	Until []Milestone `key:"until"`
 
 	// Pick chooses among the processes that fit a selector equally.
-	Pick int `yaml:"-"`
+	Pick int
 	// Impatience, if not 0, is how long a leader is waited for before a follower is taken instead.
-	Impatience time.Duration `yaml:"-"`
+	Impatience time.Duration
 }
 
 // An Action is what a step does.
@@ -108,7 +110,27 @@ const (
 
 // Hits says whether the step is a fault of one of these parts.
 func (s Step) Hits(parts ...Selector) bool {
-	return s.Do.Fault() && slices.ContainsFunc(s.Who, func(who Selector) bool { return slices.Contains(parts, who) })
+	return s.Do.Fault() && s.names(parts...)
+}
+
+func (s Step) names(parts ...Selector) bool {
+	return slices.ContainsFunc(s.Who, func(who Selector) bool { return slices.Contains(parts, who) })
+}
+
+func (s Step) awaits(milestones ...Milestone) bool {
+	return slices.ContainsFunc(s.Until, func(until Milestone) bool { return slices.Contains(milestones, until) })
+}
+
+// undoes says whether the step ends an earlier one's fault, for some of its processes.
+func (s Step) undoes(fault Step) bool {
+	same := s.names(Everything) || fault.names(Everything) || s.names(fault.Who...) || s.names(Brokers) && fault.names(brokerParts...)
+	switch s.Do {
+	case Heal:
+		return fault.Do.Emulated()
+	case Resume:
+		return same && (fault.Do == Pause || fault.Do == Freeze)
+	}
+	return s.Do == Start && same && fault.Do.Fault() && !fault.Do.Emulated()
 }
 
 // Restore returns the steps that undo every fault, after a wait.

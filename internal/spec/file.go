@@ -18,15 +18,19 @@ import (
 	"github.com/kctl/kctl/internal/datadir"
 )
 
-// format is the version of the file that Save writes.
-const format = 2
+// format is the newest version of the file. Only a cluster on hosts needs it, and any other is saved in the one before.
+const format = 3
 
 // Save writes the description into its directory, atomically and for the owner's eyes only.
 func (c *Cluster) Save() error {
+	version := format
+	if len(c.Local.Hosts) == 0 {
+		version--
+	}
 	text, _ := json.MarshalIndent(struct { // plain data
 		Format int `json:"saved_format"`
 		*Cluster
-	}{format, c}, "", "  ")
+	}{version, c}, "", "  ")
 	return atomicfile.Write(datadir.Dir(c.Dir).Config(), append(text, '\n'), 0o600)
 }
 
@@ -61,7 +65,9 @@ func Read(dir string, drivers []backend.Driver) (c *Cluster, err error) {
 	if i < 0 {
 		return nil, fmt.Errorf("%s names the backend %q, which this kctl does not have", path, c.Backend)
 	}
-	c.Target, c.Secrets = targets[i], backend.Options{}
+	if c.Target, c.Secrets = targets[i], (backend.Options{}); c.Local.Secured() {
+		c.TLS = RunTLS(datadir.Dir(c.Dir)) // each host has its own copy
+	}
 	about := c.Target.Driver.Describe()
 	for _, option := range about.Options {
 		if _, saved := c.Options[option.Key]; !saved {

@@ -10,6 +10,9 @@ import (
 // Loopback names the absence of an emulated network.
 const Loopback = "loopback"
 
+// OnHosts is what results call the network between the user's own machines.
+const OnHosts = "hosts"
+
 // A Network is what lies between a local cluster's hosts, and their disks. The zero value is loopback.
 // A node's rack is its zone, and each member of a local store shares the zone of one controller.
 type Network struct {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/host"
 )
 
 // A Cluster is what a local cluster saves, and what every node runs from.
@@ -27,6 +28,8 @@ type Cluster struct {
 	Dir     string          `json:"-"`
 	Target  Target          `json:"-"`
 	Secrets backend.Options `json:"-"` // each secret option, wherever it comes from
+	// Dial is how a command reaches the cluster's ports, if not by itself.
+	Dial host.Dialer `json:"-"`
 }
 
 // Tuning is what may change from one start of a cluster to the next. The tag "key" gives its name in a config file.
@@ -60,6 +63,9 @@ type Local struct {
 	StoreHosts []netip.Addr `json:"store_hosts,omitempty"`
 	Network    Network      `json:"network,omitzero"`
 	Keys       int          `json:"keys,omitempty"`
+	// Hosts has the addresses of the user's machines that it runs on, and Plaintext says that they have no TLS.
+	Hosts     []string `json:"hosts,omitempty"`
+	Plaintext bool     `json:"plaintext,omitempty"`
 	// Scratch marks a cluster of a bench or a check, whose nodes write a trace and take test orders.
 	Scratch bool `json:"scratch,omitempty"`
 }

@@ -63,7 +63,10 @@ func (c *Cluster) Store() (backend.Store, error) {
 	settings := backend.Config{
 		ClusterID: cmp.Or(c.ID, "unnamed"), Mode: c.Target.Mode.Name, FailureTimeout: c.FailureTimeout, Options: backend.Options{},
 		Members: c.StoreMembers(), Dir: filepath.Join(dir.Data(), "store"),
-		Keys: c.Local.Keys, Scratch: c.Local.Scratch,
+		Keys: c.Local.Keys, Scratch: c.Local.Scratch, Apart: len(c.Local.Hosts) > 0, Dial: c.Dial,
+	}
+	if c.Local.Secured() {
+		settings.MemberTLS = backend.TLSFiles(RunTLS(dir))
 	}
 	maps.Copy(settings.Options, c.Options)
 	maps.Copy(settings.Options, c.Secrets)
@@ -115,13 +118,18 @@ func (t TLS) Config() (*tls.Config, error) {
 			return nil, refuse(keys[i], "%v", err)
 		}
 	}
+	return t.Parse(pems[0], pems[1], pems[2])
+}
+
+// Parse is Config, given what the files hold.
+func (t TLS) Parse(ca, cert, key []byte) (*tls.Config, error) {
 	authorities := x509.NewCertPool()
-	if !authorities.AppendCertsFromPEM(pems[0]) {
-		return nil, refuse(keys[0], "%s holds no certificate in PEM form", t.CAFile)
+	if !authorities.AppendCertsFromPEM(ca) {
+		return nil, refuse("tls.ca_file", "%s holds no certificate in PEM form", t.CAFile)
 	}
-	pair, err := tls.X509KeyPair(pems[1], pems[2])
+	pair, err := tls.X509KeyPair(cert, key)
 	if err != nil {
-		return nil, refuse(keys[1], "%s and %s are not a certificate and its key: %v", t.CertFile, t.KeyFile, err)
+		return nil, refuse("tls.cert_file", "%s and %s are not a certificate and its key: %v", t.CertFile, t.KeyFile, err)
 	}
 	return &tls.Config{
 		MinVersion:   tls.VersionTLS13,

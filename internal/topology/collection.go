@@ -32,6 +32,7 @@ type topicRows struct {
 	name     string
 	line     int
 	promised int // by a header, or -1
+	minISR   int
 	deleting bool
 	rows     []row
 	bare     []row // those that have no replicas
@@ -176,7 +177,7 @@ func (c *collection) listing() (*Listing, error) {
 				}
 			}
 		}
-		l.Topology.Topics = append(l.Topology.Topics, Topic{t.name, a})
+		l.Topology.Topics = append(l.Topology.Topics, Topic{t.name, a, t.minISR})
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.brokers)) {
 		l.Topology.Brokers = append(l.Topology.Brokers, Broker{id, c.brokers[id]})

@@ -186,6 +186,12 @@ func (d *describeReader) readHeader(line int, r record) error {
 	}
 	n, err := parseNumber("PartitionCount", r.value("PartitionCount"))
 	d.topic, t.promised = t.name, int(n)
+	if r.has("Configs") {
+		t.minISR = 1 // the column has all but Kafka's defaults
+		if _, rest, found := strings.Cut(r.value("Configs"), "min.insync.replicas="); found {
+			_, _ = fmt.Sscanf(rest, "%d", &t.minISR)
+		}
+	}
 	return err
 }
 

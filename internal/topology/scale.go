@@ -28,7 +28,7 @@ func (t *Topology) Scale(n int) (*Topology, error) {
 	for _, topic := range t.Topics {
 		// Clipped, so that an Append to one copy cannot write into another.
 		shared := Assignment{slices.Clip(topic.Assignment.Sizes), slices.Clip(topic.Assignment.Replicas)}
-		out.Topics = append(out.Topics, Topic{topic.Name, shared})
+		out.Topics = append(out.Topics, Topic{topic.Name, shared, topic.MinISR})
 		for i := 2; i <= n; i++ {
 			suffix := "-x" + strconv.Itoa(i)
 			name := withSuffix(topic.Name, suffix)
@@ -37,7 +37,7 @@ func (t *Topology) Scale(n int) (*Topology, error) {
 				name = withSuffix(topic.Name, suffix+"-"+strconv.Itoa(clashes))
 			}
 			taken[topicname.Fold(name)] = true
-			out.Topics = append(out.Topics, Topic{name, shared})
+			out.Topics = append(out.Topics, Topic{name, shared, topic.MinISR})
 		}
 	}
 	slices.SortFunc(out.Topics, func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) })

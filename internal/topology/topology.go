@@ -19,6 +19,8 @@ type Broker struct {
 type Topic struct {
 	Name       string
 	Assignment Assignment
+	// MinISR is its min.insync.replicas, or 0 if the source does not say.
+	MinISR int
 }
 
 // An Assignment holds the ordered replica lists of consecutive partitions, end to end,
@@ -55,6 +57,16 @@ func (t *Topology) Partitions() int {
 	n := 0
 	for _, topic := range t.Topics {
 		n += topic.Assignment.Len()
+	}
+	return n
+}
+
+// Prefers counts the partitions whose first replica is a broker.
+func (t Topic) Prefers(broker int32) (n int) {
+	for _, replicas := range t.Assignment.All() {
+		if replicas[0] == broker {
+			n++
+		}
 	}
 	return n
 }

@@ -135,3 +135,19 @@ func (w *Writer) Close() error {
 	}
 	return w.file.Close()
 }
+
+// Copy appends events as they are, of whichever nodes.
+func Copy(path string, events []Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	w, err := Append(path, 0)
+	if err != nil {
+		return err
+	}
+	for _, e := range events {
+		w.node = e.Node
+		w.Write(e)
+	}
+	return w.Close()
+}

@@ -20,11 +20,19 @@ func For(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// Until calls check at an interval until it returns nil. If ctx ends first, the error has the last
-// reason that check gave in time. Nothing that is measured may depend on it.
+// Until calls check until it returns nil. If ctx ends first, the error has the last reason that
+// check gave in time. Nothing that is measured may depend on it.
+//
+// The interval grows with the wait, or on a busy machine the asking would starve what is waited for.
 func Until(ctx context.Context, interval time.Duration, check func() error) error {
+	return Poll(ctx, interval, 250*time.Millisecond, check)
+}
+
+// Poll is Until with the caller's limit on how far the interval grows.
+func Poll(ctx context.Context, interval, longest time.Duration, check func() error) error {
+	const share = 4
 	var reason error
-	for {
+	for began := time.Now(); ; {
 		err := check()
 		if err == nil {
 			return nil
@@ -32,7 +40,7 @@ func Until(ctx context.Context, interval time.Duration, check func() error) erro
 		if reason == nil || ctx.Err() == nil {
 			reason = err
 		}
-		if !For(ctx, interval) {
+		if !For(ctx, max(interval, min(time.Since(began)/share, longest))) {
 			return fmt.Errorf("%w: %w", context.Cause(ctx), reason)
 		}
 	}

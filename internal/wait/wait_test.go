@@ -43,6 +43,26 @@ func TestUntilKeepsTheLastReasonThatCameInTime(t *testing.T) {
 	})
 }
 
+func TestUntilAsksOftenAtFirstAndSeldomInALongWait(t *testing.T) {
+	for _, c := range []struct {
+		ready, latest time.Duration
+		mostChecks    int
+	}{{50 * time.Millisecond, 60 * time.Millisecond, 4}, {5 * time.Second, 5250 * time.Millisecond, 35}} {
+		synctest.Test(t, func(t *testing.T) {
+			began, checks := time.Now(), 0
+			err := wait.Until(t.Context(), 20*time.Millisecond, func() error {
+				if checks++; time.Since(began) < c.ready {
+					return errors.New("not yet")
+				}
+				return nil
+			})
+			if took := time.Since(began); err != nil || took > c.latest || checks > c.mostChecks {
+				t.Errorf("a wait of %v took %v and %d checks (%v)", c.ready, took, checks, err)
+			}
+		})
+	}
+}
+
 func TestValueWakesThoseWhoAwaitIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var v wait.Value[int]

@@ -10,8 +10,8 @@ import (
 	"github.com/kctl/kctl/internal/harness/kafka/launch"
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
 	"github.com/kctl/kctl/internal/harness/kafka/standin"
-	"github.com/kctl/kctl/internal/harness/kafka/wire"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/trace"
 )
@@ -30,7 +30,7 @@ type cluster struct {
 
 	// The cluster reads the log for itself, and no partition's change while a trial is being timed.
 	client *wire.Client
-	tail   *metalog.Tail
+	tail   *wire.Observer
 	image  metalog.Image
 	journal
 
@@ -57,7 +57,8 @@ func (t Target) Start(ctx context.Context, fleet *harness.Fleet, shape harness.S
 	}
 	voters := c.kafka.Addrs("CONTROLLER")
 	c.client = wire.NewQuorum(voters, c.fetchTimeout()).Client()
-	c.tail, c.journal = metalog.NewTail(c.client, wire.Nobody), newJournal(fleet, c.kafka.Logs(), c.image.Tally)
+	c.client.Dial = fleet.Dial
+	c.tail, c.journal = wire.NewObserver(c.client, wire.Nobody), newJournal(fleet, c.kafka.Logs(), c.image.Tally)
 	c.link, err = standin.Launch(fleet, t, shape, standin.Config{
 		ClusterID: c.kafka.ID, Voters: voters, Heartbeat: c.heartbeat(), FetchTimeout: c.fetchTimeout(),
 	})

@@ -195,7 +195,7 @@ func passOverSilentServer(t *testing.T, rig *harness.Rig) {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer func() { must(t, silent.Close()) }()
-	sessions, err := znode.OpenEach([]string{silent.Addr().String(), servers(t, rig)[0]}, time.Minute)
+	sessions, err := znode.OpenEach([]string{silent.Addr().String(), servers(t, rig)[0]}, time.Minute, rig.Fleet.Dial)
 	must(t, err)
 	defer sessions.Close()
 	if sessions.Fresh(kctltest.Context(t)) != sessions[1] {

@@ -11,8 +11,8 @@ import (
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka/launch"
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
-	"github.com/kctl/kctl/internal/harness/kafka/wire"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/trace"
 )
 
@@ -54,23 +54,27 @@ type journal struct {
 	logs    launch.Logs
 	said    map[string]clock.Stamp // each of the phaseLines, as it was last logged
 	runs    func(name string) bool
+	wall    func(node int32, theirs time.Time) time.Time
 	tally   func() metalog.Tally
 }
 
 func newJournal(fleet *harness.Fleet, logs launch.Logs, tally func() metalog.Tally) journal {
 	return journal{
 		since: clock.Both(), brokers: host.Tail{Host: fleet.Host, Path: fleet.Dir.Trace()}, logs: logs,
-		said: map[string]clock.Stamp{}, runs: fleet.Runs, tally: tally,
+		said: map[string]clock.Stamp{}, runs: fleet.Runs, wall: fleet.Wall, tally: tally,
 	}
 }
 
 func (j *journal) note(c metalog.Change) {
 	j.noted++
-	at, position := j.since.Stamp(c.Appended), backend.Position{Epoch: int64(c.Epoch), Seq: c.Offset}
+	if c.Kind == metalog.NewController {
+		j.author = c.Node
+	}
+	at, position := j.since.Stamp(j.wall(j.author, c.Appended)), backend.Position{Epoch: int64(c.Epoch), Seq: c.Offset}
 	switch c.Kind {
 	case metalog.NewController:
 		e := trace.Event{At: at, Node: c.Node, Kind: trace.Elected, Epoch: position.Epoch}
-		if j.author = c.Node; j.warming {
+		if j.warming {
 			e.Cause = trace.Maintain
 		}
 		j.events, j.reigns = append(j.events, e), append(j.reigns[max(len(j.reigns)-1, 0):], e.Epoch)
@@ -150,7 +154,7 @@ func (j *journal) turnPage() {
 
 func (j *journal) readLogs() {
 	j.logs.Read(func(node int32, wall time.Time, line string) {
-		at, heir := j.since.Stamp(wall), wire.Leader{ID: node}
+		at, heir := j.since.Stamp(j.wall(node, wall)), wire.Leader{ID: node}
 		if strings.Contains(line, snapshotLine) {
 			j.events = append(j.events, trace.Event{At: at, Node: node, Kind: trace.Snapshot})
 		}

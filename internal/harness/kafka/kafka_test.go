@@ -83,7 +83,9 @@ func TestRecordsAndLogLinesBecomeADeparture(t *testing.T) {
 		if err := os.WriteFile(log.Path, []byte("2025-01-01T00:00:00.003Z INFO "+line+"\n"), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		j := journal{since: clock.Instant{Wall: wall}, author: 9, logs: launch.Logs{9: &log}, said: map[string]clock.Stamp{}, runs: func(string) bool { return false }}
+		j := journal{since: clock.Instant{Wall: wall}, author: 9, logs: launch.Logs{9: &log}, said: map[string]clock.Stamp{}}
+		j.runs = func(string) bool { return false }
+		j.wall = func(_ int32, theirs time.Time) time.Time { return theirs }
 		for i, c := range []metalog.Change{
 			{Kind: metalog.BrokerDraining, Node: 1}, {Kind: metalog.PartitionChanged, Node: 1, Leader: 2},
 			{Kind: metalog.PartitionChanged, Node: 1, Leader: metalog.NoLeader}, {Kind: metalog.PartitionChanged, Node: 2, Leader: 2},

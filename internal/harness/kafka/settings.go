@@ -28,7 +28,7 @@ func (s settings) fetchTimeout() time.Duration {
 	return max(s.Config.FailureTimeout+idleFetch/2, 2*idleFetch)
 }
 
-func (s settings) properties() map[string]string {
+func (s settings) timers() map[string]string {
 	ms := func(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 	election := ms(max(s.Config.FailureTimeout/10, 100*time.Millisecond))
 	return map[string]string{
@@ -38,11 +38,14 @@ func (s settings) properties() map[string]string {
 		// These are the price of a split vote, which should not outweigh the timeout itself.
 		"controller.quorum.election.timeout.ms":     election,
 		"controller.quorum.election.backoff.max.ms": election,
-		"controller.quorum.append.linger.ms":        "0",
-		"auto.leader.rebalance.enable":              "false",
-		// A trial's records have to outlast its verification.
-		"metadata.max.retention.bytes": "-1",
 	}
+}
+
+func (s settings) properties() map[string]string {
+	all := s.timers()
+	all["controller.quorum.append.linger.ms"], all["auto.leader.rebalance.enable"] = "0", "false"
+	all["metadata.max.retention.bytes"] = "-1" // a trial's records have to outlast its verification
+	return all
 }
 
 // heap is about twice what a controller keeps alive, which leaves the collector room.

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
-	"github.com/kctl/kctl/internal/harness/kafka/wire"
+	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/wait"
 )
 
@@ -133,7 +133,7 @@ func (c *cluster) describeQuorum(ctx context.Context) (quorum *kmsg.DescribeQuor
 			return err
 		}
 		if len(reply.Topics) != 1 || len(reply.Topics[0].Partitions) != 1 {
-			return wire.NoAnswer(req, reply.ErrorCode)
+			return wire.NoAnswer(req.Key(), reply.ErrorCode)
 		}
 		quorum = &reply.Topics[0].Partitions[0]
 		if quorum.ErrorCode == 0 && quorum.HighWatermark < 0 {

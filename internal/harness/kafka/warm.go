@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kctl/kctl/internal/harness"
-	"github.com/kctl/kctl/internal/harness/kafka/wire"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/wait"
 )

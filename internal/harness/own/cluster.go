@@ -17,6 +17,7 @@ import (
 	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/host/remote"
 	"github.com/kctl/kctl/internal/spec"
 )
 
@@ -41,6 +42,8 @@ type Cluster struct {
 	storeErr error
 	// claimed says that the store has accepted this cluster, so that what lies under its name is ours.
 	claimed bool
+	// logins are those made for this cluster alone. A bench's outlast its clusters.
+	logins *remote.Group
 
 	scratch
 }
@@ -66,6 +69,8 @@ func open(dir string, drivers []backend.Driver, on host.Host) (*Cluster, error) 
 	c.Attach()
 	if errors.Is(err, datadir.ErrNewer) {
 		return nil, &config.Error{Problem: err.Error()}
+	} else if unfound := c.attachHosts(described); unfound != nil {
+		return nil, &config.Error{Problem: unfound.Error()}
 	} else if damage = cmp.Or(damage, err); damage != nil {
 		c.damage = &config.Error{Problem: damage.Error()}
 	}
@@ -86,25 +91,35 @@ func open(dir string, drivers []backend.Driver, on host.Host) (*Cluster, error) 
 
 // use makes d the cluster's description.
 func (c *Cluster) use(d *spec.Cluster) {
-	c.Release()
+	c.closeAdmin()
 	c.Spec, c.Members, c.Network = d, nil, d.Local.Network
+	if c.Remote != nil {
+		d.Dial = c.Remote.Dial
+	}
 	c.store, c.storeErr = d.Store()
-	c.Admin, c.adminErr = admin.New(d)
+	if c.Admin, c.adminErr = admin.New(d); c.adminErr == nil {
+		c.Admin.Timed = true // some trials end with its write
+	}
 	for i := range d.Local.StorePorts {
-		m := harness.Member{Name: datadir.StoreName(i), Roles: []spec.Role{spec.RoleStore}, Zone: storeZone(d, i)}
-		m.Spec = func() (host.Spec, error) { return c.storeMember(i) }
+		m := harness.Member{Name: datadir.StoreName(i), Roles: []spec.Role{spec.RoleStore}, Zone: c.ZoneOf(datadir.StoreName(i), storeZone(d, i))}
+		m.Spec = func() (host.Spec, error) {
+			if c.Remote != nil {
+				return c.distantMember(m.Name, i)
+			}
+			return c.storeMember(i)
+		}
 		if explainer, ok := c.store.(backend.Explainer); ok {
 			m.Explain = func(output string) error { return explainer.Explain(i, output) }
 		}
 		c.Members = append(c.Members, m)
 	}
 	for _, n := range d.Nodes {
-		m := harness.Member{Name: harness.Name(n.ID), Roles: n.Roles, Zone: n.Rack, IDs: []int32{n.ID}}
+		m := harness.Member{Name: harness.Name(n.ID), Roles: n.Roles, Zone: c.ZoneOf(harness.Name(n.ID), n.Rack), IDs: []int32{n.ID}, Kafka: n.KafkaAddr()}
 		for _, guest := range n.Guests {
 			m.IDs = append(m.IDs, guest.ID)
 		}
 		m.Spec = func() (host.Spec, error) {
-			return host.Spec{Args: []string{"node", "-c", c.Dir.Config(), "--id", m.Name}}, c.storeErr
+			return host.Spec{Args: []string{"node", "-c", c.DirOf(m.Name).Config(), "--id", m.Name}}, cmp.Or(c.storeErr, c.share(m.Name))
 		}
 		c.Members = append(c.Members, m)
 	}
@@ -133,8 +148,13 @@ func (c *Cluster) about() backend.Description { return c.Spec.Target.Driver.Desc
 // Reachable says why the nodes cannot be asked anything, or returns nil.
 func (c *Cluster) Reachable() error { return c.adminErr }
 
-// Release closes the connections. It stops no process.
+// Release closes the connections, and waits for its logins to end. It stops none of the cluster's processes.
 func (c *Cluster) Release() {
+	c.closeAdmin()
+	c.logins.Close()
+}
+
+func (c *Cluster) closeAdmin() {
 	if c.Admin != nil {
 		c.Admin.Close()
 	}
@@ -152,6 +172,9 @@ func (c *Cluster) Leader(ctx context.Context, role spec.Role) (string, error) {
 		return "", &config.Error{Problem: "this cluster's store is not run by kctl, which never signals it"}
 	case c.storeErr != nil:
 		return "", c.storeErr
+	}
+	if err := c.awaitListening(ctx); err != nil {
+		return "", err
 	}
 	index, err := c.store.Leader(ctx)
 	if err != nil {

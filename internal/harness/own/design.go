@@ -1,6 +1,7 @@
 package own
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -47,6 +48,9 @@ func (c *Cluster) design(d *spec.Cluster) error {
 			return err
 		}
 	}
+	if d.Local.Secured() {
+		d.TLS = spec.RunTLS(c.Dir)
+	}
 	if err := c.assignPorts(d); err != nil {
 		return err
 	}
@@ -60,6 +64,8 @@ func sizeStore(d *spec.Cluster) error {
 	about := d.Target.Driver.Describe()
 	if err == nil && d.Local.Network.Emulated() {
 		err = checkEmulable(d, store)
+	} else if err == nil && len(d.Local.Hosts) > 0 {
+		err = checkSpreadable(d, store)
 	}
 	if err != nil || about.PortsPerMember == 0 || about.Embedded || store.Report().External {
 		return err
@@ -98,6 +104,11 @@ func (c *Cluster) checkSame(given *config.Config, topo *topology.Topology) error
 	wanted := describe(given, topo)
 	if key := given.NetworkKey(); key != "" && wanted.Local.Network.Emulated() != c.Network.Emulated() {
 		return refuse(key, "the network "+c.Network.String())
+	}
+	if has := c.Spec.Local; given.IsSet("hosts") && !slices.Equal(wanted.Local.Hosts, has.Hosts) {
+		return refuse("hosts", "the hosts "+cmp.Or(strings.Join(has.Hosts, ", "), "of this machine alone"))
+	} else if len(has.Hosts) > 0 && (given.TLS != spec.TLS{} || given.IsSet("allow_plaintext") && given.AllowPlaintext != has.Plaintext) {
+		return refuse("allow_plaintext", "other settings of TLS")
 	}
 	if given.IsSet("backend") && wanted.Backend != c.Spec.Backend {
 		return refuse("backend", "backend "+c.Spec.Backend)
@@ -154,7 +165,7 @@ func (c *Cluster) reuse(opts Options) error {
 		return nil
 	}
 	bare := *tuned
-	bare.Local.StorePorts, bare.Local.Network = nil, spec.Network{}
+	bare.Local.StorePorts, bare.Local.Network, bare.Local.Hosts = nil, spec.Network{}, nil
 	if sizeStore(&bare) == nil && len(bare.Local.StorePorts) != len(tuned.Local.StorePorts) {
 		return given.Errorf(c.about().Name, "%s holds a cluster whose data is in another store; use another --dir", given.Dir)
 	}

@@ -37,7 +37,7 @@ func (c *Cluster) Down(ctx context.Context, purge bool, warn func(string)) error
 			return fmt.Errorf("the cluster is down, but its data is still in the store: %w", err)
 		}
 	}
-	return c.Dir.Purge()
+	return c.purge()
 }
 
 func (c *Cluster) erase(ctx context.Context) error {

@@ -1,10 +1,12 @@
 package own
 
 import (
+	"net/netip"
 	"slices"
 
 	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/topology"
 )
@@ -104,23 +106,26 @@ func (c *Cluster) assignPorts(d *spec.Cluster) error {
 			wanted = append(wanted, &n.KafkaListen)
 		}
 		wanted = slices.DeleteFunc(wanted, func(addr *string) bool { return *addr != "" })
-		addrs, err := c.Addrs(harness.Name(n.ID), n.Rack, len(wanted))
+		addrs, err := c.Addrs(harness.Member{Name: harness.Name(n.ID), Roles: n.Roles, Zone: n.Rack}, len(wanted))
 		if err != nil {
 			return err
 		}
 		for i, addr := range addrs {
-			*wanted[i] = addr
+			// These two have no TLS, and so stay within their host.
+			if *wanted[i] = addr; d.Local.Secured() && (wanted[i] == &n.MetricsListen || wanted[i] == &n.KafkaListen) {
+				*wanted[i] = host.Addr(c.Host, int(netip.MustParseAddrPort(addr).Port()))
+			}
 		}
 	}
 	for i, own := range d.Local.StorePorts {
-		on, err := c.Place(datadir.StoreName(i), storeZone(d, i))
+		on, err := c.Place(harness.Member{Name: datadir.StoreName(i), Roles: []spec.Role{spec.RoleStore}, Zone: storeZone(d, i)})
 		if err != nil {
 			return err
 		}
 		if d.Local.StorePorts[i], err = on.Ports(len(own)); err != nil {
 			return err
 		}
-		if d.Local.Network.Emulated() {
+		if d.Local.Network.Emulated() || c.Remote != nil {
 			d.Local.StoreHosts = append(d.Local.StoreHosts, on.Addr())
 		}
 	}

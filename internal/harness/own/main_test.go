@@ -7,6 +7,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/etcd"
+	"github.com/kctl/kctl/backend/kraft"
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/backend/zk"
 	"github.com/kctl/kctl/internal/config"
@@ -15,7 +16,9 @@ import (
 	"github.com/kctl/kctl/internal/testing/kctltest"
 )
 
-func drivers() []backend.Driver { return []backend.Driver{zk.Driver(), etcd.Driver(), raft.Driver()} }
+func drivers() []backend.Driver {
+	return []backend.Driver{zk.Driver(), etcd.Driver(), raft.Driver(), kraft.Driver()}
+}
 
 func TestMain(m *testing.M) { kctltest.Main(m, drivers()...) }
 

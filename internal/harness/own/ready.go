@@ -103,7 +103,8 @@ func (c *Cluster) checkFollowers(ctx context.Context, want *api.Position) error 
 			images = append(images, reply.Controller.GetImage())
 		}
 		for _, image := range images {
-			if image != nil && image.Position.Value() != want.Value() {
+			// One may be ahead, where clients write meanwhile.
+			if image != nil && (image.Position.Value().Epoch != want.Value().Epoch || image.Position.Value().Compare(want.Value()) < 0) {
 				return fmt.Errorf("node %d is at position %s, and the controller at %s", id, image.Position.Value(), want.Value())
 			}
 		}

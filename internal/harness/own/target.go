@@ -1,6 +1,7 @@
 package own
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ type Target struct{ spec.Target }
 func (t Target) describe(s harness.Shape) *spec.Cluster {
 	given := s.Config
 	d := given.Describe(t.Target)
-	d.ID, d.Topics, d.Local = "", nil, spec.Local{Scratch: true, Keys: s.Partitions + s.Topics, Network: s.Network}
+	d.ID, d.Topics, d.Local.Scratch, d.Local.Keys, d.Local.Network = "", nil, true, s.Partitions+s.Topics, s.Network
 	d.Nodes = Nodes(s.Brokers, given.Quorum, given.Combined)
 	if s.Network.Emulated() {
 		d.Nodes = spread(d.Nodes)
@@ -57,7 +58,7 @@ func (t Target) describe(s harness.Shape) *spec.Cluster {
 // Store returns the target's store as it will be, but for its directories and ports.
 func (t Target) Store(s harness.Shape) (backend.Store, error) {
 	d := t.describe(s)
-	if err := sizeStore(d); err != nil {
+	if err := cmp.Or(sizeStore(d), checkRoom(s.Config, d)); err != nil {
 		return nil, s.Config.Blame(err)
 	}
 	store, err := d.Store()
@@ -91,6 +92,11 @@ func (t Target) Plan(s harness.Shape) (harness.Needs, error) {
 		return harness.Needs{}, err
 	}
 	about := t.Driver.Describe()
+	if program, needed := programOf(about); needed {
+		if err := s.Hosts.CheckJava(program, spec.RoleStore); err != nil {
+			return harness.Needs{}, err
+		}
+	}
 	needs := harness.Needs{Backend: about.Name, Mode: t.Mode.Name, Embedded: about.Embedded, Report: store.Report()}
 	keys := int64(s.Partitions + keysPerTopicEquivalent*s.Topics)
 	// The harness itself holds as much as one more controller.
@@ -107,9 +113,13 @@ func (t Target) Plan(s harness.Shape) (harness.Needs, error) {
 
 // Refuse implements harness.Target.
 func (t Target) Refuse(s harness.Shape, sc scenario.Scenario) error {
-	d := t.describe(s)
+	d, embedded := t.describe(s), t.Driver.Describe().Embedded
 	switch {
-	case sc.Hits(scenario.StoreLeader) && !t.Driver.Describe().Embedded && sizeStore(d) == nil && len(d.Local.StorePorts) == 0:
+	case !embedded && slices.ContainsFunc(sc.Steps, func(step scenario.Step) bool {
+		return slices.Contains(step.Until, scenario.NewController) && step.Hits(scenario.StoreLeader) && !step.Hits(scenario.Controller, scenario.ControllerZone)
+	}):
+		return errors.New("the store's leader is not the controller here, so no new one need follow; wait until steady")
+	case sc.Hits(scenario.StoreLeader, scenario.StoreFollower) && !embedded && sizeStore(d) == nil && len(d.Local.StorePorts) == 0:
 		return errors.New("kctl does not run this store, and never signals it")
 	case sc.Hits(scenario.EachBroker) && s.Processes < len(s.Brokers):
 		return harness.ErrSharedProcesses
@@ -140,6 +150,9 @@ func (t Target) StartStore(ctx context.Context, fleet *harness.Fleet, s harness.
 	d.Nodes = slices.DeleteFunc(d.Nodes, func(n spec.Node) bool { return !n.Has(spec.RoleController) })
 	if err = c.design(d); err == nil {
 		err = c.canStart()
+	}
+	if err == nil {
+		err = c.save()
 	}
 	if c.Release(); err != nil {
 		return nil, nil, err

@@ -49,7 +49,13 @@ func Up(ctx context.Context, opts Options) (*Cluster, error) {
 	switch {
 	case fresh:
 		c = &Cluster{Fleet: harness.NewFleet(given.Dir, opts.Host)}
-		err = c.design(describe(given, opts.Topology))
+		d := describe(given, opts.Topology)
+		if err = nil; len(given.Hosts) > 0 {
+			err = c.spread(ctx, opts, d)
+		}
+		if err == nil {
+			err = c.design(d)
+		}
 	case err != nil:
 		return nil, err
 	default:
@@ -59,8 +65,9 @@ func Up(ctx context.Context, opts Options) (*Cluster, error) {
 		err = c.canStart()
 	}
 	if err != nil {
-		if c.Release(); fresh && c.Network.Emulated() {
-			err = errors.Join(err, c.StopNetwork(), c.Dir.Purge())
+		defer c.Release()
+		if fresh && (c.Network.Emulated() || c.Remote != nil) {
+			err = errors.Join(err, c.StopNetwork(), c.purge())
 		}
 		return nil, given.Blame(err)
 	}
@@ -84,7 +91,7 @@ func Up(ctx context.Context, opts Options) (*Cluster, error) {
 		err = errors.Join(err, c.store.Erase(cleanup))
 	}
 	if fresh {
-		err = errors.Join(err, c.Dir.Purge())
+		err = errors.Join(err, c.purge())
 	}
 	return nil, err
 }
@@ -115,6 +122,9 @@ func lock(dir string) (unlock func(), err error) {
 func (c *Cluster) canStart() error {
 	if err := cmp.Or(c.storeErr, c.adminErr); err != nil {
 		return err
+	}
+	if c.Remote != nil && c.Remote.Err() != nil {
+		return c.Remote.Err()
 	}
 	return c.store.Check()
 }

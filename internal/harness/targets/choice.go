@@ -2,7 +2,6 @@ package targets
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/harness"
@@ -21,26 +20,10 @@ type Choice struct {
 
 // Choose refuses a name that means nothing.
 func Choose(cfg *config.Config) (c Choice, err error) {
-	builtIn := scenario.BuiltIn()
-	var names []string
-	for _, s := range builtIn {
-		names = append(names, s.Name)
+	if err := c.chooseScenarios(cfg); err != nil {
+		return c, err
 	}
-	for place, name := range cfg.Bench.Scenarios {
-		switch i := slices.Index(names, name); {
-		case name == "all":
-			c.All = true
-		case i < 0:
-			return c, cfg.Errorf("bench.scenarios", "unknown scenario %q%s (there are %s, and all)", name, config.Suggest(name, names), strings.Join(names, ", "))
-		case builtIn[i].Emulated() && !cfg.Networks()[0].Emulated():
-			return c, cfg.Errorf("bench.scenarios", "%s cannot run on loopback: %v", name, harness.ErrLoopback)
-		case slices.Index(cfg.Bench.Scenarios, name) == place:
-			c.Scenarios = append(c.Scenarios, builtIn[i])
-		}
-	}
-	if c.Limits = map[string]int{}; c.All {
-		c.Scenarios = slices.DeleteFunc(builtIn, func(s scenario.Scenario) bool { return s.Emulated() && !cfg.Networks()[0].Emulated() })
-	}
+	c.Limits = map[string]int{}
 	for name, limit := range cfg.Bench.Limits {
 		t, err := parse(cfg, name)
 		if err != nil {
@@ -58,4 +41,31 @@ func Choose(cfg *config.Config) (c Choice, err error) {
 		}
 	}
 	return c, nil
+}
+
+func (c *Choice) chooseScenarios(cfg *config.Config) error {
+	unplayable := func(s scenario.Scenario) bool { return s.Emulated() && !cfg.Networks()[0].Emulated() }
+	if c.All = slices.Contains(cfg.Bench.Scenarios, "all"); c.All {
+		c.Scenarios = slices.DeleteFunc(scenario.BuiltIn(), unplayable)
+	}
+	for _, name := range cfg.Bench.Scenarios {
+		if name == "all" {
+			continue
+		}
+		s, err := scenario.Find(name)
+		switch i := slices.IndexFunc(c.Scenarios, func(other scenario.Scenario) bool { return other.Name == s.Name }); {
+		case err != nil && config.IsFile(name):
+			return err
+		case err != nil:
+			return cfg.Errorf("bench.scenarios", "%v", err)
+		case unplayable(s):
+			onHosts := len(cfg.Hosts) > 0
+			return cfg.Errorf("bench.scenarios", "%s cannot run %s: %v", name, map[bool]string{false: "on loopback", true: "over ssh"}[onHosts], harness.WhyNotEmulated(onHosts))
+		case i < 0:
+			c.Scenarios = append(c.Scenarios, s)
+		case c.Scenarios[i].Text != s.Text:
+			return cfg.Errorf("bench.scenarios", "two different files would both be called %s in the results; rename one", s.Name)
+		}
+	}
+	return nil
 }

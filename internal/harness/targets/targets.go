@@ -38,10 +38,14 @@ func Check(ctx context.Context, cfg *config.Config, named []harness.Target) erro
 	return nil
 }
 
-// Usual returns each backend that is installed, in its default mode and, if asked, in those that it wants compared.
+// Usual returns each backend that is installed, in its default mode. For a bench's comparison it adds
+// the modes that ask to be in that, and leaves out the backends that do not.
 func Usual(ctx context.Context, cfg *config.Config, compared bool, warn func(string)) (usual []harness.Target, err error) {
 	for _, driver := range cfg.Drivers {
 		about := driver.Describe()
+		if compared && about.OnRequest {
+			continue
+		}
 		first := own.Target{Target: spec.Target{Driver: driver, Mode: about.Modes[0]}}
 		err := first.Check(ctx, cfg)
 		if _, misconfigured := errors.AsType[*config.Error](err); misconfigured || errors.Is(err, own.ErrStoreDown) {

@@ -29,7 +29,7 @@ func startKafka(t *testing.T, fleet *harness.Fleet, certs testcert.Files) *launc
 	const scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
 	credentials := "=[name=" + saslUser + ",password=" + saslPassword + "]"
 	cfg := launch.Config{
-		Heap: "256m", JVMFlags: quickJVM(),
+		Heap: "256m",
 		FormatArgs: []string{
 			"--feature", "eligible.leader.replicas.version=0",
 			"--add-scram", "SCRAM-SHA-256" + credentials, "--add-scram", "SCRAM-SHA-512" + credentials,

@@ -185,11 +185,6 @@ func kafkaTool(t *testing.T, class, addr string) program {
 	must(t, err)
 	java, _, err := jvm.Kafka().Java(t.Context())
 	must(t, err)
-	return program{path: java, args: append(quickJVM(), "-Xmx256m", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-		"-cp", install.Classpath, "org.apache.kafka.tools."+class, "--bootstrap-server", addr)}
-}
-
-// quickJVM returns flags for a JVM that spends most of its life starting.
-func quickJVM() []string {
-	return []string{"-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"}
+	return program{path: java, args: []string{"-Xmx256m", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+		"-cp", install.Classpath, "org.apache.kafka.tools." + class, "--bootstrap-server", addr}}
 }

@@ -18,9 +18,9 @@ import (
 	"github.com/kctl/kctl/internal/harness/kafka/launch"
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
 	"github.com/kctl/kctl/internal/harness/kafka/standin"
-	"github.com/kctl/kctl/internal/harness/kafka/wire"
 	"github.com/kctl/kctl/internal/harness/kafka/znode"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/topology"
 	"github.com/kctl/kctl/internal/trace"
@@ -77,10 +77,11 @@ func (t Target) Start(ctx context.Context, fleet *harness.Fleet, shape harness.S
 	if err != nil {
 		return nil, err
 	}
-	if c.zk, err = znode.OpenEach(servers, ownSession); err != nil {
+	if c.zk, err = znode.OpenEach(servers, ownSession, fleet.Dial); err != nil {
 		return nil, err
 	}
 	quorum := wire.NewQuorum(c.kafka.Addrs("PLAINTEXT"), c.about.FailureTimeout)
+	quorum.Dial = fleet.Dial
 	quorum.Oracle = func(ctx context.Context) wire.Leader {
 		defer wait.For(ctx, pollInterval) // a busy controller is slow to answer, and its ZooKeeper has enough to do
 		return c.zk.Fresh(ctx).Controller(ctx)
@@ -224,7 +225,9 @@ func (c *cluster) read() error {
 		c.witness = live[0].IDs[0]
 	}
 	traced, err := trace.Read(&c.brokers)
-	c.logs.Read(func(node int32, at time.Time, line string) { c.logged(node, c.since.Stamp(at), line) })
+	c.logs.Read(func(node int32, at time.Time, line string) {
+		c.logged(node, c.since.Stamp(c.fleet.Wall(node, at)), line)
+	})
 	for _, e := range traced {
 		c.traced(e)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"syscall"
 	"time"
@@ -14,8 +13,8 @@ import (
 
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka/standin"
-	"github.com/kctl/kctl/internal/harness/kafka/wire"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/wait"
 )
@@ -47,7 +46,8 @@ func (c *cluster) settle(ctx context.Context) error {
 			return errors.Join(err, c.read())
 		}
 		// No topics means all. The errors of single partitions are left to the next look.
-		req := &kmsg.ElectLeadersRequest{TimeoutMillis: math.MaxInt32}
+		// The timeout cuts no election short. It ends Kafka's wait for its own update, which it can miss.
+		req := &kmsg.ElectLeadersRequest{TimeoutMillis: 2000}
 		if err := wire.Ask(ctx, c.client, req, func(reply *kmsg.ElectLeadersResponse) int16 { return reply.ErrorCode }); err != nil {
 			return fmt.Errorf("elect the preferred leaders: %w", err)
 		}

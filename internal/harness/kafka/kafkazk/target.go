@@ -94,6 +94,7 @@ func properties(store backend.Report) map[string]string {
 func report(shape harness.Shape, store backend.Report) backend.Report {
 	r := launch.Report(shape, jvm.KafkaZK(), "", heap(shape), properties(store))
 	r.FailureTimeout, r.Warnings, r.MemoryBytes, r.DiskBytes = store.FailureTimeout, store.Warnings, r.MemoryBytes+store.MemoryBytes, store.DiskBytes
+	r.Timers = store.Timers
 	for key, value := range store.Settings {
 		// The others describe kctl's own client.
 		if !slices.Contains([]string{"mode", "batch_size", "batch_bytes", "in_flight", "reads_in_flight", "session_timeout"}, key) {
@@ -105,8 +106,7 @@ func report(shape harness.Shape, store backend.Report) backend.Report {
 
 // Refuse implements harness.Target.
 func (Target) Refuse(shape harness.Shape, sc scenario.Scenario) error {
-	probed := slices.ContainsFunc(sc.Steps, func(s scenario.Step) bool { return slices.Contains(s.Until, scenario.Steady) })
-	if probed && shape.Replicas == shape.Partitions {
+	if sc.Awaits(scenario.Steady) && shape.Replicas == shape.Partitions {
 		return errors.New("the write that shows whether it is steady needs a partition with two replicas")
 	}
 	return standin.Refuse(shape, sc)

@@ -14,8 +14,8 @@ import (
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka/launch"
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
-	"github.com/kctl/kctl/internal/harness/kafka/wire"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/spec"
 )
 
@@ -31,7 +31,7 @@ func TestARealBrokerKeepsItsTopicThroughARestart(t *testing.T) {
 	fleet := harness.NewFleet(t.TempDir()+"/a spacé", &host.Loopback{})
 	defer fleet.Host.Close()
 	c, err := launch.Start(ctx, fleet, launch.Config{
-		Heap: "256m", JVMFlags: []string{"-XX:TieredStopAtLevel=1"},
+		Heap:  "256m",
 		Nodes: []launch.NodeConfig{{ID: 1, Roles: []spec.Role{spec.RoleBroker, spec.RoleController}, Listeners: []string{"SASL_PLAINTEXT"}}},
 		Properties: map[string]string{
 			"log.cleaner.dedupe.buffer.size":                      "2097152",
@@ -57,7 +57,7 @@ func TestARealBrokerKeepsItsTopicThroughARestart(t *testing.T) {
 
 	client := wire.NewQuorum(map[int32]string{1: node.Addrs["CONTROLLER"]}, time.Minute).Client()
 	defer client.Close()
-	u, err := metalog.NewTail(client, wire.Nobody).Next(ctx)
+	u, err := wire.NewObserver(client, wire.Nobody).Next(ctx)
 	must(err)
 	var image metalog.Image
 	must(image.Apply(u, func(metalog.Change) {}))

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +17,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kctl/kctl/internal/harness"
-	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/jvm"
 	"github.com/kctl/kctl/internal/spec"
 )
@@ -40,8 +38,6 @@ type Config struct {
 	ZooKeeper []string
 	// Heap is each server's, such as "512m". Empty is Kafka's stock heap.
 	Heap string
-	// JVMFlags follow the stock flags of each server, and so override them.
-	JVMFlags []string
 	// Properties override the launcher's own.
 	Properties map[string]string
 	// FormatArgs go to the storage tool: "--feature", "eligible.leader.replicas.version=0" turns ELR off.
@@ -55,9 +51,8 @@ type Cluster struct {
 	ID    string
 	Nodes []*Node // in the order of the Config
 
-	cfg             Config
-	fleet           *harness.Fleet
-	java, classpath string
+	cfg   Config
+	fleet *harness.Fleet
 }
 
 // Start formats the nodes' storage, starts them, and waits until each is serving.
@@ -75,17 +70,9 @@ func Prepare(ctx context.Context, fleet *harness.Fleet, cfg Config) (*Cluster, e
 	if cfg.ZooKeeper != nil {
 		program = jvm.KafkaZK()
 	}
-	install, err := program.Find(cfg.Home)
-	if err != nil {
-		return nil, err
-	}
-	java, _, err := program.Java(ctx)
-	if err != nil {
-		return nil, err
-	}
-	c := &Cluster{ID: newClusterID(), cfg: cfg, fleet: fleet, java: java, classpath: install.Classpath}
+	c := &Cluster{ID: newClusterID(), cfg: cfg, fleet: fleet}
 	for _, node := range cfg.Nodes {
-		if err := c.enlist(node); err != nil {
+		if err := c.enlist(ctx, program, node); err != nil {
 			return nil, err
 		}
 	}
@@ -124,14 +111,13 @@ func newClusterID() string {
 
 func (c *Cluster) format(ctx context.Context, n *Node) error {
 	err := errors.Join(
-		os.MkdirAll(n.dir, 0o700),
-		os.WriteFile(n.path(propertiesFile), encodeProperties(c.properties(n)), 0o600),
-		os.WriteFile(n.path(log4jFile), encodeProperties(log4jProperties(c.cfg.Loggers)), 0o600))
+		c.fleet.WriteFile(ctx, harness.Name(n.ID), n.path(propertiesFile), encodeProperties(c.properties(n))),
+		c.fleet.WriteFile(ctx, harness.Name(n.ID), n.path(log4jFile), encodeProperties(log4jProperties(c.cfg.Loggers))))
 	if err != nil || c.cfg.ZooKeeper != nil {
 		return err
 	}
 	args := []string{"format", "--cluster-id", c.ID, "--config", n.path(propertiesFile)}
-	_, err = c.Tool(ctx, "kafka.tools.StorageTool", append(args, c.cfg.FormatArgs...)...)
+	_, err = c.toolAt(ctx, n, "kafka.tools.StorageTool", append(args, c.cfg.FormatArgs...)...)
 	return err
 }
 
@@ -193,9 +179,13 @@ func encodeProperties(p map[string]string) []byte {
 
 // Tool runs a class such as org.apache.kafka.tools.TopicCommand, and returns its output.
 func (c *Cluster) Tool(ctx context.Context, class string, args ...string) (string, error) {
+	return c.toolAt(ctx, c.Nodes[0], class, args...)
+}
+
+func (c *Cluster) toolAt(ctx context.Context, n *Node, class string, args ...string) (string, error) {
 	// A tool is over before the optimising compiler would pay for itself.
 	flags := []string{"-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", simpleLogger + "defaultLogLevel=warn"}
-	out, err := host.Run(ctx, "", c.java, slices.Concat(flags, []string{"-cp", c.classpath, class}, args)...)
+	out, err := c.fleet.Run(ctx, harness.Name(n.ID), n.java, slices.Concat(flags, []string{"-cp", n.classpath, class}, args)...)
 	if err != nil {
 		return out, fmt.Errorf("run %s: %w: %s", class, err, strings.TrimSpace(out))
 	}

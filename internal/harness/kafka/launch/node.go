@@ -11,6 +11,7 @@ import (
 
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/jvm"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/wait"
 )
@@ -39,13 +40,13 @@ type Node struct {
 	// Addrs has an address for each listener: CONTROLLER, PLAINTEXT and those of the NodeConfig.
 	Addrs map[string]string
 
-	dir   string
-	ready host.ID // the latest process that was seen to serve
+	dir, java, classpath string  // as its host has them
+	ready                host.ID // the latest process that was seen to serve
 }
 
 func (n *Node) path(name string) string { return filepath.Join(n.dir, name) }
 
-func (c *Cluster) enlist(cfg NodeConfig) error {
+func (c *Cluster) enlist(ctx context.Context, program jvm.Program, cfg NodeConfig) error {
 	var listeners []string
 	if slices.Contains(cfg.Roles, spec.RoleBroker) || c.cfg.ZooKeeper != nil {
 		listeners = append([]string{"PLAINTEXT"}, cfg.Listeners...)
@@ -53,27 +54,27 @@ func (c *Cluster) enlist(cfg NodeConfig) error {
 	if slices.Contains(cfg.Roles, spec.RoleController) && c.cfg.ZooKeeper == nil {
 		listeners = append(listeners, "CONTROLLER")
 	}
-	addrs, err := c.fleet.Addrs(harness.Name(cfg.ID), cfg.Zone, len(listeners))
+	m := harness.Member{Name: harness.Name(cfg.ID), Roles: cfg.Roles, Zone: cfg.Zone, IDs: []int32{cfg.ID}}
+	addrs, err := c.fleet.Addrs(m, len(listeners))
 	if err != nil {
 		return err
 	}
-	n := &Node{NodeConfig: cfg, Addrs: map[string]string{}, dir: c.fleet.Dir.Node(cfg.ID)}
+	n := &Node{NodeConfig: cfg, Addrs: map[string]string{}, dir: c.fleet.DirOf(m.Name).Node(cfg.ID)}
+	if n.java, n.classpath, err = c.fleet.Java(ctx, m.Name, program, c.cfg.Home); err != nil {
+		return err
+	}
 	for i, name := range listeners {
 		n.Addrs[name] = addrs[i]
 	}
-	how := host.Spec{Path: c.java, Args: slices.Concat(
+	how := host.Spec{Path: n.java, Args: slices.Concat(
 		JVMFlags(c.cfg.Heap),
 		// Without this a server that is out of heap limps on, and shows only as a timeout.
 		[]string{"-XX:+ExitOnOutOfMemoryError"},
 		[]string{"-XX:+PrintClassHistogram"}, // on SIGQUIT, for LiveHeap
 		loggingFlags(n.path(log4jFile), c.cfg.Loggers),
-		c.cfg.JVMFlags,
-		[]string{"-cp", c.classpath, "kafka.Kafka", n.path(propertiesFile)})}
-	c.Nodes = append(c.Nodes, n)
-	c.fleet.Members = append(c.fleet.Members, harness.Member{
-		Name: harness.Name(cfg.ID), Roles: cfg.Roles, Zone: cfg.Zone, IDs: []int32{cfg.ID},
-		Spec: func() (host.Spec, error) { return how, nil },
-	})
+		[]string{"-cp", n.classpath, "kafka.Kafka", n.path(propertiesFile)})}
+	m.Zone, m.Spec = c.fleet.ZoneOf(m.Name, m.Zone), func() (host.Spec, error) { return how, nil }
+	c.Nodes, c.fleet.Members = append(c.Nodes, n), append(c.fleet.Members, m)
 	return nil
 }
 

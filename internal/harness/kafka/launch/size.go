@@ -70,7 +70,7 @@ func Report(s harness.Shape, program jvm.Program, home, heap string, properties 
 	if install, err := program.Find(home); err == nil {
 		r.Settings["version"] = install.Version
 	}
-	if _, version, err := program.Java(context.Background()); err == nil {
+	if _, version, err := program.Java(context.Background()); err == nil && len(s.Config.Hosts) == 0 {
 		r.Settings["java"] = version.Full
 	}
 	const jvmOverhead, standIn = 300 << 20, 40 << 20

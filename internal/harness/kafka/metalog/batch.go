@@ -1,64 +1,14 @@
 package metalog
 
 import (
-	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
-	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kctl/kctl/internal/kraft"
+	"github.com/kctl/kctl/internal/kraft/wire"
 )
-
-const (
-	lengthEnd = 12 // a batch opens with its offset and the length of the rest
-	crcEnd    = 21 // the checksum covers what follows it
-
-	compressionBits = 0x07
-	controlBit      = 0x20
-
-	leaderChangeControl = 2
-)
-
-// An Update is a committed stretch of the log, or a snapshot of it.
-type Update struct {
-	Batches []kmsg.RecordBatch
-	// Snapshot, if set, says that the batches replace the image, and where the log goes on.
-	Snapshot *kmsg.FetchResponseTopicPartitionSnapshotID
-}
-
-// Bytes returns the size of the batches.
-func (u Update) Bytes() (n int64) {
-	for _, b := range u.Batches {
-		n += lengthEnd + int64(b.Length)
-	}
-	return n
-}
-
-// splitBatches checks and returns the whole batches of data. Kafka may cut the last one short.
-func splitBatches(data []byte) ([]kmsg.RecordBatch, error) {
-	var batches []kmsg.RecordBatch
-	for len(data) >= lengthEnd {
-		size := lengthEnd + int(binary.BigEndian.Uint32(data[lengthEnd-4:]))
-		if size > len(data) {
-			break
-		}
-		var b kmsg.RecordBatch
-		if err := b.ReadFrom(data[:size]); err != nil {
-			return nil, fmt.Errorf("decode a metadata batch: %w", err)
-		}
-		if crc32.Checksum(data[crcEnd:size], crc32.MakeTable(crc32.Castagnoli)) != uint32(b.CRC) {
-			return nil, fmt.Errorf("the metadata batch at offset %d fails its checksum", b.FirstOffset)
-		}
-		if b.Attributes&compressionBits != 0 {
-			return nil, fmt.Errorf("the metadata batch at offset %d is compressed, which kctl cannot read", b.FirstOffset)
-		}
-		batches, data = append(batches, b), data[size:]
-	}
-	return batches, nil
-}
-
-func endOf(b kmsg.RecordBatch) int64 { return b.FirstOffset + int64(b.LastOffsetDelta) + 1 }
 
 // Kind is what a record did.
 type Kind int
@@ -92,61 +42,45 @@ type Change struct {
 }
 
 // Apply brings the image forward, and calls visit after each record of interest.
-func (im *Image) Apply(u Update, visit func(Change)) error {
+func (im *Image) Apply(u wire.Update, visit func(Change)) error {
 	if u.Snapshot != nil || im.Brokers == nil {
 		im.Brokers, im.Topics = map[int32]Broker{}, map[[16]byte]*Topic{}
 	}
 	for _, b := range u.Batches {
-		if u.Snapshot == nil && b.FirstOffset != im.Next {
-			return fmt.Errorf("the metadata log jumps from offset %d to %d", im.Next, b.FirstOffset)
+		if u.Snapshot == nil && b.Offset != im.Next {
+			return fmt.Errorf("the metadata log jumps from offset %d to %d", im.Next, b.Offset)
 		}
 		if err := im.applyBatch(b, visit); err != nil {
 			return err
 		}
-		im.Next, im.Epoch = endOf(b), b.PartitionLeaderEpoch
+		im.Next, im.Epoch = b.End().Offset, b.Epoch
 	}
 	if u.Snapshot != nil {
-		im.Next, im.Epoch = u.Snapshot.EndOffset, u.Snapshot.Epoch
+		im.Next, im.Epoch = u.Snapshot.Offset, u.Snapshot.Epoch
 	}
 	return nil
 }
 
-func (im *Image) applyBatch(b kmsg.RecordBatch, visit func(Change)) error {
-	records, appended := kbin.Reader{Src: b.Records}, time.UnixMilli(b.FirstTimestamp)
-	d := decoder{image: im}
-	for i := range int64(b.NumRecords) {
-		r := kbin.Reader{Src: records.VarintBytes()}
-		r.Int8()    // attributes
-		r.Varlong() // time delta
-		r.Varint()  // offset delta
-		key, value := r.VarintBytes(), r.VarintBytes()
-
+func (im *Image) applyBatch(b kraft.Batch, visit func(Change)) error {
+	d, appended := decoder{image: im}, wire.Appended(b)
+	for r, err := range wire.Records(b) {
 		var c Change
-		err := r.Complete()
 		switch {
 		case err != nil:
-		case b.Attributes&controlBit != 0:
-			c, err = control(key, value)
-		default:
-			c, err = d.apply(value)
+		case r.Control == wire.Data:
+			c, err = d.apply(r.Value)
+		case r.Control == wire.LeaderChange:
+			v := kbin.Reader{Src: r.Value}
+			v.Int16() // its version
+			c, err = Change{Kind: NewController, Node: v.Int32()}, v.Complete()
 		}
 		if err != nil {
-			return fmt.Errorf("metadata record %d: %w", b.FirstOffset+i, err)
+			return fmt.Errorf("metadata record %d: %w", r.Offset, err)
 		}
 		if c.Kind != ignored {
-			c.Offset, c.Epoch, c.Appended = b.FirstOffset+i, b.PartitionLeaderEpoch, appended
+			c.Offset, c.Epoch, c.Appended = r.Offset, b.Epoch, appended
 			visit(c)
 		}
 	}
 	return nil
-}
-
-// control reads one of the quorum's own records. Key and value each open with a version.
-func control(key, value []byte) (Change, error) {
-	k, v := kbin.Reader{Src: key}, kbin.Reader{Src: value}
-	if k.Int16(); k.Int16() != leaderChangeControl {
-		return Change{}, k.Complete()
-	}
-	v.Int16()
-	return Change{Kind: NewController, Node: v.Int32()}, v.Complete()
 }

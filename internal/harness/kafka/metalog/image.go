@@ -1,4 +1,4 @@
-// Package metalog follows Kafka's metadata log, and keeps a compact image of its brokers and partitions.
+// Package metalog reads the records of Kafka's metadata log into a compact image of its brokers and partitions.
 package metalog
 
 import (

@@ -8,7 +8,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kctl/kctl/internal/kraft"
+	"github.com/kctl/kctl/internal/kraft/wire"
 )
 
 // realLog is a segment that Kafka 4.4.0 wrote. Brokers 1, 2, 3, 4 and 9001 register. Topic "lonely"
@@ -23,19 +25,19 @@ func realLog(t *testing.T) []byte {
 	return data
 }
 
-func realBatches(t *testing.T) []kmsg.RecordBatch {
+func realBatches(t *testing.T) []kraft.Batch {
 	t.Helper()
-	batches, err := splitBatches(realLog(t))
+	batches, err := wire.Split(realLog(t))
 	if err != nil {
 		t.Fatal(err)
 	}
 	return batches
 }
 
-func replay(t *testing.T, batches []kmsg.RecordBatch) (*Image, map[Kind]int) {
+func replay(t *testing.T, batches []kraft.Batch) (*Image, map[Kind]int) {
 	t.Helper()
 	im, kinds := new(Image), map[Kind]int{}
-	if err := im.Apply(Update{Batches: batches}, func(c Change) { kinds[c.Kind]++ }); err != nil {
+	if err := im.Apply(wire.Update{Batches: batches}, func(c Change) { kinds[c.Kind]++ }); err != nil {
 		t.Fatal(err)
 	}
 	return im, kinds
@@ -104,14 +106,6 @@ func TestTheDigestSeesEveryField(t *testing.T) {
 	}
 }
 
-func TestABatchCutShortIsLeftForTheNextFetch(t *testing.T) {
-	data := realLog(t)
-	batches, err := splitBatches(data[:len(data)-1])
-	if want := len(realBatches(t)) - 1; err != nil || len(batches) != want {
-		t.Errorf("got %d batches and %v, want %d", len(batches), err, want)
-	}
-}
-
 func TestDamageIsAnError(t *testing.T) {
 	wantError := func(err error, text string) {
 		t.Helper()
@@ -119,9 +113,9 @@ func TestDamageIsAnError(t *testing.T) {
 			t.Errorf("got %v, want %q", err, text)
 		}
 	}
-	_, err := splitBatches(bytes.Replace(realLog(t), []byte("lonely"), []byte("lovely"), 1))
+	_, err := wire.Split(bytes.Replace(realLog(t), []byte("lonely"), []byte("lovely"), 1))
 	wantError(err, "checksum")
-	wantError(new(Image).Apply(Update{Batches: realBatches(t)[1:]}, func(Change) {}), "jumps")
+	wantError(new(Image).Apply(wire.Update{Batches: realBatches(t)[1:]}, func(Change) {}), "jumps")
 
 	im, _ := replay(t, realBatches(t))
 	id := topicNamed(im, "lonely").ID
@@ -142,40 +136,11 @@ func TestDamageIsAnError(t *testing.T) {
 
 func TestASnapshotReplacesTheImage(t *testing.T) {
 	im, _ := replay(t, realBatches(t))
-	id := &kmsg.FetchResponseTopicPartitionSnapshotID{EndOffset: 9000, Epoch: 7}
-	if err := im.Apply(Update{Batches: realBatches(t)[:1], Snapshot: id}, func(Change) {}); err != nil {
+	id := &kraft.Point{Offset: 9000, Epoch: 7}
+	if err := im.Apply(wire.Update{Batches: realBatches(t)[:1], Snapshot: id}, func(Change) {}); err != nil {
 		t.Fatal(err)
 	}
 	if len(im.Topics)+len(im.Brokers) != 0 || im.Next != 9000 || im.Epoch != 7 {
 		t.Errorf("got %+v", im)
-	}
-}
-
-func TestOnlyCommittedBatchesLeaveTheTail(t *testing.T) {
-	batches, tail := realBatches(t), NewTail(nil, 1)
-	accept := func(data []byte, highWatermark, diverges int64) (Update, error) {
-		reply := kmsg.NewFetchResponseTopicPartition()
-		reply.RecordBatches, reply.HighWatermark, reply.DivergingEpoch.EndOffset = data, highWatermark, diverges
-		return tail.accept(&reply)
-	}
-	if u, err := accept(realLog(t), endOf(batches[1]), -1); err != nil || len(u.Batches) != 2 {
-		t.Fatalf("got %d batches and %v, want 2", len(u.Batches), err)
-	}
-	if got, want := tail.position().Offset, endOf(batches[len(batches)-1]); got != want {
-		t.Errorf("the next fetch is at %d, want %d", got, want)
-	}
-	if u, err := accept(nil, endOf(batches[2]), -1); err != nil || len(u.Batches) != 1 {
-		t.Fatalf("got %d batches and %v, want 1", len(u.Batches), err)
-	}
-
-	// A new leader lacks the rest.
-	if u, err := accept(nil, 1<<40, endOf(batches[3])); err != nil || len(u.Batches) != 0 {
-		t.Fatalf("got %d batches and %v from a divergence", len(u.Batches), err)
-	}
-	if got, want := tail.position().Offset, endOf(batches[2]); got != want {
-		t.Errorf("after a divergence the next fetch is at %d, want %d", got, want)
-	}
-	if _, err := accept(nil, 1<<40, 0); err == nil {
-		t.Error("the loss of committed records went unnoticed")
 	}
 }

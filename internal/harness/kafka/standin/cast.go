@@ -1,10 +1,14 @@
 package standin
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
+	"net"
+	"reflect"
 	"slices"
 
 	"github.com/kctl/kctl/internal/harness"
@@ -16,6 +20,14 @@ import (
 
 // CheckShape says why stand-ins cannot play a shape's brokers.
 func CheckShape(target harness.Target, shape harness.Shape) error {
+	cfg := shape.Config
+	if len(cfg.Hosts) > 0 && !cfg.AllowPlaintext {
+		return errors.New("it has no TLS here, so its ports on your hosts would be open to all; to allow that, add --insecure")
+	}
+	program, _ := target.(harness.Reference).Program(cfg)
+	if err := cmp.Or(cfg.CheckRoom(spec.RoleController, cfg.Quorum), cfg.CheckRoom(spec.RoleBroker, 1), shape.Hosts.CheckJava(program, spec.RoleController)); err != nil {
+		return err
+	}
 	if len(shape.Brokers) < 2 {
 		return errors.New("it needs two brokers or more, so that one is left to see the other go")
 	}
@@ -32,11 +44,14 @@ func CheckShape(target harness.Target, shape harness.Shape) error {
 
 // Refuse says why a scenario cannot be followed from outside Kafka's controllers.
 func Refuse(shape harness.Shape, sc scenario.Scenario) error {
-	step := sc.Steps[0]
-	broker := step.Hits(scenario.Victim) && !step.Hits(scenario.Controller, scenario.StoreLeader)
-	controller := step.Do == scenario.Kill && !step.Hits(scenario.Victim, scenario.EachBroker, scenario.Everything)
+	followed := []string{"shutdown", "crash", "failover", "rolling", "store-failover"}
+	alike := func(known scenario.Scenario) bool {
+		return (known.Emulated() || slices.Contains(followed, known.Name)) && reflect.DeepEqual(known.Steps, sc.Steps)
+	}
+	// Any one fault of a link or a disk can be followed until all is steady.
+	steady := len(sc.Steps) == 1 && sc.Steps[0].Do.Emulated() && slices.Equal(sc.Steps[0].Until, []scenario.Milestone{scenario.Steady})
 	switch {
-	case !step.Hits(scenario.EachBroker) && (len(sc.Steps) > 1 || !broker && !controller && !sc.Emulated()):
+	case !steady && !slices.ContainsFunc(scenario.BuiltIn(), alike):
 		return errors.New("real Kafka runs only shutdown, crash, failover, rolling, store-failover and the faults of a network")
 	case shape.Processes < len(shape.Brokers):
 		return harness.ErrSharedProcesses
@@ -47,17 +62,19 @@ func Refuse(shape harness.Shape, sc scenario.Scenario) error {
 // Launch starts a stand-in for each of a shape's brokers. cfg has what they share.
 func Launch(fleet *harness.Fleet, target harness.Target, shape harness.Shape, cfg Config) (*Link, error) {
 	link := &Link{fleet: fleet, addrs: map[string]string{}}
-	cfg.Trace, cfg.RoundTrip = fleet.Dir.Trace(), shape.Network.RTT+shape.Network.Jitter
+	link.transport.DialContext = func(ctx context.Context, _, addr string) (net.Conn, error) { return fleet.Dial(ctx, addr) }
+	cfg.RoundTrip = shape.Network.RTT + shape.Network.Jitter
 	for _, b := range shape.Brokers {
 		name := harness.Name(b.ID)
-		addrs, err := fleet.Addrs(name, b.Rack, 2)
+		addrs, err := fleet.Addrs(harness.Member{Name: name, Zone: b.Rack}, 3)
 		if err != nil {
 			return link, err
 		}
-		cfg.ID, cfg.Rack, cfg.Listen, cfg.Advertised, link.addrs[name] = b.ID, b.Rack, addrs[0], addrs[1], addrs[0]
+		cfg.ID, cfg.Rack, cfg.Listen, cfg.Advertised, cfg.Clients, link.addrs[name] = b.ID, b.Rack, addrs[0], addrs[1], addrs[2], addrs[0]
+		cfg.Trace = fleet.DirOf(name).Trace()
 		text, _ := json.Marshal(cfg) // plain data
 		fleet.Members = append(fleet.Members, harness.Member{
-			Name: name, Roles: []spec.Role{spec.RoleBroker}, Zone: b.Rack, IDs: []int32{b.ID},
+			Name: name, Roles: []spec.Role{spec.RoleBroker}, Zone: fleet.ZoneOf(name, b.Rack), IDs: []int32{b.ID}, Kafka: cfg.Clients,
 			Spec: func() (host.Spec, error) {
 				return host.Spec{Args: []string{"stand-in", target.String(), string(text)}}, nil
 			},

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
-	"github.com/kctl/kctl/internal/harness/kafka/wire"
+	"github.com/kctl/kctl/internal/kraft/wire"
 )
 
 const (

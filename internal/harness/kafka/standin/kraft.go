@@ -13,7 +13,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
-	"github.com/kctl/kctl/internal/harness/kafka/wire"
+	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/trace"
 	"github.com/kctl/kctl/internal/wait"
 )
@@ -42,7 +42,7 @@ func (b *broker) onKRaft(ctx context.Context, g *errgroup.Group, stop <-chan str
 func (b *broker) follow(ctx context.Context, current chan<- struct{}) error {
 	client := b.quorum.Client()
 	defer client.Close()
-	tail := metalog.NewTail(client, b.ID)
+	tail := wire.NewObserver(client, b.ID)
 	for {
 		u, err := tail.Next(ctx)
 		if err != nil {
@@ -57,7 +57,7 @@ func (b *broker) follow(ctx context.Context, current chan<- struct{}) error {
 	}
 }
 
-func (b *broker) apply(u metalog.Update) error {
+func (b *broker) apply(u wire.Update) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var fenced []int32

@@ -3,20 +3,24 @@
 package standin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
-	"github.com/kctl/kctl/internal/harness/kafka/wire"
+	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/trace"
 	"github.com/kctl/kctl/internal/wait"
 )
@@ -32,8 +36,8 @@ type Config struct {
 	// FetchTimeout is how long a leader may be silent before another is looked for, and RoundTrip the longest to any voter.
 	FetchTimeout, RoundTrip time.Duration
 	Trace                   string // the file
-	// Listen is for the harness, and Advertised for a controller on ZooKeeper.
-	Listen, Advertised string
+	// Listen is for the harness, Advertised for a controller on ZooKeeper, and Clients for a bench's.
+	Listen, Advertised, Clients string
 
 	// These are for KRaft.
 	ClusterID string
@@ -84,8 +88,21 @@ func Run(ctx context.Context, args []string) (err error) {
 		g.Go(func() error { return b.onKRaft(life, g, ctx.Done()) })
 	}
 	g.Go(func() error { return b.expand(life) })
+	g.Go(func() error { return b.serveClients(life) })
 	if err := g.Wait(); !errors.Is(err, errReleased) {
 		return fmt.Errorf("stand-in broker %d: %w", b.ID, err)
 	}
 	return nil
+}
+
+// serve ends at the first request that it cannot answer, since a stand-in that misses one is no use.
+func serve(ctx context.Context, listener net.Listener, handle func(kmsg.Request, []byte) (kmsg.Response, error), keys ...kmsg.Key) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	server := wire.Server{MaxRequest: math.MaxInt32, Handle: handle, Failed: fail}
+	for _, key := range keys {
+		server.Offers = append(server.Offers, wire.Offer(key, 0))
+	}
+	err := server.Serve(ctx, listener)
+	return cmp.Or(context.Cause(ctx), err)
 }

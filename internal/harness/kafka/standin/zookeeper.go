@@ -14,8 +14,9 @@ import (
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
-	"github.com/kctl/kctl/internal/harness/kafka/wire"
 	"github.com/kctl/kctl/internal/harness/kafka/znode"
+	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/trace"
 	"github.com/kctl/kctl/internal/wait"
 )
@@ -26,9 +27,9 @@ func (b *broker) onZooKeeper(ctx context.Context, g *errgroup.Group, stop <-chan
 		return err
 	}
 	g.Go(func() error {
-		return wire.Serve(ctx, listener, (&pushed{broker: b, standing: map[int32]trace.Cause{}}).handle)
+		return serve(ctx, listener, (&pushed{broker: b, standing: map[int32]trace.Cause{}}).handle, kmsg.UpdateMetadata, kmsg.LeaderAndISR, kmsg.StopReplica)
 	})
-	session, err := znode.Open(b.ZooKeeper, b.SessionTimeout)
+	session, err := znode.Open(b.ZooKeeper, b.SessionTimeout, host.Dial)
 	if err != nil {
 		return err
 	}
@@ -92,12 +93,14 @@ func (p *pushed) handle(req kmsg.Request, body []byte) (kmsg.Response, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch p.bytes += len(body); {
-	case !isUpdate && req.Key() != kmsg.LeaderAndISR.Int16() && req.Key() != kmsg.StopReplica.Int16():
-		return nil, errors.ErrUnsupported
 	case !isUpdate: // these are about logs, and an update follows with the same news
 		return req.ResponseKind(), nil
 	case update.ControllerEpoch < p.image.Epoch:
 		return &kmsg.UpdateMetadataResponse{Version: update.Version, ErrorCode: kerr.StaleControllerEpoch.Code}, nil
+	case update.BrokerEpoch < p.addressed:
+		return &kmsg.UpdateMetadataResponse{Version: update.Version, ErrorCode: kerr.StaleBrokerEpoch.Code}, nil
+	case p.overtaken(update):
+		return req.ResponseKind(), nil
 	}
 	p.quorum.Learn(wire.Leader{ID: update.ControllerID, Epoch: update.ControllerEpoch})
 	led, err := p.apply(update)
@@ -107,9 +110,22 @@ func (p *pushed) handle(req kmsg.Request, body []byte) (kmsg.Response, error) {
 	return req.ResponseKind(), err
 }
 
+// overtaken finds an update that TCP has delivered late, on a connection that the controller gave up during a cut.
+func (p *pushed) overtaken(u *kmsg.UpdateMetadataRequest) bool {
+	for _, states := range u.TopicStates {
+		t := p.image.Topics[states.TopicID]
+		for _, s := range states.PartitionStates {
+			if t != nil && int(s.Partition) < t.Len() && s.ZKVersion < t.Partition(s.Partition).Epoch {
+				return u.ControllerEpoch == p.image.Epoch && u.BrokerEpoch == p.addressed
+			}
+		}
+	}
+	return false
+}
+
 func (p *pushed) apply(u *kmsg.UpdateMetadataRequest) (led int, err error) {
 	im := &p.image
-	if u.ControllerEpoch > im.Epoch || u.BrokerEpoch != p.addressed { // a new controller, or a new registration, is told all again
+	if u.ControllerEpoch > im.Epoch || u.BrokerEpoch > p.addressed { // a new controller, or a new registration, is told all again
 		*im, p.addressed = metalog.Image{Epoch: u.ControllerEpoch, Topics: map[[16]byte]*metalog.Topic{}}, u.BrokerEpoch
 	}
 	live := map[int32]metalog.Broker{}

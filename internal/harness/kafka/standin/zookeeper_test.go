@@ -7,11 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kctl/kctl/internal/harness/kafka/wire"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/trace"
 )
 
@@ -31,6 +30,7 @@ func TestAStandInTracesADepartureOnlyOnceTheLastWaveHasCome(t *testing.T) {
 	partition := func(index, version int32, isr ...int32) []state {
 		return []state{{Partition: index, Leader: isr[0], ISR: isr, Replicas: []int32{1, 2}, ZKVersion: version}}
 	}
+	registrations := []int64{8: 1, 1, 1, 0, 1}
 	for i, step := range []struct {
 		epoch  int32
 		live   []int32
@@ -48,9 +48,13 @@ func TestAStandInTracesADepartureOnlyOnceTheLastWaveHasCome(t *testing.T) {
 		// Its own session ends, and it misses broker 2's return. What it knew must not pass for a shutdown's first wave.
 		{2, []int32{1, 2}, partition(0, 4, 2), ""},
 		{2, []int32{1, 2}, partition(1, 4, 2), "applied 10, led 0; 2 unfence"},
+		// After a cut, old connections deliver an outdated state, and an update for its last registration.
+		{2, []int32{1}, partition(1, 3, 1), ""},
+		{2, []int32{1}, partition(1, 4, 2), "refused"},
+		{2, []int32{1, 2}, partition(1, 5, 2), "applied 11, led 0"},
 	} {
 		req := &kmsg.UpdateMetadataRequest{
-			Version: 8, ControllerID: controller, ControllerEpoch: step.epoch, BrokerEpoch: int64(i / 8),
+			Version: 8, ControllerID: controller, ControllerEpoch: step.epoch, BrokerEpoch: registrations[i],
 			TopicStates: []kmsg.UpdateMetadataRequestTopicState{{Topic: "t", PartitionStates: step.states}},
 		}
 		for _, id := range append(step.live, controller) {
@@ -62,7 +66,7 @@ func TestAStandInTracesADepartureOnlyOnceTheLastWaveHasCome(t *testing.T) {
 			t.Fatal(err, readErr)
 		}
 		var got []string
-		if reply.(*kmsg.UpdateMetadataResponse).ErrorCode == kerr.StaleControllerEpoch.Code {
+		if reply.(*kmsg.UpdateMetadataResponse).ErrorCode != 0 {
 			got = append(got, "refused")
 		}
 		slices.SortStableFunc(events, func(a, b trace.Event) int { return int(a.Broker - b.Broker) })

@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/kctl/kctl/internal/harness/kafka/wire"
+	"github.com/kctl/kctl/internal/kraft/wire"
 )
 
 const (

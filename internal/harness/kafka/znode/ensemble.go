@@ -3,6 +3,8 @@ package znode
 import (
 	"context"
 	"time"
+
+	"github.com/kctl/kctl/internal/host"
 )
 
 // An Ensemble is a session with each server. With one for all, its owner would wait out a timeout
@@ -10,9 +12,9 @@ import (
 type Ensemble []*Session
 
 // OpenEach does not wait for the servers.
-func OpenEach(servers []string, timeout time.Duration) (e Ensemble, _ error) {
+func OpenEach(servers []string, timeout time.Duration, dial host.Dialer) (e Ensemble, _ error) {
 	for _, server := range servers {
-		s, err := Open([]string{server}, timeout)
+		s, err := Open([]string{server}, timeout, dial)
 		if err != nil {
 			e.Close()
 			return nil, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/wait"
 )
 
@@ -22,11 +23,13 @@ const retryPause = 20 * time.Millisecond
 type Session struct{ conn *zk.Conn }
 
 // Open does not wait for a server.
-func Open(servers []string, timeout time.Duration) (*Session, error) {
+func Open(servers []string, timeout time.Duration, connect host.Dialer) (*Session, error) {
 	// Like Kafka's own client, it shares a timeout between the servers. The library would wait for one for ten.
 	patience := timeout / time.Duration(max(len(servers), 3))
-	dial := func(network, addr string, _ time.Duration) (net.Conn, error) {
-		socket, err := (&net.Dialer{Timeout: patience}).Dial(network, addr)
+	dial := func(_, addr string, _ time.Duration) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		socket, err := connect(ctx, addr)
 		if err != nil {
 			return nil, err
 		}

@@ -1,0 +1,2 @@
+// Package wire is the protocol that observers and voters speak beside that of their log.
+package wire

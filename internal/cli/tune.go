@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kctl/kctl/bench"
+	"github.com/kctl/kctl/bench/report"
+)
+
+func (a *app) tuneCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "tune",
+		Short: "Find the shortest failure timeout that rides out a pause, a stall or packet loss",
+		Long: `For each target, start clusters at rising failure timeouts, disturb each while it is written to,
+and stop at the first that holds no election and fences no broker. Then time real failovers there,
+and print the store's own settings. Ctrl-C prints what is known so far.`,
+		Example: `  kctl tune --backends etcd,zk,raft --network zones --pause 300ms
+  kctl tune --backends kafka --network zones --stall 200ms --loss 1% --budget 10m`,
+		Args: arguments(0, 0),
+	}
+	cmd.Flags().SortFlags = false
+	fileFlag(cmd, configFileUsage)
+	bind(cmd, "backends", "bench.backends", kindList, "targets, such as etcd,raft,kafka (default: each backend that can run)")
+	bind(cmd, "pause", "tune.pause", "DURATION", "a pause of any one process (default: 300ms, if nothing else is named)")
+	bind(cmd, "stall", "tune.stall", "DURATION", "a stall of a store member's disk; needs --network (default: none)")
+	bind(cmd, "loss", "network.loss", "PERCENT", "the packets that every link loses, such as 1% (default: none)")
+	bind(cmd, "disturbances", "tune.disturbances", "N", "how many a timeout must survive")
+	bind(cmd, "budget", "tune.budget", "DURATION", "limit on the whole search (default: 4m for each target)")
+	bind(cmd, "partitions", "bench.partitions", "N", "the size of the cluster")
+	bind(cmd, "load", "bench.load", "N", "metadata writes a second (default: 20, which is the least)")
+	bind(cmd, "seed", "bench.seed", "N", "seed of every random choice")
+	shapeFlags(cmd)
+	bind(cmd, "out", "bench.out", "DIR", "where clusters run (default: a new directory)")
+	format := formatFlag(cmd, report.Table, report.JSON, report.Markdown)
+	a.completeTargets(cmd)
+	_ = cmd.MarkFlagDirname("out")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		found, err := bench.Tune(cmd.Context(), a.benchOptions(cmd))
+		if a.progress.rest(); errors.Is(err, bench.ErrViolation) {
+			err = exitError{exitViolation, err}
+		}
+		if found == nil {
+			return err
+		}
+		return errors.Join(err, report.WriteTuning(a.stdout, report.Format(format.value), found))
+	}
+	return cmd
+}

@@ -1,0 +1,46 @@
+package config
+
+import (
+	"slices"
+
+	"github.com/kctl/kctl/internal/spec"
+)
+
+// Remote returns the user's machines, of which there may be none.
+func (c *Config) Remote() spec.Hosts { return spec.Hosts{List: c.Hosts, SSHConfig: c.SSHConfig} }
+
+func (c *Config) checkHosts() error {
+	switch err := c.Remote().Check(); {
+	case err != nil:
+		return c.Blame(err)
+	case len(c.Hosts) == 0 && c.origin.of("hosts").kind == fromFlag:
+		return c.Errorf("hosts", "is empty; name machines, such as a,b,c")
+	case len(c.Hosts) == 0 && c.origin.of("ssh_config").kind == fromFlag:
+		return c.Errorf("ssh_config", "has no effect without --hosts")
+	case len(c.Hosts) == 0:
+		return nil
+	case c.Network.Preset != spec.Loopback:
+		return c.Errorf(c.NetworkKey(), "only this machine can emulate a network or a disk, since that would need root on the hosts; leave out one of the two")
+	case c.TLS != spec.TLS{}:
+		return c.Errorf("hosts", "get an authority that is made for the run; leave the tls section out")
+	case slices.ContainsFunc(c.Nodes, addressed):
+		return c.Errorf("hosts", "give the nodes their addresses; leave those of nodes out")
+	}
+	return nil
+}
+
+func addressed(node spec.Node) bool {
+	return slices.ContainsFunc(portsOf(node), func(p port) bool { return p.listen+p.advertise != "" })
+}
+
+// CheckRoom refuses hosts that are too few for so many processes of a role: one to each, unless they are brokers.
+func (c *Config) CheckRoom(role spec.Role, processes int) error {
+	have := len(slices.DeleteFunc(slices.Clone(c.Hosts), func(h spec.Host) bool { return !h.Takes(role) }))
+	switch {
+	case len(c.Hosts) == 0 || have >= processes || have > 0 && role == spec.RoleBroker:
+		return nil
+	case have == 0:
+		return c.Errorf("hosts", "none has the role %s", role)
+	}
+	return c.Errorf("hosts", "a quorum of %d needs as many with the role %s, and there are %d; add some, or lower --quorum", processes, role, have)
+}
