@@ -106,6 +106,7 @@ func TestOurVoterIsOneOfKafkasQuorum(t *testing.T) {
 	m.must(m.fleet.Launch("1"))
 	m.await("a first commit", func(s kraft.Status) bool { return s.Leader == 1 && s.Voted == 1 && s.HighWatermark > 0 })
 	m.must(errors.Join(m.fleet.Launch("2"), m.kafka.AwaitReady(kctltest.Context(t))))
+	m.awaitRegistered("1", "2")
 
 	t.Log("Kafka's elect ours, and follow it")
 	opened := m.lead()
@@ -132,6 +133,20 @@ func TestOurVoterIsOneOfKafkasQuorum(t *testing.T) {
 		return nil
 	}))
 	m.dump()
+}
+
+// awaitRegistered must come before our voter leads. It takes no registration, and a controller that has sent it one
+// keeps trying there, and so stays unknown to Kafka's tools.
+func (m *mixed) awaitRegistered(names ...string) {
+	for _, name := range names {
+		m.must(wait.Until(kctltest.Context(m.T), 50*time.Millisecond, func() error {
+			log, err := os.ReadFile(m.fleet.Dir.Log(name))
+			if err == nil && !strings.Contains(string(log), "Our registration has been persisted") {
+				err = fmt.Errorf("controller %s has not registered", name)
+			}
+			return err
+		}))
+	}
 }
 
 // lead has our voter stand until it wins, which it cannot while a new record is on its way.
