@@ -61,7 +61,7 @@ func Tune(ctx context.Context, opts Options) (*Tuning, error) {
 	s.build(cfg)
 	found := &Tuning{
 		Format: 1, PauseMS: harness.Milliseconds(cfg.Tune.Pause), StallMS: harness.Milliseconds(cfg.Tune.Stall), Loss: network.Loss, Network: network.String(),
-		Partitions: s.Partitions, Brokers: len(s.Brokers), Seed: cfg.Bench.Seed, Machine: p.manifest(opts.File).Machine, Advice: []Advice{},
+		Partitions: s.Partitions, Brokers: len(s.Brokers), Seed: cfg.Bench.Seed, Machine: describeMachine(p.machine), Advice: []Advice{},
 	}
 	if found.Hosts = p.describeHosts(); p.hosts != nil {
 		found.Network = "your own, between " + strings.Join(cfg.Remote().Addresses(), ", ")

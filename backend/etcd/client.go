@@ -34,10 +34,6 @@ const (
 
 type dialer = func(ctx context.Context, addr string) (net.Conn, error)
 
-func dialTCP(ctx context.Context, addr string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", addr)
-}
-
 // A client speaks etcd's gRPC API to one member at a time, and moves on when that one fails it.
 //
 // It stands in for clientv3.Client, which goes on sending a share of requests to a member that

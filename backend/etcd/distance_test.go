@@ -11,6 +11,7 @@ import (
 
 	"github.com/kctl/kctl/backend/internal/modes"
 	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/internal/host"
 )
 
 func TestControllersFollowEtcdsLeader(t *testing.T) {
@@ -43,7 +44,7 @@ func TestMemberAnswersAReadAloneOnlyIfItHasAllThatTheClientHasSeen(t *testing.T)
 	reads.root = admin(t, c).ActiveConnection()
 	through := s.target
 	through.addrs = []string{serveKV(t, reads)}
-	client, err := newClient(through, dialTCP, 0)
+	client, err := newClient(through, host.Dial, 0)
 	must(t, err)
 	defer client.close()
 	for _, step := range []struct {

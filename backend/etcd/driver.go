@@ -14,6 +14,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
+	"github.com/kctl/kctl/internal/host"
 )
 
 const (
@@ -51,7 +52,7 @@ func (driver) Describe() backend.Description {
 func (driver) Configure(c backend.Config) (backend.Store, error) {
 	s := &store{config: c, external: c.Options[endpointsKey] != ""}
 	if c.Dial == nil {
-		s.config.Dial = dialTCP
+		s.config.Dial = host.Dial
 	}
 	var err error
 	if s.external {

@@ -10,6 +10,7 @@ import (
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
 	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/internal/host"
 )
 
 func TestNodesStopOnAStoreThatWasEmptiedOrReplaced(t *testing.T) {
@@ -82,7 +83,7 @@ func TestNodeThatHasNotHeardOfAnEmptiedStoreWritesNothingInIt(t *testing.T) {
 	// Unlike one from Open, this node does not watch the marker.
 	unaware := func() *coordinator {
 		s := c.Store.(*store)
-		client, err := newClient(s.target, dialTCP, 0)
+		client, err := newClient(s.target, host.Dial, 0)
 		must(t, err)
 		t.Cleanup(client.close)
 		witness, err := modes.NewWitness(t.TempDir(), s.config, "here")

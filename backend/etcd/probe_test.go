@@ -19,6 +19,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/internal/host"
 )
 
 func probe(t *testing.T, c backend.Config) (backend.Report, error) {
@@ -167,7 +168,7 @@ func TestLeasesAreRenewedThroughEtcdsProxy(t *testing.T) {
 	root, _ := usersEtcd(t, 0)
 	s, err := Driver().Configure(backend.Config{FailureTimeout: rig.Patience, Options: backend.Options{endpointsKey: olderRelease(t, root, nil)}})
 	must(t, err)
-	c, err := newClient(s.(*store).target, dialTCP, 0)
+	c, err := newClient(s.(*store).target, host.Dial, 0)
 	must(t, err)
 	defer c.close()
 	for range leasesPerStream + 1 {

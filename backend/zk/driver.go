@@ -11,6 +11,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
+	"github.com/kctl/kctl/internal/host"
 )
 
 const (
@@ -47,7 +48,7 @@ func (driver) Describe() backend.Description {
 func (driver) Configure(c backend.Config) (backend.Store, error) {
 	s := &store{config: c, ensemble: ensemble{user: c.Options[userKey], password: c.Options[passwordKey], timeout: usableTimeout(c.FailureTimeout)}}
 	if c.Dial == nil {
-		s.config.Dial = dialDirectly
+		s.config.Dial = host.Dial
 	}
 	if err := checkAccess(c.Options); err != nil {
 		return nil, err

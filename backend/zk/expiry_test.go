@@ -32,7 +32,7 @@ func zombieConfig(connect string) backend.Config {
 
 // zombie stops itself between deciding and committing, and writes down how the commit ended.
 func zombie(t *testing.T) {
-	c, _ := open(t, configure(t, zombieConfig(os.Getenv(zombieConnect))), 1, dialDirectly)
+	c, _ := open(t, configure(t, zombieConfig(os.Getenv(zombieConnect))), 1, host.Dial)
 	term := lead(t, c)
 	must(t, multi{c.create(zombieSign, nil, zk.FlagEphemeral)}.apply(t.Context(), &c.bulk))
 	host.PauseSelf()
@@ -67,7 +67,7 @@ func TestPausedControllersCommitIsRefusedByTheStoreAfterAllItsSessionsExpired(t 
 	config := zombieConfig(connect)
 	config.FailureTimeout = bulkTimeout(expiryTimeout) // the successor is not meant to expire
 	s := configure(t, config)
-	c, _ := open(t, s, 2, dialDirectly)
+	c, _ := open(t, s, 2, host.Dial)
 	commit(t, lead(t, c), rig.Put("contested", "successor"))
 	for sign := get(t, &c.bulk, zombieSign, watchedData); sign.found; sign = get(t, &c.bulk, zombieSign, watchedData) {
 		sign.awaitChange(ctx)

@@ -17,6 +17,7 @@ import (
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
 	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/jvm"
 	"github.com/kctl/kctl/internal/testing/testcert"
 )
@@ -99,7 +100,7 @@ func scratchCluster(t *testing.T, u usersEnsemble) {
 	before := tree(t, admin, "/")
 
 	must(t, bench.Ready(ctx))
-	node, state := open(t, bench, 1, dialDirectly)
+	node, state := open(t, bench, 1, host.Dial)
 	term := lead(t, node)
 	for i := range 3 {
 		commit(t, term, rig.Fill(fmt.Sprint("key", i), 100, 64)...)
@@ -217,7 +218,7 @@ func probeFindings(t *testing.T, u usersEnsemble) {
 
 func oversizedWrite(t *testing.T, u usersEnsemble) {
 	s := u.store(t, "/oversized", func(c *backend.Config) { c.FailureTimeout = calm })
-	node, _ := open(t, s, 1, dialDirectly)
+	node, _ := open(t, s, 1, host.Dial)
 	_, err := lead(t, node).Commit(rig.Context(t), rig.NewBatch(rig.Fill("large", 1, 300_000)))
 	wantText(t, err, "jute.maxbuffer")
 }

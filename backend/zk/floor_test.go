@@ -16,6 +16,7 @@ import (
 	"github.com/kctl/kctl/backend/internal/floor"
 	"github.com/kctl/kctl/backend/internal/modes"
 	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/internal/host"
 )
 
 func BenchmarkFloor(b *testing.B) { floor.Run(b, Driver(), newBare) }
@@ -53,7 +54,7 @@ func newBare(b *testing.B, c *rig.Cluster, addr string, work floor.Work) floor.B
 	// The library has no multiRead, so this side borrows the wire format, on a session that is already open.
 	one := s.ensemble
 	one.servers = []string{addr}
-	plain := newClient(one, dialDirectly, slog.New(slog.DiscardHandler))
+	plain := newClient(one, host.Dial, slog.New(slog.DiscardHandler))
 	b.Cleanup(plain.close)
 	reader := sync.OnceValue(func() *multiReader {
 		beside, err := plain.bulk.await(b.Context())

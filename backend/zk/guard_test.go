@@ -8,6 +8,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/internal/host"
 )
 
 // wantStopped expects every call that a running node makes to fail for good.
@@ -24,7 +25,7 @@ func wantStopped(t *testing.T, broker, controller *coordinator, why string) {
 
 func removedZnodes(t *testing.T, s *store) {
 	broker := openNode(t, s, newNode(t, 7, nil))
-	controller, _ := open(t, s, 1, dialDirectly)
+	controller, _ := open(t, s, 1, host.Dial)
 	must(t, s.erase(rig.Context(t), visitor(t, s.ensemble)))
 	wantStopped(t, broker, controller, "emptied or replaced")
 }

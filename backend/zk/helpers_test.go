@@ -58,7 +58,7 @@ func configure(t *testing.T, c backend.Config) *store {
 
 // visitor is a client that is no node, for looking at znodes and changing them by hand.
 func visitor(t *testing.T, e ensemble) source {
-	c := newClient(e, dialDirectly, slog.New(slog.DiscardHandler))
+	c := newClient(e, host.Dial, slog.New(slog.DiscardHandler))
 	t.Cleanup(c.close)
 	return &c.bulk
 }
@@ -72,13 +72,13 @@ func get(t *testing.T, from source, path string, q query) znode {
 
 // role is empty for a server that is not serving.
 func role(t *testing.T, addr string) string {
-	c := newClient(ensemble{servers: []string{addr}}, dialDirectly, slog.New(slog.DiscardHandler))
+	c := newClient(ensemble{servers: []string{addr}}, host.Dial, slog.New(slog.DiscardHandler))
 	defer c.close()
 	return c.ask(rig.Context(t), addr).field("Mode")
 }
 
 func newNode(t *testing.T, id int32, state backend.State) backend.Node {
-	return backend.Node{ID: id, State: state, Dir: t.TempDir(), Log: slog.New(slog.DiscardHandler), Dial: dialDirectly}
+	return backend.Node{ID: id, State: state, Dir: t.TempDir(), Log: slog.New(slog.DiscardHandler), Dial: host.Dial}
 }
 
 func openNode(t *testing.T, s backend.Store, n backend.Node) *coordinator {
@@ -166,7 +166,7 @@ func freePort(t *testing.T) int {
 type replyLoser struct{ armed atomic.Bool }
 
 func (l *replyLoser) dial(ctx context.Context, addr string) (net.Conn, error) {
-	conn, err := dialDirectly(ctx, addr)
+	conn, err := host.Dial(ctx, addr)
 	return &losingConn{Conn: conn, loser: l}, err
 }
 

@@ -23,7 +23,7 @@ func TestDamagedMemberIsRefusedAndMended(t *testing.T) {
 		c.RestartMembers(t)
 		_, err := c.Store.Leader(rig.Context(t))
 		must(t, err)
-		node, state := open(t, c.Store, 1, dialDirectly)
+		node, state := open(t, c.Store, 1, host.Dial)
 		term := lead(t, node)
 		for i := range 10 {
 			commit(t, term, rig.Put(fmt.Sprint("key", epoch, i), "value"))

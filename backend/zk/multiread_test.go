@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/internal/host"
 )
 
 const loadedKeys = 2*znodesPerRead + 1
@@ -27,14 +28,14 @@ func (c tap) Write(p []byte) (int, error) {
 
 // loadThrough has a second controller load what a first has written, and returns how many single reads that took.
 func loadThrough(t *testing.T, s *store, onMultiRead func(net.Conn, []byte)) int32 {
-	first, written := open(t, s, 1, dialDirectly)
+	first, written := open(t, s, 1, host.Dial)
 	term := lead(t, first)
 	commit(t, term, append(rig.Fill("key", loadedKeys-1, 20), rig.Put("empty", ""))...)
 	must(t, term.Resign(rig.Context(t)))
 
 	var single atomic.Int32
 	second, loaded := open(t, s, 2, func(ctx context.Context, addr string) (net.Conn, error) {
-		conn, err := dialDirectly(ctx, addr)
+		conn, err := host.Dial(ctx, addr)
 		return tap{conn, func(conn net.Conn, op int32, request []byte) {
 			switch op {
 			case opGetData:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/internal/host"
 )
 
 func external(t *testing.T, connect string) *store {
@@ -72,7 +73,7 @@ func TestConnectionLimitIsNamed(t *testing.T) {
 	startServer(t, fmt.Sprintf("dataDir=%s\nclientPortAddress=127.0.0.1\nclientPort=%d\nmaxClientCnxns=2", t.TempDir(), port))
 	s, ctx := external(t, rig.Addr(port)), rig.Context(t)
 	awaitProbed(t, s)
-	controller, _ := open(t, s, 1, dialDirectly)
+	controller, _ := open(t, s, 1, host.Dial)
 	openNode(t, s, newNode(t, 2, nil))
 
 	refusals := make(chan error)

@@ -48,13 +48,13 @@ func TestServerRestartsWithEverythingAfterAControllerHasPurgedBesideIt(t *testin
 	eager := string(config) + "snapCount=10\n"
 	server := startServer(t, eager)
 
-	node, state := open(t, s, 1, dialDirectly)
+	node, state := open(t, s, 1, host.Dial)
 	term, dir := lead(t, node), historyDir(member)
 	// A server skips a snapshot while it is busy with the last.
 	for i := 0; len(fileNames(t, dir)) < 6*keptSnapshots; i++ {
 		commit(t, term, rig.Put(fmt.Sprint("key", i), "value"))
 	}
-	open(t, s, 2, dialDirectly) // which purges at once
+	open(t, s, 2, host.Dial) // which purges at once
 	rig.Eventually(t, func() error {
 		if names := fileNames(t, dir); len(names) > 2*(keptSnapshots+1) || slices.Contains(names, "log.1") {
 			return fmt.Errorf("the server still has %v", names)

@@ -35,7 +35,7 @@ func TestPausedLeaderIsRiddenOut(t *testing.T) {
 	c := rig.Start(t, Driver(), rig.Config{Quorum: 3, FailureTimeout: 3 * time.Second})
 	leader, err := c.Store.Leader(ctx)
 	must(t, err)
-	node, _ := open(t, c.Store, 1, dialDirectly)
+	node, _ := open(t, c.Store, 1, host.Dial)
 	term := lead(t, node)
 	owners := map[*coordinator]int64{}
 	for id := range int32(9) {
@@ -75,7 +75,7 @@ func TestSessionHasTimeForEveryServerHoweverLongTheOutage(t *testing.T) {
 
 func leaderDies(t *testing.T, c *rig.Cluster) {
 	ctx := rig.Context(t)
-	node, _ := open(t, c.Store, 1, dialDirectly)
+	node, _ := open(t, c.Store, 1, host.Dial)
 	term, m := lead(t, node), backend.Member{ID: 7, Incarnation: 1}
 	session, err := node.Join(ctx, m)
 	must(t, err)
@@ -131,12 +131,12 @@ func laggingFollower(t *testing.T, c *rig.Cluster) {
 	var opened atomic.Bool
 	successor, state := open(t, c.Store, 2, func(ctx context.Context, _ string) (net.Conn, error) {
 		if opened.Load() {
-			return dialDirectly(ctx, servers[leader])
+			return host.Dial(ctx, servers[leader])
 		}
-		return dialDirectly(ctx, servers[follower])
+		return host.Dial(ctx, servers[follower])
 	})
 	opened.Store(true)
-	first, want := open(t, c.Store, 1, func(ctx context.Context, _ string) (net.Conn, error) { return dialDirectly(ctx, servers[leader]) })
+	first, want := open(t, c.Store, 1, func(ctx context.Context, _ string) (net.Conn, error) { return host.Dial(ctx, servers[leader]) })
 	old := lead(t, first)
 	cable.Cut()
 	commit(t, old, rig.Put("latest", "value"))

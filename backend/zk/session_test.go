@@ -14,6 +14,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/testing/proxy"
 )
 
@@ -89,9 +90,9 @@ func lostJoinReply(t *testing.T, s *store) {
 func leftoverZnode(t *testing.T, s *store) {
 	ctx := rig.Context(t)
 	m, later := backend.Member{ID: 7, Incarnation: 2}, backend.Member{ID: 8, Incarnation: 2}
-	old, _ := open(t, s, 1, dialDirectly)
+	old, _ := open(t, s, 1, host.Dial)
 	must(t, multi{old.create(old.member(m), nil, zk.FlagEphemeral)}.apply(ctx, &old.live))
-	c, _ := open(t, s, 2, dialDirectly)
+	c, _ := open(t, s, 2, host.Dial)
 	events := lead(t, c).Members([]backend.Member{m})
 	if e := <-events; e != (backend.MemberEvent{Member: m, Alive: true}) {
 		t.Fatalf("the first event is %+v", e)
@@ -111,7 +112,7 @@ func leftoverZnode(t *testing.T, s *store) {
 }
 
 func deletedControllerZnode(t *testing.T, s *store) {
-	c, _ := open(t, s, 1, dialDirectly)
+	c, _ := open(t, s, 1, host.Dial)
 	term := lead(t, c)
 	must(t, multi{&zk.DeleteRequest{Path: c.controller, Version: anyVersion}}.apply(rig.Context(t), visitor(t, s.ensemble)))
 	await(t, term.Done(), "the term to end")
@@ -150,7 +151,7 @@ func muteServer(t *testing.T, s *store) {
 		if !tried.Swap(true) {
 			addr = mute.Addr().String()
 		}
-		return dialDirectly(ctx, addr)
+		return host.Dial(ctx, addr)
 	})
 	must(t, lead(t, c).Confirm(rig.Context(t)))
 }
@@ -172,7 +173,7 @@ func (c *greetingConn) Write(p []byte) (int, error) {
 func reconnectNamesZxid(t *testing.T, s *store) {
 	var named atomic.Int64
 	c, _ := open(t, s, 1, func(ctx context.Context, addr string) (net.Conn, error) {
-		conn, err := dialDirectly(ctx, addr)
+		conn, err := host.Dial(ctx, addr)
 		return &greetingConn{Conn: conn, zxid: &named}, err
 	})
 	lead(t, c)
@@ -187,7 +188,7 @@ func reconnectNamesZxid(t *testing.T, s *store) {
 
 func manyMembers(t *testing.T, s *store) {
 	const members = 300
-	c, _ := open(t, s, 1, dialDirectly)
+	c, _ := open(t, s, 1, host.Dial)
 	var group errgroup.Group
 	for id := range int32(members) {
 		group.Go(func() error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -170,8 +169,4 @@ func (s *store) visit(do func(*client) error) error {
 	c := newClient(s.ensemble, s.config.Dial, slog.New(slog.DiscardHandler))
 	defer c.close()
 	return do(c)
-}
-
-func dialDirectly(ctx context.Context, addr string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", addr)
 }

@@ -70,21 +70,21 @@ func (g *group) harm() [][]string {
 	if worst.WorstTopics == nil {
 		return nil
 	}
-	topics := []string{"Worst-hit topics, by partitions:"}
-	for i, hit := range worst.WorstTopics {
+	var topics []string
+	for _, hit := range worst.WorstTopics {
 		var counts []string
 		for j, n := range []int{hit.Offline, hit.UnderMinISR, hit.Leaderless} {
 			if n > 0 {
 				counts = append(counts, count(n)+[]string{" offline", " under the minimum", " leaderless"}[j])
 			}
 		}
-		topics = append(topics, fmt.Sprintf("%s (%s)%s", clean(hit.Topic), strings.Join(counts, ", "), map[bool]string{true: ","}[i < len(worst.WorstTopics)-1]))
+		topics = append(topics, fmt.Sprintf("%s (%s)", clean(hit.Topic), strings.Join(counts, ", ")))
 	}
 	return append(g.extra("Partitions under min.insync.replicas, at worst", func(c *cell) string {
 		return ifSet(c.measured(), func(bool) string {
 			return whole(c.highest(func(t bench.Trial) float64 { return float64(t.PartitionsUnderMinISR) }))
 		})
-	}), topics)
+	}), labelled("Worst-hit topics, by partitions", topics)...)
 }
 
 // timeoutFindings says how the totals grow from a run's shortest failure timeout to its longest.

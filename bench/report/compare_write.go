@@ -45,16 +45,13 @@ func (ch change) pText() string {
 func (ch change) figures() []string {
 	row := []string{ch.after.target.name}
 	for _, c := range []*cell{ch.before, ch.after} {
-		median, spread, e := markNone, markNone, c.estimate(ch.of)
-		if len(c.verified) > 1 {
-			spread = ch.span(e.lo, e.hi)
-		}
+		median, e := markNone, c.estimate(ch.of)
 		if c.measured() {
 			median = ch.format(e.median)
 		} else if len(c.trials) > 0 {
 			median = c.lack()
 		}
-		row = append(row, median, spread, c.tally())
+		row = append(row, median, c.spread(e, ch.span), c.tally())
 	}
 	return append(row, ch.percent(), ch.pText(), string(ch.status))
 }

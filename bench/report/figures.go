@@ -37,7 +37,7 @@ func (c *cell) figures() []string {
 	if !c.measured() {
 		return append(append(row, c.lack()), slices.Repeat([]string{markNone}, len(columns())-3)...)
 	}
-	row = append(row, duration(c.recovery.median), c.spread())
+	row = append(row, duration(c.recovery.median), c.spread(c.recovery, durationSpan))
 	for _, p := range recoveryPhases() {
 		if c.folded(p) {
 			row = append(row, markFolded)
@@ -78,11 +78,11 @@ func (c *cell) tally() string {
 	return n
 }
 
-func (c *cell) spread() string {
+func (c *cell) spread(e estimate, span func(lo, hi float64) string) string {
 	if len(c.verified) < 2 {
 		return markNone
 	}
-	return durationSpan(c.recovery.lo, c.recovery.hi)
+	return span(e.lo, e.hi)
 }
 
 func (c *cell) ratio(r ranking) string {
@@ -102,14 +102,23 @@ func (c *cell) ratio(r ranking) string {
 
 // extra returns a line with an item for each target that has a value, or no line if none has.
 func (g *group) extra(label string, value func(*cell) string) [][]string {
-	line := []string{label + ":"}
+	var items []string
 	for _, c := range g.cells {
 		if v := value(c); v != "" {
-			line = append(line, c.target.name+" "+v+",")
+			items = append(items, c.target.name+" "+v)
 		}
 	}
-	if len(line) == 1 {
+	return labelled(label, items)
+}
+
+// labelled returns a line with commas between its items, or no line if there are none.
+func labelled(label string, items []string) [][]string {
+	if len(items) == 0 {
 		return nil
+	}
+	line := []string{label + ":"}
+	for _, item := range items {
+		line = append(line, item+",")
 	}
 	line[len(line)-1] = strings.TrimSuffix(line[len(line)-1], ",")
 	return [][]string{line}

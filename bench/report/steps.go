@@ -67,20 +67,15 @@ func (g *group) betweenLogs() []step {
 // attribution says how much of the differences in a group is design and how much is store, and how near the model is to Kafka.
 func (g *group) attribution() (lines [][]string) {
 	list := func(label string, steps []step) {
-		line := []string{label + ":"}
-		for i, s := range steps {
+		var items []string
+		for _, s := range steps {
 			item := fmt.Sprintf("%s/%s %s", s.from.target.name, s.to.target.name, s.marked(recoveryOf))
 			if g.detects() {
 				item += " (totals " + s.marked(totalOf) + ")"
 			}
-			if i < len(steps)-1 {
-				item += ","
-			}
-			line = append(line, item)
+			items = append(items, item)
 		}
-		if steps != nil {
-			lines = append(lines, line)
-		}
+		lines = append(lines, labelled(label, items)...)
 	}
 	list("Design, on the same store", append(g.betweenModes("classic", "batched"), g.betweenModes("batched", "log")...))
 	keyed := g.steps([2]targetKey{zkClassic, {"etcd", "classic"}}, [2]targetKey{{"zk", "batched"}, {"etcd", "batched"}})

@@ -148,13 +148,8 @@ func (t *trial) awaitApplied(ctx context.Context, at backend.Position) (last clo
 // holdings counts the partitions that prefer a broker, and those that have no other replica.
 func (t *trial) holdings(broker int32) (led, sole int) {
 	for _, topic := range t.Shape.Topology.Topics {
-		for _, replicas := range topic.Assignment.All() {
-			if replicas[0] == broker {
-				if led++; len(replicas) == 1 {
-					sole++
-				}
-			}
-		}
+		preferring, alone := topic.Holdings(broker)
+		led, sole = led+preferring, sole+alone
 	}
 	return led, sole
 }

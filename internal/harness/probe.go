@@ -30,7 +30,10 @@ func (r *Rig) clientPlan(probe bool, load int, sc scenario.Scenario) clients.Pla
 		m := r.Fleet.Member(name)
 		plan.Brokers = append(plan.Brokers, clients.Broker{IDs: m.IDs, Addr: m.Kafka})
 	}
-	watched := slices.DeleteFunc(slices.Clone(s.Topology.Topics), func(t topology.Topic) bool { return victimAlone && t.Prefers(s.Victim) == 0 })
+	watched := slices.DeleteFunc(slices.Clone(s.Topology.Topics), func(t topology.Topic) bool {
+		led, _ := t.Holdings(s.Victim)
+		return victimAlone && led == 0
+	})
 	if len(watched) == 0 {
 		watched = s.Topology.Topics
 	}

@@ -61,12 +61,14 @@ func (t *Topology) Partitions() int {
 	return n
 }
 
-// Prefers counts the partitions whose first replica is a broker.
-func (t Topic) Prefers(broker int32) (n int) {
+// Holdings counts the partitions whose first replica is a broker, and those of them that have no other.
+func (t Topic) Holdings(broker int32) (led, sole int) {
 	for _, replicas := range t.Assignment.All() {
 		if replicas[0] == broker {
-			n++
+			if led++; len(replicas) == 1 {
+				sole++
+			}
 		}
 	}
-	return n
+	return led, sole
 }

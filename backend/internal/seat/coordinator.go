@@ -5,10 +5,10 @@ import (
 	"errors"
 	"iter"
 	"log/slog"
-	"net"
 	"sync"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/host"
 )
 
 var errClosed = errors.New("the coordinator is closed")
@@ -30,9 +30,7 @@ func openCoordinator(s *Settings, n backend.Node, open func(*Voter) (Log, error)
 		n.Log = slog.New(slog.DiscardHandler)
 	}
 	if n.Dial == nil {
-		n.Dial = func(ctx context.Context, addr string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "tcp", addr)
-		}
+		n.Dial = host.Dial
 	}
 	n.Dial = impatient(n.Dial, s.silenceTimeout())
 	life, cancel := context.WithCancelCause(context.Background())

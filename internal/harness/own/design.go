@@ -78,22 +78,30 @@ func sizeStore(d *spec.Cluster) error {
 
 // checkEmulable refuses a cluster that cannot have a host for each process.
 func checkEmulable(d *spec.Cluster, store backend.Store) error {
-	var why string
-	switch about, hosts := d.Target.Driver.Describe(), len(d.Nodes)+len(d.IDs(spec.RoleController)); {
-	case hosts > emulated.MaxHosts:
+	why := whyNotApart(d, store, "its hosts cannot reach a store of your own")
+	if len(d.Nodes)+len(d.IDs(spec.RoleController)) > emulated.MaxHosts {
 		why = fmt.Sprintf("it would have more than %d hosts; use fewer brokers, or in a bench fewer --broker-processes", emulated.MaxHosts)
-	case about.Embedded:
-		return nil
-	case store.Report().External:
-		why = "its hosts cannot reach a store of your own"
-	case about.PortsPerMember == 0:
-		why = "its processes share one directory, and hosts do not"
-	case !about.AnyHost:
-		why = "its members listen only on loopback; the backend must use StoreMember.Addr, and set Description.AnyHost"
-	default:
+	}
+	if why == "" {
 		return nil
 	}
 	return &config.Error{Problem: fmt.Sprintf("%s cannot run on an emulated network: %s", d.Backend, why)}
+}
+
+// whyNotApart says what keeps a store's members from having hosts of their own, emulated or real, if anything does.
+func whyNotApart(d *spec.Cluster, store backend.Store, ifExternal string) string {
+	switch about := d.Target.Driver.Describe(); {
+	case about.Embedded:
+	case store.Report().External:
+		return ifExternal
+	case about.PortsPerMember == 0:
+		return "its processes share one directory, and hosts do not"
+	case !about.AnyHost:
+		return "its members listen only on loopback; the backend must use StoreMember.Addr, and set Description.AnyHost"
+	case d.Local.Secured() && !about.MemberTLS:
+		return "its members have no TLS; to let them listen in plain text, add --insecure"
+	}
+	return ""
 }
 
 // checkSame refuses a config that describes another cluster than the one in its directory.

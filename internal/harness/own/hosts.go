@@ -24,19 +24,8 @@ const MemberCommand = "host-member"
 
 // checkSpreadable refuses a store that cannot run on the user's machines.
 func checkSpreadable(d *spec.Cluster, store backend.Store) error {
-	var why string
-	switch about := d.Target.Driver.Describe(); {
-	case about.Embedded:
-		return nil
-	case store.Report().External:
-		why = "kctl runs the store there too; measure a store of your own from one machine, without --hosts"
-	case about.PortsPerMember == 0:
-		why = "its processes share one directory, and hosts do not"
-	case !about.AnyHost:
-		why = "its members listen only on loopback; the backend must use StoreMember.Addr, and set Description.AnyHost"
-	case d.Local.Secured() && !about.MemberTLS:
-		why = "its members have no TLS; to let them listen in plain text, add --insecure"
-	default:
+	why := whyNotApart(d, store, "kctl runs the store there too; measure a store of your own from one machine, without --hosts")
+	if why == "" {
 		return nil
 	}
 	return &config.Error{Problem: fmt.Sprintf("%s cannot run over ssh: %s", d.Backend, why)}
@@ -145,9 +134,12 @@ func BecomeMember(dir, index string, drivers []backend.Driver) (err error) {
 
 // awaitListening is for a store that cannot tell a distant member that is still starting from one that is down.
 func (c *Cluster) awaitListening(ctx context.Context) error {
+	if c.Remote == nil {
+		return nil
+	}
 	for i, m := range c.Spec.StoreMembers() {
 		err := wait.Until(ctx, pollInterval, func() error {
-			if c.Remote == nil || !c.Runs(datadir.StoreName(i)) {
+			if !c.Runs(datadir.StoreName(i)) {
 				return nil
 			}
 			conn, err := c.Dial(ctx, m.Addr(0))

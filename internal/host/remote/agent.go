@@ -123,7 +123,7 @@ func (a *Agent) leave(name string, site *host.Loopback, remove bool) error {
 func (a *Agent) forward(stream net.Conn) {
 	defer stream.Close()
 	addr, _ := readLine(stream)
-	conn, err := new(net.Dialer).DialContext(a.life, "tcp", addr)
+	conn, err := host.Dial(a.life, addr)
 	if err != nil {
 		fmt.Fprintln(stream, err)
 		return

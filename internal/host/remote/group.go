@@ -55,18 +55,16 @@ type Group struct {
 // Connect logs in everywhere at once. It returns the group even if some hosts are out of reach: see Err.
 func Connect(ctx context.Context, settings spec.Hosts) *Group {
 	g, found := &Group{Settings: settings}, &binaries{known: map[string]executable{}}
-	var wg sync.WaitGroup
 	for _, h := range settings.List {
-		m := &Machine{Host: h}
-		g.Machines = append(g.Machines, m)
-		wg.Go(func() {
-			if err := m.connect(ctx, settings.SSHConfig, found); err != nil {
-				m.close()
-				m.failure = fmt.Errorf("host %s: %w", h.Address, cmp.Or(context.Cause(ctx), err))
-			}
-		})
+		g.Machines = append(g.Machines, &Machine{Host: h})
 	}
-	wg.Wait()
+	_ = g.each(func(_ int, m *Machine) error {
+		if err := m.connect(ctx, settings.SSHConfig, found); err != nil {
+			m.close()
+			m.failure = fmt.Errorf("host %s: %w", m.Address, cmp.Or(context.Cause(ctx), err))
+		}
+		return nil
+	})
 	// A connection to one's own address may leave from any of them.
 	ips := []net.IP{net.IPv4(127, 0, 0, 1)}
 	for _, m := range g.Machines {
