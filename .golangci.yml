@@ -37,12 +37,12 @@ linters:
         backends:
           files: ["**/backend/**"]
           deny:
-            - {pkg: github.com/kctl/kctl/internal/metadata, desc: a backend does not know what a partition is}
-            - {pkg: github.com/kctl/kctl/internal/controller, desc: a backend does not know what a partition is}
-            - {pkg: github.com/kctl/kctl/internal/broker, desc: a backend does not know what a partition is}
+            - {pkg: github.com/kctl/kctl/internal/core/metadata, desc: a backend does not know what a partition is}
+            - {pkg: github.com/kctl/kctl/internal/core/controller, desc: a backend does not know what a partition is}
+            - {pkg: github.com/kctl/kctl/internal/core/broker, desc: a backend does not know what a partition is}
             - {pkg: github.com/kctl/kctl/bench, desc: a backend does not know that it is measured}
         rules:
-          files: ["**/internal/controller/rules/**", "!$test"]
+          files: ["**/internal/core/controller/rules/**", "!$test"]
           deny:
             - {pkg: os, desc: the rules are pure}
             - {pkg: net, desc: the rules are pure}
@@ -54,7 +54,7 @@ linters:
           list-mode: strict
           allow: [cmp, errors, fmt, math$, slices, time] # time for its durations
         measured:
-          files: ["**/internal/controller/**", "**/internal/broker/**", "**/internal/metadata/**", "**/internal/node/**", "**/backend/**", "!$test"]
+          files: ["**/internal/core/controller/**", "**/internal/core/broker/**", "**/internal/core/metadata/**", "**/internal/core/node/**", "**/backend/**", "!$test"]
           deny:
             - {pkg: github.com/kctl/kctl/internal/harness, desc: the core does not know that it is measured}
 

@@ -8,7 +8,7 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)
 RELEASED := 1295fbc
 
-.PHONY: build bench test test-all test-interop bench-floor bench-network bench-hosts soak soak-kafka lint api generate dist clean
+.PHONY: build bench test test-all test-interop bench-baseline bench-network bench-hosts soak soak-kafka lint api generate dist clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/kctl ./cmd/kctl
@@ -31,9 +31,9 @@ test-interop: build
 	@scripts/test interop
 
 # kctl beside bare clients of each store, and its rules beside a plain copy. Run it on an idle machine.
-bench-floor: build
+bench-baseline: build
 	bin/kctl setup zookeeper
-	go test -p 1 -timeout 60m -run '^$$' -bench 'Floor|Shutdown|Compaction|Observers' -benchtime 4s -count $(or $(COUNT),3) ./backend/... ./internal/controller/rules
+	go test -p 1 -timeout 60m -run '^$$' -bench 'Baseline|Shutdown|Compaction|Observers' -benchtime 4s -count $(or $(COUNT),3) ./backend/... ./internal/core/controller/rules
 
 bench-network:
 	TEST_STRICT=1 go test -run '^$$' -bench Accuracy -benchtime 4x ./internal/host/emulated

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/testing/memstore"
 )
 
@@ -22,18 +22,18 @@ func Example() {
 	store, err := new(memstore.Driver).Configure(backend.Config{ClusterID: "example", Mode: "log"})
 	check(err)
 
-	first, err := store.Open(ctx, backend.Node{ID: 1, State: rig.NewState()})
+	first, err := store.Open(ctx, backend.Node{ID: 1, State: testcluster.NewState()})
 	check(err)
 	defer first.Close()
 	old, err := first.Campaign(ctx)
 	check(err)
 	check(old.Load(ctx))
-	at, err := old.Commit(ctx, rig.NewBatch(rig.Group{rig.Put("colour", "red")}))
+	at, err := old.Commit(ctx, testcluster.NewBatch(testcluster.Group{testcluster.Put("colour", "red")}))
 	check(err)
 	fmt.Println("node 1 committed at", at)
 	check(old.Resign(ctx))
 
-	state := rig.NewState()
+	state := testcluster.NewState()
 	second, err := store.Open(ctx, backend.Node{ID: 2, State: state})
 	check(err)
 	defer second.Close()
@@ -42,7 +42,7 @@ func Example() {
 	check(term.Load(ctx))
 	fmt.Printf("node 2 loaded %s in epoch %d\n", state.Data()["colour"], term.Epoch())
 
-	_, err = old.Commit(ctx, rig.NewBatch(rig.Group{rig.Put("colour", "blue")}))
+	_, err = old.Commit(ctx, testcluster.NewBatch(testcluster.Group{testcluster.Put("colour", "blue")}))
 	fmt.Println("node 1 is fenced:", errors.Is(err, backend.ErrFenced))
 	check(term.Resign(ctx))
 	// Output:

@@ -7,8 +7,8 @@ import (
 	"io"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/input/config"
 )
 
 // ErrTrialsFailed means that a run finished, but not every trial was verified.

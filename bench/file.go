@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/kctl/kctl/internal/atomicfile"
-	"github.com/kctl/kctl/internal/textio"
+	"github.com/kctl/kctl/internal/input/textio"
 )
 
 const (

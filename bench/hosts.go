@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/host/machine"
 	"github.com/kctl/kctl/internal/host/remote"
-	"github.com/kctl/kctl/internal/machine"
 )
 
 // reachHosts first has each target refuse what it can without a login.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/host/emulated"
+	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
-	"github.com/kctl/kctl/internal/topology"
 )
 
 // checkNetworks refuses a machine that cannot emulate them, and warns of settings that defeat their purpose.

@@ -8,7 +8,7 @@ import (
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/etcd"
 	"github.com/kctl/kctl/bench"
-	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/testing/kctltest"
 	"github.com/kctl/kctl/internal/testing/need"
 )

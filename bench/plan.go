@@ -10,12 +10,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/harness/targets"
+	"github.com/kctl/kctl/internal/host/machine"
 	"github.com/kctl/kctl/internal/host/remote"
-	"github.com/kctl/kctl/internal/machine"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/backend/zk"
 	"github.com/kctl/kctl/bench"
-	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/testing/kctltest"
 	"github.com/kctl/kctl/internal/testing/need"
 )

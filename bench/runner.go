@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/internal/harness"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/harness/scenario"
 )
 
 // A runner carries out a plan: round by round, size by size, and one target at a time.

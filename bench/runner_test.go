@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/harness/scenario"
 )
 
 func TestSlowScenarioLosesTrialsAndTheNextGetsItsOwnAllowance(t *testing.T) {

@@ -1,6 +1,6 @@
 package bench
 
-import "github.com/kctl/kctl/internal/scenario"
+import "github.com/kctl/kctl/internal/harness/scenario"
 
 // A Scenario is one kind of fault.
 type Scenario struct {

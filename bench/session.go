@@ -12,7 +12,7 @@ import (
 
 	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/harness"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/spec"
 )
 

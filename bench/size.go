@@ -8,14 +8,14 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/kctl/kctl/internal/config"
-	"github.com/kctl/kctl/internal/controller/rules"
+	"github.com/kctl/kctl/internal/core/controller/rules"
+	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/own"
-	"github.com/kctl/kctl/internal/metadata"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/harness/scenario"
+	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
-	"github.com/kctl/kctl/internal/topology"
 )
 
 // A size is a shape. One that is generated has its topology and victim only from build on.

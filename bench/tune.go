@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/input/config"
 )
 
 const (

@@ -18,17 +18,17 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 // Main runs the tests and exits. Call it from TestMain: if d is a [backend.Server], the suite
 // starts the test binary again as each member of the store.
-func Main(m *testing.M, d backend.Driver) { rig.Main(m, d) }
+func Main(m *testing.M, d backend.Driver) { testcluster.Main(m, d) }
 
 // An Option changes how [Run] configures the driver.
 type Option func(*settings)
 
-type settings struct{ rig.Config }
+type settings struct{ testcluster.Config }
 
 // WithOptions sets keys of the driver's config section. The others keep their defaults.
 // The suite writes about 20 MB, so a backend that takes snapshots less often should be told to
@@ -49,7 +49,7 @@ func Run(t *testing.T, d backend.Driver, options ...Option) {
 	if len(desc.Modes) == 0 {
 		t.Fatal("the driver describes no mode")
 	}
-	cfg := settings{rig.Config{Options: backend.Options{}, FailureTimeout: time.Second}}
+	cfg := settings{testcluster.Config{Options: backend.Options{}, FailureTimeout: time.Second}}
 	for _, set := range options {
 		set(&cfg)
 	}
@@ -64,7 +64,7 @@ func Run(t *testing.T, d backend.Driver, options ...Option) {
 				// Its first election waits out the timeout.
 				calm.FailureTimeout = 2 * brisk.FailureTimeout
 			}
-			run := func(cfg rig.Config, checks ...check) { runChecks(t, d, mode, cfg, checks) }
+			run := func(cfg testcluster.Config, checks ...check) { runChecks(t, d, mode, cfg, checks) }
 
 			checks := []check{
 				{"OneLeaderPerEpochUnderContention", oneLeaderPerEpoch},

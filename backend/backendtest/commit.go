@@ -11,44 +11,44 @@ import (
 	"sync"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 func overwritesAndDeletes(s *scene) {
 	kept, changed, removed, revived, brief := s.key(), s.key(), s.key(), s.key(), s.key()
 	longest := (s.key() + strings.Repeat("-", 64))[:64]
 	l := s.elect(s.Controllers...)
-	s.commit(l, rig.Group{
-		rig.Put(kept, "1"), rig.Put(changed, "1"), rig.Put(removed, "1"), rig.Put(revived, "1"),
-		rig.Put(longest, "\x00\xff"), rig.Put("k", "the shortest key"), rig.Put("K", "not the same key"),
+	s.commit(l, testcluster.Group{
+		testcluster.Put(kept, "1"), testcluster.Put(changed, "1"), testcluster.Put(removed, "1"), testcluster.Put(revived, "1"),
+		testcluster.Put(longest, "\x00\xff"), testcluster.Put("k", "the shortest key"), testcluster.Put("K", "not the same key"),
 	})
-	s.commit(l, rig.Group{rig.Put(changed, "2"), rig.Delete(revived), rig.Delete(s.key())})
-	s.commit(l, rig.Group{rig.Delete(s.key())})
+	s.commit(l, testcluster.Group{testcluster.Put(changed, "2"), testcluster.Delete(revived), testcluster.Delete(s.key())})
+	s.commit(l, testcluster.Group{testcluster.Delete(s.key())})
 	s.checkStore()
 
 	// The successor changes keys that it has only loaded, some of them twice in one batch.
 	l = s.failover(l)
 	s.commit(l,
-		rig.Group{rig.Put(brief, "a marker"), rig.Put(changed, "3"), rig.Delete(removed)},
-		rig.Group{rig.Put(changed, "4"), rig.Put(revived, "2"), rig.Delete(removed), rig.Delete(kept)},
-		rig.Group{rig.Delete(brief), rig.Put(kept, "2")})
+		testcluster.Group{testcluster.Put(brief, "a marker"), testcluster.Put(changed, "3"), testcluster.Delete(removed)},
+		testcluster.Group{testcluster.Put(changed, "4"), testcluster.Put(revived, "2"), testcluster.Delete(removed), testcluster.Delete(kept)},
+		testcluster.Group{testcluster.Delete(brief), testcluster.Put(kept, "2")})
 	s.checkStore()
 	s.failover(l)
 }
 
 // erase returns a group that deletes the keys of another.
-func erase(group rig.Group) rig.Group {
-	var deletes rig.Group
+func erase(group testcluster.Group) testcluster.Group {
+	var deletes testcluster.Group
 	for _, e := range group {
-		deletes = append(deletes, rig.Delete(e.Key))
+		deletes = append(deletes, testcluster.Delete(e.Key))
 	}
 	return deletes
 }
 
 // largeCommit exceeds the limits that stores put on a request, both in bytes and in operations.
 func largeCommit(s *scene) {
-	many := rig.Fill(s.key(), 1200, 64)
-	large := slices.Concat(rig.Fill(s.key(), 4, rig.MaxValueBytes), rig.Fill(s.key(), 64, 40<<10))
+	many := testcluster.Fill(s.key(), 1200, 64)
+	large := slices.Concat(testcluster.Fill(s.key(), 4, testcluster.MaxValueBytes), testcluster.Fill(s.key(), 64, 40<<10))
 	l := s.elect(s.Controllers...)
 	s.commit(l, s.put("first"), slices.Concat(many, large), s.put("last"))
 	s.checkStore()
@@ -58,10 +58,10 @@ func largeCommit(s *scene) {
 }
 
 // awaitFollowing waits until the nodes, none of which is campaigning, have every commit.
-func (s *scene) awaitFollowing(nodes ...*rig.Node) {
+func (s *scene) awaitFollowing(nodes ...*testcluster.Node) {
 	s.Helper()
 	for _, n := range nodes {
-		rig.Eventually(s.T, func() error {
+		testcluster.Eventually(s.T, func() error {
 			if at := n.State.Position(); at != s.at && n.State.Err() == nil {
 				return fmt.Errorf("standby %d is at %v, want %v", n.ID, at, s.at)
 			}
@@ -88,13 +88,13 @@ func standbysFollow(s *scene) {
 func standbyCatchesUp(s *scene) {
 	l := s.elect(s.Controllers...)
 	down := s.except(l.Node)[0]
-	rig.Close(s.T, down)
+	testcluster.Close(s.T, down)
 	// The log grows by 8 MB while the state stays small, which may give a backend cause to take a snapshot.
 	prefix := s.key()
 	for range 20 {
-		s.commit(l, rig.Fill(prefix, 4, 100<<10), s.put("missed"))
+		s.commit(l, testcluster.Fill(prefix, 4, 100<<10), s.put("missed"))
 	}
-	rig.Open(s.T, down)
+	testcluster.Open(s.T, down)
 	s.awaitFollowing(down)
 	s.commit(l, s.put("followed"))
 	s.awaitFollowing(down)
@@ -106,16 +106,16 @@ func standbyCatchesUp(s *scene) {
 // interruptedCommit puts small groups behind large ones, which they would overtake if they could.
 func interruptedCommit(s *scene) {
 	const entries, size = 96, 16 << 10
-	var groups []rig.Group
+	var groups []testcluster.Group
 	for range 4 {
-		groups = append(groups, rig.Fill(s.key(), entries, size), s.put("after a large group"))
+		groups = append(groups, testcluster.Fill(s.key(), entries, size), s.put("after a large group"))
 	}
 	l := s.elect(s.Controllers...)
 	link := l.Node.Link
 	ctx, cancel := context.WithCancel(s.ctx())
 	defer cancel()
 	var wg sync.WaitGroup
-	batch := watchedBatch{rig.NewBatch(groups...), func(int) {}}
+	batch := watchedBatch{testcluster.NewBatch(groups...), func(int) {}}
 	if link.Used() {
 		cut := link.CutAfter(entries * size * 5 / 2)
 		wg.Go(func() {

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 // An observer keeps what Observe has yielded on one node.
 type observer struct {
-	node *rig.Node
+	node *testcluster.Node
 	mu   sync.Mutex
 	seen []backend.Controller
 	err  error
@@ -33,7 +33,7 @@ func (o *observer) run(ctx context.Context) {
 // awaitObserved waits until o has seen the holder of an epoch, or a later one.
 func (s *scene) awaitObserved(o *observer, epoch int64) {
 	s.Helper()
-	rig.Eventually(s.T, func() error {
+	testcluster.Eventually(s.T, func() error {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		if o.err != nil {
@@ -48,16 +48,16 @@ func (s *scene) awaitObserved(o *observer, epoch int64) {
 
 // contend keeps n campaigning, and hands over each term that it wins. It campaigns again once
 // the receiver has resigned the term and said so on again.
-func contend(ctx context.Context, n *rig.Node, wins chan<- rig.Leader, again <-chan struct{}) error {
+func contend(ctx context.Context, n *testcluster.Node, wins chan<- testcluster.Leader, again <-chan struct{}) error {
 	for {
 		term, err := n.Campaign(ctx)
 		if err != nil {
 			return err
 		}
 		select {
-		case wins <- rig.Leader{Term: term, Node: n}:
+		case wins <- testcluster.Leader{Term: term, Node: n}:
 		case <-ctx.Done():
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rig.Patience)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), testcluster.Patience)
 			defer cancel()
 			return term.Resign(ctx)
 		}
@@ -79,8 +79,8 @@ func oneLeaderPerEpoch(s *scene) {
 	for _, o := range observers {
 		wg.Go(func() { o.run(ctx) })
 	}
-	wins, failures := make(chan rig.Leader), make(chan error, len(s.Controllers))
-	again := map[*rig.Node]chan struct{}{}
+	wins, failures := make(chan testcluster.Leader), make(chan error, len(s.Controllers))
+	again := map[*testcluster.Node]chan struct{}{}
 	for _, n := range s.Controllers {
 		resigned := make(chan struct{}, 1)
 		again[n] = resigned
@@ -94,8 +94,8 @@ func oneLeaderPerEpoch(s *scene) {
 		case l.Leader = <-wins:
 		case err := <-failures:
 			s.spoil("Campaign failed: %w", err)
-		case <-time.After(rig.Patience):
-			s.Fatalf("no node has won after %v", rig.Patience)
+		case <-time.After(testcluster.Patience):
+			s.Fatalf("no node has won after %v", testcluster.Patience)
 		}
 		s.leaders = append(s.leaders, l)
 		if other, ok := holders[l.Epoch()]; ok {
@@ -152,8 +152,8 @@ func epochsRiseAcrossResignations(s *scene) {
 	l = s.elect(l.Node)
 	s.commit(l, s.put("before the node restarts"))
 	s.resign(l)
-	rig.Close(s.T, l.Node)
-	rig.Open(s.T, l.Node)
+	testcluster.Close(s.T, l.Node)
+	testcluster.Open(s.T, l.Node)
 	s.commit(s.elect(l.Node), s.put("after it"))
 }
 
@@ -175,11 +175,11 @@ func resignedTermCannotCommit(s *scene) {
 
 func (s *scene) checkFenced(old *leader) {
 	s.Helper()
-	err := s.mustFail("a commit by a resigned term", rig.Patience/2, committing(old, s.put("from a resigned term")))
+	err := s.mustFail("a commit by a resigned term", testcluster.Patience/2, committing(old, s.put("from a resigned term")))
 	if !errors.Is(err, backend.ErrFenced) {
 		s.spoil("a commit by a resigned term failed with %q, want ErrFenced", err)
 	}
-	_ = s.mustFail("Confirm by a resigned term", rig.Patience/2, old.Confirm)
+	_ = s.mustFail("Confirm by a resigned term", testcluster.Patience/2, old.Confirm)
 }
 
 func cutOffController(s *scene) {
@@ -192,8 +192,8 @@ func cutOffController(s *scene) {
 
 	l := s.elect(s.except(old.Node)...)
 	contested := s.key()
-	s.commit(l, rig.Group{rig.Put(contested, "from the successor")})
-	stale := rig.Group{rig.Put(contested, "from the deposed term"), rig.Put(s.key(), "from the deposed term")}
+	s.commit(l, testcluster.Group{testcluster.Put(contested, "from the successor")})
+	stale := testcluster.Group{testcluster.Put(contested, "from the deposed term"), testcluster.Put(s.key(), "from the deposed term")}
 	old.Node.Link.Heal()
 	_ = s.mustFail("a commit by a deposed term", 5*s.Timeout(), committing(old, stale))
 	_ = s.mustFail("Confirm by a deposed term", 5*s.Timeout(), old.Confirm)
@@ -236,15 +236,15 @@ func closeEndsTermAndSessions(s *scene) {
 	b, m := s.broker(), s.member()
 	session := s.join(b, m)
 	r.await(m, true)
-	rig.Close(s.T, b)
+	testcluster.Close(s.T, b)
 	s.await(session.Done(), "a session to end when its Coordinator closes")
 	r.await(m, false)
 
-	rig.Close(s.T, l.Node)
+	testcluster.Close(s.T, l.Node)
 	s.await(l.Done(), "a term to end when its Coordinator closes")
 	r.awaitClosed()
 	s.resign(l)
 	// In an embedded store the node's vote shortens the election.
-	rig.Open(s.T, l.Node)
+	testcluster.Open(s.T, l.Node)
 	s.elect(s.Controllers...)
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 // member returns a run of a new broker. Its incarnation does not fit in an int64.
@@ -15,7 +15,7 @@ func (s *scene) member() backend.Member {
 	return backend.Member{ID: s.next(), Incarnation: rand.Uint64() | 1<<63}
 }
 
-func (s *scene) join(n *rig.Node, m backend.Member) backend.Session {
+func (s *scene) join(n *testcluster.Node, m backend.Member) backend.Session {
 	s.Helper()
 	ctx, cancel := context.WithCancel(s.ctx())
 	defer cancel() // the session must outlive it
@@ -67,13 +67,13 @@ func (r *roster) read(timer <-chan time.Time) bool {
 // reported dead instead has lost its session, which spoils the attempt.
 func (r *roster) await(m backend.Member, alive bool) {
 	r.s.Helper()
-	timer, deaths := time.After(rig.Patience), r.deaths[m]
+	timer, deaths := time.After(testcluster.Patience), r.deaths[m]
 	for is, known := r.alive[m]; !known || is != alive; is, known = r.alive[m] {
 		if r.deaths[m] > deaths {
 			r.s.spoil("the live member %+v was reported dead", m)
 		}
 		if !r.read(timer) {
-			r.s.Fatalf("waited %v for %+v to be reported with Alive %t", rig.Patience, m, alive)
+			r.s.Fatalf("waited %v for %+v to be reported with Alive %t", testcluster.Patience, m, alive)
 		}
 	}
 }
@@ -92,14 +92,14 @@ func (r *roster) neverDied(m backend.Member, session backend.Session) {
 
 func (r *roster) awaitClosed() {
 	r.s.Helper()
-	for timer := time.After(rig.Patience); ; {
+	for timer := time.After(testcluster.Patience); ; {
 		select {
 		case _, ok := <-r.events:
 			if !ok {
 				return
 			}
 		case <-timer:
-			r.s.Fatalf("waited %v for the member events of epoch %d to end with the term", rig.Patience, r.epoch)
+			r.s.Fatalf("waited %v for the member events of epoch %d to end with the term", testcluster.Patience, r.epoch)
 		}
 	}
 }
@@ -179,7 +179,7 @@ func cutOffMemberExpires(s *scene) {
 	b.Link.Cut()
 	r.await(lost, false)
 	b.Link.Heal()
-	rig.Eventually(s.T, func() error {
+	testcluster.Eventually(s.T, func() error {
 		r.read(time.After(10 * time.Millisecond))
 		if !r.alive[lost] && !closed(lostSession.Done()) {
 			return errors.New("an expired member has not come back, nor has its session ended")

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 const attempts = 3
@@ -22,7 +22,7 @@ type check struct {
 }
 
 // runChecks runs each check as a subtest. They share a cluster until one fails or is spoiled.
-func runChecks(t *testing.T, d backend.Driver, mode backend.Mode, cfg rig.Config, checks []check) {
+func runChecks(t *testing.T, d backend.Driver, mode backend.Mode, cfg testcluster.Config, checks []check) {
 	var shared *stage
 	strike := func(t *testing.T) {
 		if shared != nil {
@@ -40,7 +40,7 @@ func runChecks(t *testing.T, d backend.Driver, mode backend.Mode, cfg rig.Config
 			}()
 			for attempt := 1; ; attempt++ {
 				if shared == nil {
-					shared = &stage{Cluster: rig.Launch(t, d, cfg), driver: d, mode: mode, want: rig.Data{}}
+					shared = &stage{Cluster: testcluster.Launch(t, d, cfg), driver: d, mode: mode, want: testcluster.Data{}}
 				}
 				err := (&scene{T: t, stage: shared}).play(c.run)
 				if err == nil || t.Failed() {
@@ -58,10 +58,10 @@ func runChecks(t *testing.T, d backend.Driver, mode backend.Mode, cfg rig.Config
 
 // A stage is a cluster, and what the checks so far have done to it.
 type stage struct {
-	*rig.Cluster
+	*testcluster.Cluster
 	driver backend.Driver
 	mode   backend.Mode
-	want   rig.Data         // every acknowledged commit
+	want   testcluster.Data // every acknowledged commit
 	at     backend.Position // of the last of them
 	epoch  int64            // the highest so far
 	serial int32
@@ -72,7 +72,7 @@ type scene struct {
 	*testing.T
 	*stage
 	leaders []*leader
-	brokers []*rig.Node
+	brokers []*testcluster.Node
 }
 
 // A spoiled is the panic that abandons an attempt when a healthy term or session has failed.
@@ -96,16 +96,16 @@ func (s *scene) play(run func(*scene)) (err error) {
 			}
 		}
 	}()
-	rig.Open(s.T, s.Controllers...)
+	testcluster.Open(s.T, s.Controllers...)
 	run(s)
-	rig.Close(s.T, s.brokers...)
+	testcluster.Close(s.T, s.brokers...)
 	for _, l := range s.leaders {
 		s.resign(l)
 	}
 	return nil
 }
 
-func (s *scene) ctx() context.Context { return rig.Context(s.T) }
+func (s *scene) ctx() context.Context { return testcluster.Context(s.T) }
 
 func (s *scene) embedded() bool { return s.driver.Describe().Embedded }
 
@@ -118,13 +118,13 @@ func (s *scene) next() int32 {
 func (s *scene) key() string { return fmt.Sprint("Key_", s.next()) }
 
 // except returns the open controllers other than those given.
-func (s *scene) except(nodes ...*rig.Node) []*rig.Node {
-	return slices.DeleteFunc(slices.Clone(s.Controllers), func(n *rig.Node) bool {
+func (s *scene) except(nodes ...*testcluster.Node) []*testcluster.Node {
+	return slices.DeleteFunc(slices.Clone(s.Controllers), func(n *testcluster.Node) bool {
 		return n.Coordinator == nil || slices.Contains(nodes, n)
 	})
 }
 
-func (s *scene) broker() *rig.Node {
+func (s *scene) broker() *testcluster.Node {
 	s.Helper()
 	n := s.Broker(s.T, s.next())
 	s.brokers = append(s.brokers, n)
@@ -132,16 +132,16 @@ func (s *scene) broker() *rig.Node {
 }
 
 // needLink skips a check that cuts n off, if n has no connection to cut.
-func (s *scene) needLink(n *rig.Node) {
+func (s *scene) needLink(n *testcluster.Node) {
 	s.Helper()
 	if n.Link.Used() {
 		return
 	}
-	connected := slices.ContainsFunc(s.Controllers, func(n *rig.Node) bool { return n.Link.Used() })
+	connected := slices.ContainsFunc(s.Controllers, func(n *testcluster.Node) bool { return n.Link.Used() })
 	if connected || s.Members() > 0 && len(s.Config.Members[0].Ports) > 0 {
 		s.Fatalf("the store is reached over TCP, but node %d has made no connection through Node.Dial", n.ID)
 	}
-	rig.Close(s.T, s.brokers...)
+	testcluster.Close(s.T, s.brokers...)
 	for _, l := range s.leaders {
 		s.resign(l)
 	}
@@ -149,14 +149,14 @@ func (s *scene) needLink(n *rig.Node) {
 }
 
 type leader struct {
-	rig.Leader
+	testcluster.Leader
 	resigned bool
 }
 
 // win elects one of the nodes, and checks that its epoch is the highest yet.
-func (s *scene) win(nodes ...*rig.Node) *leader {
+func (s *scene) win(nodes ...*testcluster.Node) *leader {
 	s.Helper()
-	l := &leader{Leader: rig.Elect(s.T, nodes...)}
+	l := &leader{Leader: testcluster.Elect(s.T, nodes...)}
 	s.leaders = append(s.leaders, l)
 	if l.Epoch() <= s.epoch {
 		s.Fatalf("node %d won epoch %d, but there has been an epoch %d", l.Node.ID, l.Epoch(), s.epoch)
@@ -166,7 +166,7 @@ func (s *scene) win(nodes ...*rig.Node) *leader {
 }
 
 // elect is win, and also checks that the winner has loaded just what was acknowledged.
-func (s *scene) elect(nodes ...*rig.Node) *leader {
+func (s *scene) elect(nodes ...*testcluster.Node) *leader {
 	s.Helper()
 	l := s.win(nodes...)
 	if err := l.Node.State.Data().Diff(s.want); err != nil {
@@ -203,7 +203,7 @@ func (s *scene) failover(l *leader) *leader {
 }
 
 // commit commits for a leader that nothing has disturbed.
-func (s *scene) commit(l *leader, groups ...rig.Group) {
+func (s *scene) commit(l *leader, groups ...testcluster.Group) {
 	s.Helper()
 	if err := s.tryCommit(l, groups...); err != nil {
 		s.spoil("a commit in epoch %d failed: %w", l.Epoch(), err)
@@ -211,12 +211,12 @@ func (s *scene) commit(l *leader, groups ...rig.Group) {
 }
 
 // tryCommit checks what a successful commit has done to the leader's State.
-func (s *scene) tryCommit(l *leader, groups ...rig.Group) error {
+func (s *scene) tryCommit(l *leader, groups ...testcluster.Group) error {
 	s.Helper()
 	state := l.Node.State
 	before := state.Position()
 	var late atomic.Bool
-	b := watchedBatch{rig.NewBatch(groups...), func(int) {
+	b := watchedBatch{testcluster.NewBatch(groups...), func(int) {
 		if state.Position() != before {
 			late.Store(true)
 		}
@@ -245,7 +245,7 @@ func (s *scene) tryCommit(l *leader, groups ...rig.Group) error {
 
 // A watchedBatch calls read with a group's index as each of its entries is read.
 type watchedBatch struct {
-	*rig.Batch
+	*testcluster.Batch
 	read func(group int)
 }
 
@@ -268,12 +268,14 @@ func (b watchedBatch) Groups() iter.Seq[iter.Seq[backend.Entry]] {
 }
 
 // put returns a group that sets one new key.
-func (s *scene) put(value string) rig.Group { return rig.Group{rig.Put(s.key(), value)} }
+func (s *scene) put(value string) testcluster.Group {
+	return testcluster.Group{testcluster.Put(s.key(), value)}
+}
 
 // checkStore checks that Store.Read finds just what was acknowledged.
 func (s *scene) checkStore() {
 	s.Helper()
-	state := rig.NewState()
+	state := testcluster.NewState()
 	err := s.Store.Read(s.ctx(), state)
 	switch {
 	case s.embedded() && errors.Is(err, errors.ErrUnsupported):
@@ -292,8 +294,8 @@ func (s *scene) await(done <-chan struct{}, what string) {
 	s.Helper()
 	select {
 	case <-done:
-	case <-time.After(rig.Patience):
-		s.Fatalf("waited %v for %s", rig.Patience, what)
+	case <-time.After(testcluster.Patience):
+		s.Fatalf("waited %v for %s", testcluster.Patience, what)
 	}
 }
 
@@ -325,9 +327,9 @@ func (s *scene) mustFail(what string, limit time.Duration, call func(context.Con
 }
 
 // committing returns a call that commits the groups, for mustFail.
-func committing(l *leader, groups ...rig.Group) func(context.Context) error {
+func committing(l *leader, groups ...testcluster.Group) func(context.Context) error {
 	return func(ctx context.Context) error {
-		_, err := l.Commit(ctx, rig.NewBatch(groups...))
+		_, err := l.Commit(ctx, testcluster.NewBatch(groups...))
 		return err
 	}
 }

@@ -5,15 +5,15 @@ import (
 	"maps"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 func fullRestart(s *scene) {
 	l := s.elect(s.Controllers...)
-	s.commit(l, rig.Fill(s.key(), 20, 100))
+	s.commit(l, testcluster.Fill(s.key(), 20, 100))
 	// The highest epoch leaves no commit behind, and must be remembered all the same.
 	s.resign(s.failover(l))
-	rig.Close(s.T, s.Controllers...)
+	testcluster.Close(s.T, s.Controllers...)
 	for i := range s.Members() {
 		s.KillMember(s.T, i)
 	}
@@ -26,7 +26,7 @@ func fullRestart(s *scene) {
 	s.Store = store
 	s.RestartMembers(s.T)
 	s.checkStore()
-	rig.Open(s.T, s.Controllers...)
+	testcluster.Open(s.T, s.Controllers...)
 	s.commit(s.elect(s.Controllers...), s.put("after the restart"))
 }
 
@@ -44,16 +44,16 @@ func foreignDataIsRefused(s *scene) {
 	switch {
 	case err == nil && s.embedded():
 		n := s.except(l.Node)[0]
-		rig.Close(s.T, n)
+		testcluster.Close(s.T, n)
 		if err = n.OpenOn(s.ctx(), stranger); !errors.Is(err, backend.ErrUnusable) {
 			s.Fatalf("Open on the directory of another cluster's node returned %v, want ErrUnusable", err)
 		}
-		rig.Open(s.T, n)
+		testcluster.Open(s.T, n)
 		s.commit(l, s.put("still ours"))
 		s.awaitFollowing(n)
 	case err == nil:
 		// That is right only if the store has given the other cluster a place of its own.
-		state := rig.NewState()
+		state := testcluster.NewState()
 		if err := errors.Join(stranger.Read(s.ctx(), state), state.Data().Diff(nil)); err != nil {
 			s.Fatalf("Ready accepted another ClusterID, want ErrUnusable or an empty place: %v", err)
 		}
@@ -102,7 +102,7 @@ func quorum(s *scene) {
 	}
 
 	s.RestartMembers(s.T)
-	rig.Open(s.T, s.Controllers...)
+	testcluster.Open(s.T, s.Controllers...)
 	s.commitSomehow(s.replace(l, doubtful))
 	s.checkStore()
 }
@@ -117,11 +117,11 @@ func (s *scene) storeLeader() int {
 }
 
 // crash closes a node without a word to its peers.
-func (s *scene) crash(n *rig.Node) {
+func (s *scene) crash(n *testcluster.Node) {
 	s.Helper()
 	n.Link.Cut()
 	n.Link.Drop()
-	rig.Close(s.T, n)
+	testcluster.Close(s.T, n)
 	n.Link.Drop()
 	n.Link.Heal()
 }
@@ -140,14 +140,14 @@ func (s *scene) commitSomehow(l *leader) *leader {
 			return l
 		}
 		if patience.Err() != nil {
-			s.Fatalf("no commit has succeeded in %v, though there is a quorum: %v", rig.Patience, err)
+			s.Fatalf("no commit has succeeded in %v, though there is a quorum: %v", testcluster.Patience, err)
 		}
 		l = s.replace(l, group)
 	}
 }
 
 // replace elects a successor to a leader whose last commit, of one key, may or may not have landed.
-func (s *scene) replace(l *leader, doubtful rig.Group) *leader {
+func (s *scene) replace(l *leader, doubtful testcluster.Group) *leader {
 	s.Helper()
 	s.resign(l)
 	l = s.win(s.except()...)

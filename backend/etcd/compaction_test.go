@@ -14,7 +14,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
 )
 
@@ -42,7 +42,7 @@ func serveMember(t *testing.T, tune func(*tuning)) (s backend.Store, spec member
 		}
 	}()
 	t.Cleanup(func() { <-stopped })
-	must(t, s.Ready(rig.Context(t)))
+	must(t, s.Ready(testcluster.Context(t)))
 	return s, spec, connect(t, clientv3.Config{Endpoints: []string{spec.Client}}), func() {
 		cancel()
 		await(t, stopped, "the member to stop")
@@ -50,7 +50,7 @@ func serveMember(t *testing.T, tune func(*tuning)) (s backend.Store, spec member
 }
 
 func awaitCompaction(t *testing.T, etcd *clientv3.Client, meanwhile func()) {
-	rig.Eventually(t, func() error {
+	testcluster.Eventually(t, func() error {
 		meanwhile()
 		if _, err := etcd.Get(t.Context(), "k", clientv3.WithRev(1)); !errors.Is(err, rpctypes.ErrCompacted) {
 			return fmt.Errorf("reading the first revision gives %w", err)
@@ -129,7 +129,7 @@ func TestLocalMemberShedsDeletedKeysThoughTheWritesNeverPause(t *testing.T) {
 	t.Parallel()
 	_, _, etcd, stop := serveMember(t, func(t *tuning) { t.Retention = time.Hour })
 	defer stop()
-	ctx, created := rig.Context(t), 0
+	ctx, created := testcluster.Context(t), 0
 	churn := func(bytes int) {
 		created++
 		put := clientv3.OpPut(fmt.Sprint(created), strings.Repeat("v", bytes))

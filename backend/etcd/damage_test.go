@@ -16,7 +16,7 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/datadir"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 func TestMemberThatCannotStartNamesTheFileOrPortAndTheRemedy(t *testing.T) {
@@ -24,7 +24,7 @@ func TestMemberThatCannotStartNamesTheFileOrPortAndTheRemedy(t *testing.T) {
 	const snapshotEvery = 20
 	s, spec, etcd, stop := serveMember(t, func(t *tuning) { t.RaftEntries = snapshotEvery })
 	for i := range 2*snapshotEvery - 10 {
-		_, err := etcd.Put(rig.Context(t), fmt.Sprint("k", i), strings.Repeat("v", 2000))
+		_, err := etcd.Put(testcluster.Context(t), fmt.Sprint("k", i), strings.Repeat("v", 2000))
 		must(t, err)
 	}
 	stop()
@@ -87,7 +87,7 @@ func TestMemberThatCannotStartNamesTheFileOrPortAndTheRemedy(t *testing.T) {
 			must(t, c.harm(t))
 			arg, err := json.Marshal(spec)
 			must(t, err)
-			ctx := rig.Context(t)
+			ctx := testcluster.Context(t)
 			output, _ := exec.CommandContext(ctx, os.Args[0], "-kctl.serve", string(arg)).CombinedOutput()
 			must(t, ctx.Err())
 			defer func() {

@@ -10,17 +10,17 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/kctl/kctl/backend/internal/modes"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
 )
 
 func TestControllersFollowEtcdsLeader(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, Driver(), rig.Config{Quorum: 3, FailureTimeout: calm})
-	rig.Open(t, c.Controllers...)
+	c := testcluster.Start(t, Driver(), testcluster.Config{Quorum: 3, FailureTimeout: calm})
+	testcluster.Open(t, c.Controllers...)
 	var leader int
 	allThere := func() (err error) {
-		leader, err = c.Store.Leader(rig.Context(t))
+		leader, err = c.Store.Leader(testcluster.Context(t))
 		for _, n := range c.Controllers {
 			if member := n.Coordinator.(*coordinator).client.currentRoute().member; err == nil && member != leader {
 				return fmt.Errorf("controller %d uses member %d, and %d leads", n.ID, member, leader)
@@ -28,17 +28,17 @@ func TestControllersFollowEtcdsLeader(t *testing.T) {
 		}
 		return err
 	}
-	rig.Eventually(t, allThere)
+	testcluster.Eventually(t, allThere)
 	c.KillMember(t, leader)
-	rig.Eventually(t, allThere)
+	testcluster.Eventually(t, allThere)
 }
 
 func TestMemberAnswersAReadAloneOnlyIfItHasAllThatTheClientHasSeen(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, Driver(), rig.Config{Mode: modes.Classic, FailureTimeout: calm})
-	rig.Open(t, c.Controllers[0])
-	l := rig.Elect(t, c.Controllers[0])
-	commit(t, l, rig.Data{}, rig.Group{rig.Put("k", "v")})
+	c := testcluster.Start(t, Driver(), testcluster.Config{Mode: modes.Classic, FailureTimeout: calm})
+	testcluster.Open(t, c.Controllers[0])
+	l := testcluster.Elect(t, c.Controllers[0])
+	commit(t, l, testcluster.Data{}, testcluster.Group{testcluster.Put("k", "v")})
 
 	s, reads := c.Store.(*store), &readCounter{}
 	reads.root = admin(t, c).ActiveConnection()
@@ -52,7 +52,7 @@ func TestMemberAnswersAReadAloneOnlyIfItHasAllThatTheClientHasSeen(t *testing.T)
 		linearizable int32 // so far
 	}{{0, 1}, {0, 1}, {1 << 40, 2}} {
 		client.see(&pb.ResponseHeader{Revision: step.seen})
-		value, _, err := data{client, s.keys}.Get(rig.Context(t), modes.Data, "k")
+		value, _, err := data{client, s.keys}.Get(testcluster.Context(t), modes.Data, "k")
 		must(t, err)
 		if string(value) != "v" || reads.linearizable.Load() != step.linearizable {
 			t.Errorf("%+v: read %q, after %d linearizable reads", step, value, reads.linearizable.Load())

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
 )
 
@@ -60,14 +60,14 @@ func TestTimeoutThatEtcdCannotHonourIsReported(t *testing.T) {
 
 func TestMembersStopOnSIGTERMWithAndWithoutAQuorum(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, Driver(), rig.Config{Quorum: 3})
-	rig.Open(t, c.Controllers[0])
-	rig.Elect(t, c.Controllers[0])
-	leader, err := c.Store.Leader(rig.Context(t))
+	c := testcluster.Start(t, Driver(), testcluster.Config{Quorum: 3})
+	testcluster.Open(t, c.Controllers[0])
+	testcluster.Elect(t, c.Controllers[0])
+	leader, err := c.Store.Leader(testcluster.Context(t))
 	must(t, err)
 	for i := range c.Members() {
 		member := c.Member((leader + i) % c.Members())
-		rig.Signal(t, member, syscall.SIGTERM)
-		must(t, host.Await(rig.Context(t), member, host.Gone))
+		testcluster.Signal(t, member, syscall.SIGTERM)
+		must(t, host.Await(testcluster.Context(t), member, host.Gone))
 	}
 }

@@ -9,24 +9,24 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
 )
 
 func TestNodesStopOnAStoreThatWasEmptiedOrReplaced(t *testing.T) {
 	t.Parallel()
-	deletePrefix := func(t *testing.T, c *rig.Cluster) {
-		_, err := admin(t, c).Delete(rig.Context(t), "/kctl/", clientv3.WithPrefix())
+	deletePrefix := func(t *testing.T, c *testcluster.Cluster) {
+		_, err := admin(t, c).Delete(testcluster.Context(t), "/kctl/", clientv3.WithPrefix())
 		must(t, err)
 	}
-	loseDisk := func(t *testing.T, c *rig.Cluster) {
+	loseDisk := func(t *testing.T, c *testcluster.Cluster) {
 		c.KillMember(t, 0)
 		must(t, os.RemoveAll(c.Config.Members[0].Dir))
 		c.RestartMembers(t) // which claims it afresh
 	}
 	for name, test := range map[string]struct {
 		mode string
-		harm func(*testing.T, *rig.Cluster)
+		harm func(*testing.T, *testcluster.Cluster)
 		left []string
 	}{
 		"PrefixIsDeleted":          {modes.Batched, deletePrefix, nil},
@@ -35,10 +35,10 @@ func TestNodesStopOnAStoreThatWasEmptiedOrReplaced(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := rig.Start(t, Driver(), rig.Config{Mode: test.mode, FailureTimeout: calm})
-			rig.Open(t, c.Controllers[:2]...)
-			l, broker, ctx := rig.Elect(t, c.Controllers[0]), c.Broker(t, 7), rig.Context(t)
-			commit(t, l, rig.Data{}, rig.Fill("k", 3, 10))
+			c := testcluster.Start(t, Driver(), testcluster.Config{Mode: test.mode, FailureTimeout: calm})
+			testcluster.Open(t, c.Controllers[:2]...)
+			l, broker, ctx := testcluster.Elect(t, c.Controllers[0]), c.Broker(t, 7), testcluster.Context(t)
+			commit(t, l, testcluster.Data{}, testcluster.Fill("k", 3, 10))
 			session, err := broker.Join(ctx, backend.Member{ID: 7})
 			must(t, err)
 			stops := make(chan error, 2)
@@ -46,7 +46,7 @@ func TestNodesStopOnAStoreThatWasEmptiedOrReplaced(t *testing.T) {
 				_, err := c.Controllers[1].Campaign(ctx)
 				stops <- err
 			}()
-			go func() { stops <- rig.ObserveToTheEnd(ctx, broker) }()
+			go func() { stops <- testcluster.ObserveToTheEnd(ctx, broker) }()
 
 			test.harm(t, c)
 			wantStop := func(err error) {
@@ -63,8 +63,8 @@ func TestNodesStopOnAStoreThatWasEmptiedOrReplaced(t *testing.T) {
 			_, err = l.Node.Campaign(ctx)
 			wantStop(err)
 
-			for _, n := range []*rig.Node{l.Node, broker} {
-				rig.Close(t, n)
+			for _, n := range []*testcluster.Node{l.Node, broker} {
+				testcluster.Close(t, n)
 				wantStop(n.OpenOn(ctx, c.Store))
 			}
 			if left := keysUnder(t, admin(t, c), ""); !slices.Equal(left, test.left) {
@@ -76,8 +76,8 @@ func TestNodesStopOnAStoreThatWasEmptiedOrReplaced(t *testing.T) {
 
 func TestNodeThatHasNotHeardOfAnEmptiedStoreWritesNothingInIt(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, Driver(), rig.Config{FailureTimeout: calm})
-	ctx, etcd := rig.Context(t), admin(t, c)
+	c := testcluster.Start(t, Driver(), testcluster.Config{FailureTimeout: calm})
+	ctx, etcd := testcluster.Context(t), admin(t, c)
 	marker, err := etcd.Delete(ctx, "/kctl/cluster", clientv3.WithPrevKV())
 	must(t, err)
 	// Unlike one from Open, this node does not watch the marker.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/backendtest"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 // calm is a failure timeout for tests that do not wait for one.
@@ -34,7 +34,7 @@ func must(tb testing.TB, err error) {
 
 func connect(tb testing.TB, config clientv3.Config) *clientv3.Client {
 	tb.Helper()
-	config.Logger, config.DialTimeout = zap.NewNop(), rig.Patience
+	config.Logger, config.DialTimeout = zap.NewNop(), testcluster.Patience
 	c, err := clientv3.New(config)
 	must(tb, err)
 	tb.Cleanup(func() { _ = c.Close() })
@@ -42,14 +42,14 @@ func connect(tb testing.TB, config clientv3.Config) *clientv3.Client {
 }
 
 // admin returns etcd's own client for a local cluster.
-func admin(tb testing.TB, c *rig.Cluster) *clientv3.Client {
+func admin(tb testing.TB, c *testcluster.Cluster) *clientv3.Client {
 	tb.Helper()
 	return connect(tb, clientv3.Config{Endpoints: c.Store.(*store).target.addrs})
 }
 
 func keysUnder(t *testing.T, c *clientv3.Client, prefix string) []string {
 	t.Helper()
-	reply, err := c.Get(rig.Context(t), prefix, clientv3.WithPrefix(), clientv3.WithKeysOnly())
+	reply, err := c.Get(testcluster.Context(t), prefix, clientv3.WithPrefix(), clientv3.WithKeysOnly())
 	must(t, err)
 	var keys []string
 	for _, kv := range reply.Kvs {
@@ -59,17 +59,17 @@ func keysUnder(t *testing.T, c *clientv3.Client, prefix string) []string {
 }
 
 // commit also applies the groups to want.
-func commit(t *testing.T, l backend.Term, want rig.Data, groups ...rig.Group) {
+func commit(t *testing.T, l backend.Term, want testcluster.Data, groups ...testcluster.Group) {
 	t.Helper()
-	_, err := l.Commit(rig.Context(t), rig.NewBatch(groups...))
+	_, err := l.Commit(testcluster.Context(t), testcluster.NewBatch(groups...))
 	must(t, err)
 	want.Apply(groups...)
 }
 
-func stored(t *testing.T, s backend.Store) rig.Data {
+func stored(t *testing.T, s backend.Store) testcluster.Data {
 	t.Helper()
-	state := rig.NewState()
-	must(t, s.Read(rig.Context(t), state))
+	state := testcluster.NewState()
+	must(t, s.Read(testcluster.Context(t), state))
 	return state.Data()
 }
 
@@ -77,7 +77,7 @@ func await(t *testing.T, done <-chan struct{}, what string) {
 	t.Helper()
 	select {
 	case <-done:
-	case <-rig.Context(t).Done():
+	case <-testcluster.Context(t).Done():
 		t.Fatalf("waited in vain for %s", what)
 	}
 }

@@ -18,7 +18,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/testing/testcert"
 )
@@ -36,8 +36,8 @@ func usersEtcd(t *testing.T, quota int64) (*clientv3.Client, backend.Options) {
 	config.Dir, config.BcryptCost, config.EnableGRPCGateway = t.TempDir(), uint(bcrypt.MinCost), false
 	config.QuotaBackendBytes = quota
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
-	config.ListenClientUrls = []url.URL{{Scheme: "https", Host: rig.Addr(taken[0])}}
-	config.ListenPeerUrls = []url.URL{{Scheme: "http", Host: rig.Addr(taken[1])}}
+	config.ListenClientUrls = []url.URL{{Scheme: "https", Host: testcluster.Addr(taken[0])}}
+	config.ListenPeerUrls = []url.URL{{Scheme: "http", Host: testcluster.Addr(taken[1])}}
 	config.AdvertiseClientUrls, config.AdvertisePeerUrls = config.ListenClientUrls, config.ListenPeerUrls
 	config.InitialCluster = config.InitialClusterFromName(config.Name)
 	config.ClientTLSInfo = transport.TLSInfo{TrustedCAFile: certs.CA, CertFile: certs.Cert, KeyFile: certs.Key, ClientCertAuth: true}
@@ -46,7 +46,7 @@ func usersEtcd(t *testing.T, quota int64) (*clientv3.Client, backend.Options) {
 	t.Cleanup(server.Close)
 	await(t, server.Server.ReadyNotify(), "etcd to start")
 
-	endpoint, ctx := config.ListenClientUrls[0].String(), rig.Context(t)
+	endpoint, ctx := config.ListenClientUrls[0].String(), testcluster.Context(t)
 	access := clientv3.Config{Endpoints: []string{endpoint}, TLS: certs.Config(t)}
 	setup := connect(t, access)
 	for _, user := range []string{"root", "kctl"} {
@@ -79,7 +79,7 @@ func TestUsersOwnEtcd(t *testing.T) {
 	root, options := usersEtcd(t, 0)
 	options[prefixKey] = "/apps/kctl"
 	put := func(t *testing.T, key, value string) {
-		_, err := root.Put(rig.Context(t), key, value)
+		_, err := root.Put(testcluster.Context(t), key, value)
 		must(t, err)
 	}
 	configure := func(t *testing.T, c backend.Config) backend.Store {
@@ -97,32 +97,32 @@ func TestUsersOwnEtcd(t *testing.T) {
 
 	for _, mode := range []string{modes.Batched, modes.LogMode} {
 		t.Run("ScratchClusterFitsStockLimitsAndLeavesNothing/"+mode, func(t *testing.T) {
-			c := rig.Start(t, Driver(), rig.Config{Mode: mode, Options: options, FailureTimeout: calm})
+			c := testcluster.Start(t, Driver(), testcluster.Config{Mode: mode, Options: options, FailureTimeout: calm})
 			if c.Members() != 0 {
 				t.Fatal("kctl started members beside the user's etcd")
 			}
-			rig.Open(t, c.Controllers[0])
-			l, want := rig.Elect(t, c.Controllers[0]), rig.Data{}
-			commit(t, l, want, rig.Fill("many", 600, 10), rig.Fill("large", 4, rig.MaxValueBytes), rig.Fill("middling", 100, 20_000))
+			testcluster.Open(t, c.Controllers[0])
+			l, want := testcluster.Elect(t, c.Controllers[0]), testcluster.Data{}
+			commit(t, l, want, testcluster.Fill("many", 600, 10), testcluster.Fill("large", 4, testcluster.MaxValueBytes), testcluster.Fill("middling", 100, 20_000))
 			must(t, stored(t, c.Store).Diff(want))
 			for _, key := range keysUnder(t, root, "") {
 				if !strings.HasPrefix(key, "/apps/kctl/scratch/"+c.Config.ClusterID+"/") {
 					t.Fatalf("kctl wrote %s", key)
 				}
 			}
-			rig.Close(t, l.Node)
-			must(t, c.Store.Erase(rig.Context(t)))
+			testcluster.Close(t, l.Node)
+			must(t, c.Store.Erase(testcluster.Context(t)))
 			wantKeys(t, "")
 		})
 	}
 
 	t.Run("TermOutlivesItsAuthToken", func(t *testing.T) {
-		c := rig.Start(t, Driver(), rig.Config{Options: options, FailureTimeout: calm})
-		rig.Open(t, c.Controllers[0])
-		l := rig.Elect(t, c.Controllers[0])
-		_, err := root.UserChangePassword(rig.Context(t), "kctl", password) // which revokes the user's tokens
+		c := testcluster.Start(t, Driver(), testcluster.Config{Options: options, FailureTimeout: calm})
+		testcluster.Open(t, c.Controllers[0])
+		l := testcluster.Elect(t, c.Controllers[0])
+		_, err := root.UserChangePassword(testcluster.Context(t), "kctl", password) // which revokes the user's tokens
 		must(t, err)
-		commit(t, l, rig.Data{}, rig.Fill("k", 1, 1))
+		commit(t, l, testcluster.Data{}, testcluster.Fill("k", 1, 1))
 	})
 
 	t.Run("EraseLeavesEveryoneElsesKeys", func(t *testing.T) {
@@ -131,12 +131,12 @@ func TestUsersOwnEtcd(t *testing.T) {
 		lasting := configure(t, backend.Config{ClusterID: "b", Options: o})
 		longer := configure(t, backend.Config{ClusterID: "ab", Options: o, Scratch: true})
 		for _, s := range []backend.Store{scratch, lasting, longer} {
-			must(t, s.Ready(rig.Context(t)))
+			must(t, s.Ready(testcluster.Context(t)))
 		}
 		put(t, "/apps/shared-not", "theirs")
 		put(t, "/apps/shared/note", "theirs")
-		must(t, scratch.Erase(rig.Context(t)))
-		must(t, lasting.Erase(rig.Context(t)))
+		must(t, scratch.Erase(testcluster.Context(t)))
+		must(t, lasting.Erase(testcluster.Context(t)))
 		wantKeys(t, "/apps/shared", "/apps/shared-not", "/apps/shared/note", "/apps/shared/scratch/ab/cluster")
 	})
 
@@ -144,26 +144,26 @@ func TestUsersOwnEtcd(t *testing.T) {
 		put(t, "/apps/taken/data/x", "theirs")
 		o := with(options, prefixKey, "/apps/taken")
 		s := configure(t, backend.Config{ClusterID: "a", Options: o})
-		wantError(t, s.Ready(rig.Context(t)), backend.ErrUnusable, "/apps/taken/", "not kctl's")
-		wantError(t, s.Erase(rig.Context(t)), backend.ErrUnusable)
-		wantError(t, configure(t, backend.Config{ClusterID: "a", Options: o, Scratch: true}).Ready(rig.Context(t)), backend.ErrUnusable)
+		wantError(t, s.Ready(testcluster.Context(t)), backend.ErrUnusable, "/apps/taken/", "not kctl's")
+		wantError(t, s.Erase(testcluster.Context(t)), backend.ErrUnusable)
+		wantError(t, configure(t, backend.Config{ClusterID: "a", Options: o, Scratch: true}).Ready(testcluster.Context(t)), backend.ErrUnusable)
 		wantKeys(t, "/apps/taken", "/apps/taken/data/x")
 	})
 
 	t.Run("CertificateIsNamedWhereItIsTheLogin", func(t *testing.T) {
 		certified := with(with(options, userKey, ""), passwordKey, "")
 		s := configure(t, backend.Config{ClusterID: "a", Options: certified})
-		wantError(t, s.Ready(rig.Context(t)), nil, "the common name in cert_file")
+		wantError(t, s.Ready(testcluster.Context(t)), nil, "the common name in cert_file")
 
-		_, err := root.UserAddWithOptions(rig.Context(t), "certified", "", &clientv3.UserAddOptions{NoPassword: true})
+		_, err := root.UserAddWithOptions(testcluster.Context(t), "certified", "", &clientv3.UserAddOptions{NoPassword: true})
 		must(t, err)
 		s = configure(t, backend.Config{ClusterID: "a", Options: with(options, userKey, "certified")})
-		wantError(t, s.Ready(rig.Context(t)), nil, "leave out user and password")
+		wantError(t, s.Ready(testcluster.Context(t)), nil, "leave out user and password")
 	})
 
 	t.Run("MissingCertificateIsNamed", func(t *testing.T) {
 		s := configure(t, backend.Config{ClusterID: "a", Options: with(with(options, modes.CertFileKey, ""), modes.KeyFileKey, "")})
-		wantError(t, s.Ready(rig.Context(t)), nil, modes.CertFileKey)
+		wantError(t, s.Ready(testcluster.Context(t)), nil, modes.CertFileKey)
 	})
 
 	for name, c := range map[string]struct{ key, value, want string }{
@@ -172,7 +172,7 @@ func TestUsersOwnEtcd(t *testing.T) {
 		"UnknownAuthority": {modes.CAFileKey, testcert.New(t).CA, "x509"},
 	} {
 		t.Run(name+"FailsWithoutWaitingOrShowingTheSecret", func(t *testing.T) {
-			s, ctx := configure(t, backend.Config{ClusterID: "a", Options: with(options, c.key, c.value)}), rig.Context(t)
+			s, ctx := configure(t, backend.Config{ClusterID: "a", Options: with(options, c.key, c.value)}), testcluster.Context(t)
 			err := s.Ready(ctx)
 			wantError(t, err, nil, c.want)
 			must(t, ctx.Err())
@@ -185,15 +185,15 @@ func TestUsersOwnEtcd(t *testing.T) {
 
 func TestOlderServersAreReadInPagesAtOneRevision(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, Driver(), rig.Config{FailureTimeout: calm})
-	rig.Open(t, c.Controllers[0])
-	l := rig.Elect(t, c.Controllers[0])
-	commit(t, l, rig.Data{}, rig.Fill("k", 5, 1))
+	c := testcluster.Start(t, Driver(), testcluster.Config{FailureTimeout: calm})
+	testcluster.Open(t, c.Controllers[0])
+	l := testcluster.Elect(t, c.Controllers[0])
+	commit(t, l, testcluster.Data{}, testcluster.Fill("k", 5, 1))
 	request := under("/kctl/data/").request()
 	request.Limit = 2
 	var keys []string
-	must(t, scanByLimit(rig.Context(t), pb.NewKVClient(admin(t, c).ActiveConnection()), request, func(page []*mvccpb.KeyValue) bool {
-		commit(t, l, rig.Data{}, rig.Group{rig.Delete("k-4"), rig.Put("late", "x")})
+	must(t, scanByLimit(testcluster.Context(t), pb.NewKVClient(admin(t, c).ActiveConnection()), request, func(page []*mvccpb.KeyValue) bool {
+		commit(t, l, testcluster.Data{}, testcluster.Group{testcluster.Delete("k-4"), testcluster.Put("late", "x")})
 		for _, kv := range page {
 			keys = append(keys, strings.TrimPrefix(string(kv.Key), "/kctl/data/"))
 		}

@@ -15,12 +15,12 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 func revoke(t *testing.T, etcd *clientv3.Client, id int64) {
 	t.Helper()
-	_, err := etcd.Revoke(rig.Context(t), clientv3.LeaseID(id))
+	_, err := etcd.Revoke(testcluster.Context(t), clientv3.LeaseID(id))
 	must(t, err)
 }
 
@@ -28,18 +28,18 @@ func TestPausedHolderIsRefusedByTheStore(t *testing.T) {
 	t.Parallel()
 	for _, mode := range []string{modes.Batched, modes.LogMode} {
 		t.Run(mode, func(t *testing.T) {
-			c := rig.Start(t, Driver(), rig.Config{Mode: mode, FailureTimeout: calm})
-			rig.Open(t, c.Controllers...)
-			old, want := rig.Elect(t, c.Controllers[0]), rig.Data{}
+			c := testcluster.Start(t, Driver(), testcluster.Config{Mode: mode, FailureTimeout: calm})
+			testcluster.Open(t, c.Controllers...)
+			old, want := testcluster.Elect(t, c.Controllers[0]), testcluster.Data{}
 			held := old.Term.(*term).lease
 
 			// As after a pause, the timer has fired. While the lease lasts, etcd still takes the write.
 			held.end(errCutOff)
-			commit(t, old, want, rig.Group{rig.Put("k", "while the lease lasts")})
+			commit(t, old, want, testcluster.Group{testcluster.Put("k", "while the lease lasts")})
 
 			revoke(t, admin(t, c), held.id)
-			commit(t, rig.Elect(t, c.Controllers[1]), want, rig.Group{rig.Put("k", "from the successor")})
-			_, err := old.Commit(rig.Context(t), rig.NewBatch(rig.Group{rig.Put("k", "too late")}))
+			commit(t, testcluster.Elect(t, c.Controllers[1]), want, testcluster.Group{testcluster.Put("k", "from the successor")})
+			_, err := old.Commit(testcluster.Context(t), testcluster.NewBatch(testcluster.Group{testcluster.Put("k", "too late")}))
 			wantError(t, err, backend.ErrFenced)
 			must(t, stored(t, c.Store).Diff(want))
 		})
@@ -48,29 +48,29 @@ func TestPausedHolderIsRefusedByTheStore(t *testing.T) {
 
 func TestCandidateWhoseLeaseExpiredDoesNotWin(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, Driver(), rig.Config{FailureTimeout: calm})
-	rig.Open(t, c.Controllers[0])
+	c := testcluster.Start(t, Driver(), testcluster.Config{FailureTimeout: calm})
+	testcluster.Open(t, c.Controllers[0])
 	node, etcd := c.Controllers[0].Coordinator.(*coordinator), admin(t, c)
-	l, err := node.client.grant(rig.Context(t))
+	l, err := node.client.grant(testcluster.Context(t))
 	must(t, err)
 	revoke(t, etcd, l.id)
 
-	won, err := (&candidacy{coordinator: node, lease: l}).claim(rig.Context(t))
+	won, err := (&candidacy{coordinator: node, lease: l}).claim(testcluster.Context(t))
 	if won || !lost(err) {
 		t.Fatalf("a claim with an expired lease returned %t, %v", won, err)
 	}
-	if next := rig.Elect(t, c.Controllers[0]); next.Epoch() != 1 {
+	if next := testcluster.Elect(t, c.Controllers[0]); next.Epoch() != 1 {
 		t.Errorf("the first real term has epoch %d, want 1", next.Epoch())
 	}
 }
 
 func TestClusterSurvivesTheLossOfAllLeasesAtOnce(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, Driver(), rig.Config{FailureTimeout: calm})
-	rig.Open(t, c.Controllers...)
-	ctx, etcd := rig.Context(t), admin(t, c)
-	old, want := rig.Elect(t, c.Controllers[0]), rig.Data{}
-	commit(t, old, want, rig.Fill("before", 10, 10))
+	c := testcluster.Start(t, Driver(), testcluster.Config{FailureTimeout: calm})
+	testcluster.Open(t, c.Controllers...)
+	ctx, etcd := testcluster.Context(t), admin(t, c)
+	old, want := testcluster.Elect(t, c.Controllers[0]), testcluster.Data{}
+	commit(t, old, want, testcluster.Fill("before", 10, 10))
 	broker, member := c.Broker(t, 7), backend.Member{ID: 7, Incarnation: 1}
 	session, err := broker.Join(ctx, member)
 	must(t, err)
@@ -83,7 +83,7 @@ func TestClusterSurvivesTheLossOfAllLeasesAtOnce(t *testing.T) {
 		campaigned <- err
 	}()
 	var waiting []*lease
-	rig.Eventually(t, func() error {
+	testcluster.Eventually(t, func() error {
 		if waiting = c.Controllers[1].Coordinator.(*coordinator).client.liveLeases(); len(waiting) == 0 {
 			return errors.New("the standby has no lease yet")
 		}
@@ -114,9 +114,9 @@ func TestClusterSurvivesTheLossOfAllLeasesAtOnce(t *testing.T) {
 
 func TestWriteThatArrivesAfterABarrierDoesNotLand(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, Driver(), rig.Config{FailureTimeout: calm})
-	rig.Open(t, c.Controllers[0])
-	l, ctx := rig.Elect(t, c.Controllers[0]).Term.(*term), rig.Context(t)
+	c := testcluster.Start(t, Driver(), testcluster.Config{FailureTimeout: calm})
+	testcluster.Open(t, c.Controllers[0])
+	l, ctx := testcluster.Elect(t, c.Controllers[0]).Term.(*term), testcluster.Context(t)
 	keys := l.node.keys
 	late := &pb.TxnRequest{Compare: []*pb.Compare{keys.fence().holds(l.fence)}, Success: []*pb.RequestOp{single(keys.root+"late").put(nil, 0)}}
 	for _, want := range []bool{true, false} {
@@ -131,8 +131,8 @@ func TestWriteThatArrivesAfterABarrierDoesNotLand(t *testing.T) {
 
 func TestLateRequestOfAnAbandonedJoinDoesNotTakeOverTheMember(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, Driver(), rig.Config{FailureTimeout: calm})
-	node, ctx, member := c.Broker(t, 7).Coordinator.(*coordinator), rig.Context(t), backend.Member{ID: 7}
+	c := testcluster.Start(t, Driver(), testcluster.Config{FailureTimeout: calm})
+	node, ctx, member := c.Broker(t, 7).Coordinator.(*coordinator), testcluster.Context(t), backend.Member{ID: 7}
 	abandoned, err := node.client.grant(ctx)
 	must(t, err)
 	session, err := node.Join(ctx, member)
@@ -150,17 +150,17 @@ func TestLateRequestOfAnAbandonedJoinDoesNotTakeOverTheMember(t *testing.T) {
 
 func TestTermAndSessionsOutliveAFailedStoreMember(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, Driver(), rig.Config{Mode: modes.LogMode, Quorum: 3, FailureTimeout: calm})
-	rig.Open(t, c.Controllers...)
-	l, want := rig.Elect(t, c.Controllers[0]), rig.Data{}
-	session, err := c.Broker(t, 7).Join(rig.Context(t), backend.Member{ID: 7})
+	c := testcluster.Start(t, Driver(), testcluster.Config{Mode: modes.LogMode, Quorum: 3, FailureTimeout: calm})
+	testcluster.Open(t, c.Controllers...)
+	l, want := testcluster.Elect(t, c.Controllers[0]), testcluster.Data{}
+	session, err := c.Broker(t, 7).Join(testcluster.Context(t), backend.Member{ID: 7})
 	must(t, err)
 	check := func(after string) {
 		t.Helper()
-		commit(t, l, want, rig.Fill(after, 10, 100))
-		must(t, l.Confirm(rig.Context(t)))
+		commit(t, l, want, testcluster.Fill(after, 10, 100))
+		must(t, l.Confirm(testcluster.Context(t)))
 		for _, n := range c.Controllers {
-			rig.Eventually(t, func() error { return n.State.Data().Diff(want) })
+			testcluster.Eventually(t, func() error { return n.State.Data().Diff(want) })
 		}
 		if err := context.Cause(session.(*lease).ctx); err != nil {
 			t.Fatalf("after the %s, the session ended: %v", after, err)
@@ -168,13 +168,13 @@ func TestTermAndSessionsOutliveAFailedStoreMember(t *testing.T) {
 	}
 
 	inUse := l.Term.(*term).node.client.currentRoute().member
-	rig.Signal(t, c.Member(inUse), syscall.SIGSTOP)
+	testcluster.Signal(t, c.Member(inUse), syscall.SIGSTOP)
 	check("pause")
 	// It is not resumed: a leader that wakes after a TTL may revoke live leases before it learns of its successor.
 	c.KillMember(t, inUse)
 	c.RestartMembers(t)
 
-	leader, err := c.Store.Leader(rig.Context(t))
+	leader, err := c.Store.Leader(testcluster.Context(t))
 	must(t, err)
 	c.KillMember(t, leader)
 	check("kill")
@@ -189,22 +189,22 @@ func TestOneCallsRefusalIsNoneOfTheOthers(t *testing.T) {
 
 func TestExhaustedQuotaFailsClearlyAndLosesNothing(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, Driver(), rig.Config{FailureTimeout: calm, Options: backend.Options{quotaKey: "2000000"}})
-	rig.Open(t, c.Controllers[0])
-	l, want := rig.Elect(t, c.Controllers[0]), rig.Data{}
-	var last rig.Group
+	c := testcluster.Start(t, Driver(), testcluster.Config{FailureTimeout: calm, Options: backend.Options{quotaKey: "2000000"}})
+	testcluster.Open(t, c.Controllers[0])
+	l, want := testcluster.Elect(t, c.Controllers[0]), testcluster.Data{}
+	var last testcluster.Group
 	var err error
 	for i := 0; err == nil; i++ {
 		if i == 1000 {
 			t.Fatal("100 MB fitted into a quota of 2 MB")
 		}
 		want.Apply(last)
-		last = rig.Fill(fmt.Sprint("k", i), 1, 100_000)
-		_, err = l.Commit(rig.Context(t), rig.NewBatch(last))
+		last = testcluster.Fill(fmt.Sprint("k", i), 1, 100_000)
+		_, err = l.Commit(testcluster.Context(t), testcluster.NewBatch(last))
 	}
 	wantError(t, err, backend.ErrUnknownOutcome, "space exceeded", quotaKey)
 	must(t, l.Node.State.Data().Diff(want))
-	check := func(got rig.Data) {
+	check := func(got testcluster.Data) {
 		t.Helper()
 		delete(got, last[0].Key)
 		must(t, got.Diff(want))
@@ -212,23 +212,23 @@ func TestExhaustedQuotaFailsClearlyAndLosesNothing(t *testing.T) {
 	check(stored(t, c.Store))
 
 	// The advice works.
-	rig.Close(t, l.Node)
+	testcluster.Close(t, l.Node)
 	c.KillMember(t, 0)
 	c.Config.Options = maps.Clone(c.Config.Options)
 	c.Config.Options[quotaKey] = "200000000"
 	c.Store, err = Driver().Configure(c.Config)
 	must(t, err)
 	c.RestartMembers(t)
-	rig.Open(t, l.Node)
-	l = rig.Elect(t, l.Node)
+	testcluster.Open(t, l.Node)
+	l = testcluster.Elect(t, l.Node)
 	check(l.Node.State.Data())
-	commit(t, l, want, rig.Fill("after", 1, 100_000))
+	commit(t, l, want, testcluster.Fill("after", 1, 100_000))
 }
 
 func TestCancelledCampaignDoesNotHoldTheController(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, Driver(), rig.Config{FailureTimeout: calm})
-	rig.Open(t, c.Controllers[0])
+	c := testcluster.Start(t, Driver(), testcluster.Config{FailureTimeout: calm})
+	testcluster.Open(t, c.Controllers[0])
 	node := c.Controllers[0].Coordinator.(*coordinator)
 	// The deadlines fall before, within and after the steps of a campaign.
 	for wait := 50 * time.Microsecond; wait < 50*time.Millisecond; wait = wait * 5 / 4 {
@@ -236,9 +236,9 @@ func TestCancelledCampaignDoesNotHoldTheController(t *testing.T) {
 		won, err := node.Campaign(ctx)
 		cancel()
 		if err == nil {
-			must(t, won.Resign(rig.Context(t)))
+			must(t, won.Resign(testcluster.Context(t)))
 		}
-		kv, err := node.client.get(rig.Context(t), control, node.keys.controller())
+		kv, err := node.client.get(testcluster.Context(t), control, node.keys.controller())
 		must(t, err)
 		if leases := node.client.liveLeases(); kv != nil || len(leases) > 0 {
 			t.Fatalf("a campaign of %v left the controller key %v, and %d leases", wait, kv, len(leases))

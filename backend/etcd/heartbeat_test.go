@@ -10,7 +10,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
 )
 
@@ -25,9 +25,9 @@ func TestManyLeasesAreRenewedInAFewRoundTrips(t *testing.T) {
 	c, err := newClient(target{addrs: []string{addr}, ttl: time.Hour}, host.Dial, 0)
 	must(t, err)
 	defer c.close()
-	rig.Eventually(t, member.sawFirstRound)
+	testcluster.Eventually(t, member.sawFirstRound)
 	for range leases {
-		_, err := c.grant(rig.Context(t))
+		_, err := c.grant(testcluster.Context(t))
 		must(t, err)
 	}
 
@@ -36,7 +36,7 @@ func TestManyLeasesAreRenewedInAFewRoundTrips(t *testing.T) {
 	select {
 	case r := <-finished:
 		must(t, r.err)
-	case <-rig.Context(t).Done():
+	case <-testcluster.Context(t).Done():
 		t.Fatalf("fewer than %d renewals were under way at once", member.batch)
 	}
 	member.mu.Lock()

@@ -8,30 +8,30 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 func TestTrimmedLog(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, Driver(), rig.Config{Mode: modes.LogMode, FailureTimeout: calm, Options: backend.Options{modes.SnapshotBytesKey: "100000"}})
-	rig.Open(t, c.Controllers[:2]...)
+	c := testcluster.Start(t, Driver(), testcluster.Config{Mode: modes.LogMode, FailureTimeout: calm, Options: backend.Options{modes.SnapshotBytesKey: "100000"}})
+	testcluster.Open(t, c.Controllers[:2]...)
 	etcd, behind := admin(t, c), c.Controllers[1]
-	l, want := rig.Elect(t, c.Controllers[0]), rig.Data{}
-	commit(t, l, want, rig.Fill("first", 1, 10))
-	rig.Eventually(t, func() error { return behind.State.Data().Diff(want) })
+	l, want := testcluster.Elect(t, c.Controllers[0]), testcluster.Data{}
+	commit(t, l, want, testcluster.Fill("first", 1, 10))
+	testcluster.Eventually(t, func() error { return behind.State.Data().Diff(want) })
 	const abandoned = "/kctl/snap/0_1_0"
-	_, err := etcd.Put(rig.Context(t), abandoned, "from a term that died")
+	_, err := etcd.Put(testcluster.Context(t), abandoned, "from a term that died")
 	must(t, err)
 
 	// A state of 600 kB, in two chunks, is rewritten many times.
 	behind.Link.Cut()
-	rewrite := func() { commit(t, l, want, rig.Fill("k", 6, 100_000)) }
+	rewrite := func() { commit(t, l, want, testcluster.Fill("k", 6, 100_000)) }
 	for range 12 {
 		rewrite()
 	}
 	// A snapshot that finishes last may be an old one, and only a commit starts the next.
-	rig.Eventually(t, func() error {
-		commit(t, l, want, rig.Fill("tiny", 1, 1))
+	testcluster.Eventually(t, func() error {
+		commit(t, l, want, testcluster.Fill("tiny", 1, 1))
 		log, snap := keysUnder(t, etcd, "/kctl/log/"), keysUnder(t, etcd, "/kctl/snap/")
 		if log[0] < "/kctl/log/0000000000000010" || len(snap) != 2 || snap[0] == abandoned {
 			rewrite()
@@ -43,18 +43,18 @@ func TestTrimmedLog(t *testing.T) {
 	behind.Link.Heal()
 
 	t.Run("StandbyThatWasTrimmedPastResetsFromASnapshot", func(t *testing.T) {
-		rig.Eventually(t, func() error { return behind.State.Data().Diff(want) })
+		testcluster.Eventually(t, func() error { return behind.State.Data().Diff(want) })
 	})
 
 	// The last entry must be one that no snapshot covers, so the next term takes none.
-	must(t, l.Resign(rig.Context(t)))
-	rig.Close(t, c.Controllers...)
+	must(t, l.Resign(testcluster.Context(t)))
+	testcluster.Close(t, c.Controllers...)
 	c.Config.Options[modes.SnapshotBytesKey] = "1000000000"
 	c.Store, err = Driver().Configure(c.Config)
 	must(t, err)
-	rig.Open(t, l.Node)
-	commit(t, rig.Elect(t, l.Node), want, rig.Fill("last", 1, 10))
-	rig.Close(t, l.Node)
+	testcluster.Open(t, l.Node)
+	commit(t, testcluster.Elect(t, l.Node), want, testcluster.Fill("last", 1, 10))
+	testcluster.Close(t, l.Node)
 	must(t, stored(t, c.Store).Diff(want))
 
 	log := keysUnder(t, etcd, "/kctl/log/")
@@ -67,7 +67,7 @@ func TestTrimmedLog(t *testing.T) {
 	for name, key := range map[string]string{"Entry": log[len(log)-1], "SnapshotChunk": chunk, "Tail": "/kctl/head/tail"} {
 		for _, harm := range []string{"missing", "damaged"} {
 			t.Run("HarmIsNamed/"+name+"/"+harm, func(t *testing.T) {
-				ctx := rig.Context(t)
+				ctx := testcluster.Context(t)
 				before, err := etcd.Get(ctx, key)
 				must(t, err)
 				value := string(before.Kvs[0].Value)
@@ -77,19 +77,19 @@ func TestTrimmedLog(t *testing.T) {
 					_, err = etcd.Put(ctx, key, value[:len(value)-1])
 				}
 				must(t, err)
-				state := rig.NewState()
+				state := testcluster.NewState()
 				wantError(t, c.Store.Read(ctx, state), backend.ErrUnusable, path.Base(key)+" is "+harm)
 				if name == "SnapshotChunk" && len(state.Data()) > 0 {
 					t.Error("half a snapshot was loaded")
 				}
 
-				rig.Open(t, l.Node)
+				testcluster.Open(t, l.Node)
 				won, err := l.Node.Campaign(ctx)
 				if err == nil {
 					err = won.Load(ctx)
 				}
 				wantError(t, err, backend.ErrUnusable, path.Base(key)+" is "+harm)
-				rig.Close(t, l.Node)
+				testcluster.Close(t, l.Node)
 				_, err = etcd.Put(ctx, key, value)
 				must(t, err)
 			})
@@ -98,13 +98,13 @@ func TestTrimmedLog(t *testing.T) {
 }
 
 // isNeeded tells a chunk of the newest snapshot from one that a resignation left behind.
-func isNeeded(t *testing.T, c *rig.Cluster, key string) bool {
-	etcd, ctx := admin(t, c), rig.Context(t)
+func isNeeded(t *testing.T, c *testcluster.Cluster, key string) bool {
+	etcd, ctx := admin(t, c), testcluster.Context(t)
 	before, err := etcd.Get(ctx, key)
 	must(t, err)
 	_, err = etcd.Delete(ctx, key)
 	must(t, err)
-	needed := c.Store.Read(ctx, rig.NewState()) != nil
+	needed := c.Store.Read(ctx, testcluster.NewState()) != nil
 	_, err = etcd.Put(ctx, key, string(before.Kvs[0].Value))
 	must(t, err)
 	return needed

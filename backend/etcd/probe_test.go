@@ -18,7 +18,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
 )
 
@@ -26,7 +26,7 @@ func probe(t *testing.T, c backend.Config) (backend.Report, error) {
 	c.FailureTimeout = calm
 	s, err := Driver().Configure(c)
 	must(t, err)
-	err = s.(backend.Prober).Probe(rig.Context(t))
+	err = s.(backend.Prober).Probe(testcluster.Context(t))
 	return s.Report(), err
 }
 
@@ -81,11 +81,11 @@ func TestReportHasOnlyWhatTheServersSaid(t *testing.T) {
 func TestUsersEtcdThatDoesNotServeIsNamedWithTheCause(t *testing.T) {
 	t.Parallel()
 	_, secure := usersEtcd(t, 0)
-	c := rig.Start(t, Driver(), rig.Config{Quorum: 3})
+	c := testcluster.Start(t, Driver(), testcluster.Config{Quorum: 3})
 	c.KillMember(t, 0)
 	c.KillMember(t, 1)
 	addrs := c.Store.(*store).target.addrs
-	rig.Eventually(t, func() error {
+	testcluster.Eventually(t, func() error {
 		if status := c.Store.(*store).statuses(t.Context())[2]; status == nil || status.Leader != 0 {
 			return fmt.Errorf("the last member has the status %v", status)
 		}
@@ -98,9 +98,9 @@ func TestUsersEtcdThatDoesNotServeIsNamedWithTheCause(t *testing.T) {
 		strings.TrimPrefix(secure[endpointsKey], "https://"): "https://",
 	}
 	options := backend.Options{endpointsKey: strings.Join(slices.Collect(maps.Keys(causes)), ",")}
-	s, err := Driver().Configure(backend.Config{FailureTimeout: rig.Patience, Options: options})
+	s, err := Driver().Configure(backend.Config{FailureTimeout: testcluster.Patience, Options: options})
 	must(t, err)
-	ctx := rig.Context(t)
+	ctx := testcluster.Context(t)
 	err = s.Ready(ctx)
 	must(t, ctx.Err())
 	for addr, cause := range causes {
@@ -166,16 +166,16 @@ func (s *olderServer) Status(ctx context.Context, r *pb.StatusRequest) (*pb.Stat
 func TestLeasesAreRenewedThroughEtcdsProxy(t *testing.T) {
 	t.Parallel()
 	root, _ := usersEtcd(t, 0)
-	s, err := Driver().Configure(backend.Config{FailureTimeout: rig.Patience, Options: backend.Options{endpointsKey: olderRelease(t, root, nil)}})
+	s, err := Driver().Configure(backend.Config{FailureTimeout: testcluster.Patience, Options: backend.Options{endpointsKey: olderRelease(t, root, nil)}})
 	must(t, err)
 	c, err := newClient(s.(*store).target, host.Dial, 0)
 	must(t, err)
 	defer c.close()
 	for range leasesPerStream + 1 {
-		_, err := c.grant(rig.Context(t))
+		_, err := c.grant(testcluster.Context(t))
 		must(t, err)
 	}
-	if must(t, c.renew(rig.Context(t), c.conns[0][control], &round{})); len(c.liveLeases()) != leasesPerStream+1 {
+	if must(t, c.renew(testcluster.Context(t), c.conns[0][control], &round{})); len(c.liveLeases()) != leasesPerStream+1 {
 		t.Errorf("%d leases are left", len(c.liveLeases()))
 	}
 }

@@ -8,19 +8,19 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/testing/need"
 )
 
-func establish(t *testing.T, c *rig.Cluster) {
+func establish(t *testing.T, c *testcluster.Cluster) {
 	c.Config.Established = true
 	var err error
 	c.Store, err = Driver().Configure(c.Config)
 	must(t, err)
 }
 
-func statusOf(t *testing.T, c *rig.Cluster, member int) (status *pb.StatusResponse) {
-	rig.Eventually(t, func() error {
+func statusOf(t *testing.T, c *testcluster.Cluster, member int) (status *pb.StatusResponse) {
+	testcluster.Eventually(t, func() error {
 		status = c.Store.(*store).statuses(t.Context())[member]
 		if status.GetLeader() == 0 {
 			return fmt.Errorf("member %d follows no leader", member)
@@ -33,11 +33,11 @@ func statusOf(t *testing.T, c *rig.Cluster, member int) (status *pb.StatusRespon
 func TestEmptiedMemberComesBackUnderANewID(t *testing.T) {
 	need.Slow(t)
 	t.Parallel()
-	c := rig.Start(t, Driver(), rig.Config{Quorum: 3, FailureTimeout: calm})
-	rig.Open(t, c.Controllers[0])
-	want := rig.Data{}
-	commit(t, rig.Elect(t, c.Controllers[0]), want, rig.Fill("k", 3, 10))
-	rig.Close(t, c.Controllers[0])
+	c := testcluster.Start(t, Driver(), testcluster.Config{Quorum: 3, FailureTimeout: calm})
+	testcluster.Open(t, c.Controllers[0])
+	want := testcluster.Data{}
+	commit(t, testcluster.Elect(t, c.Controllers[0]), want, testcluster.Fill("k", 3, 10))
+	testcluster.Close(t, c.Controllers[0])
 	old := statusOf(t, c, 0).Header.MemberId
 
 	// With all of them down, no other member can tell it that its id has been used.
@@ -52,14 +52,14 @@ func TestEmptiedMemberComesBackUnderANewID(t *testing.T) {
 	}
 
 	c.KillMember(t, 1)
-	stored := rig.NewState()
-	must(t, c.Store.Read(rig.Context(t), stored))
+	stored := testcluster.NewState()
+	must(t, c.Store.Read(testcluster.Context(t), stored))
 	must(t, stored.Data().Diff(want))
 }
 
 func TestEstablishedClusterIsNotStartedWithoutAQuorumOfData(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, Driver(), rig.Config{FailureTimeout: calm})
+	c := testcluster.Start(t, Driver(), testcluster.Config{FailureTimeout: calm})
 	c.KillMember(t, 0)
 	must(t, os.RemoveAll(c.Config.Members[0].Dir))
 	establish(t, c)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 const smallQuota = 8 << 20
@@ -30,12 +30,12 @@ func TestControllerStopsBeforeTheQuotaOfTheUsersEtcd(t *testing.T) {
 			if c.olderRelease {
 				options = backend.Options{endpointsKey: olderRelease(t, root, nil)}
 			}
-			cluster := rig.Start(t, Driver(), rig.Config{Mode: c.mode, Keys: 1000, Options: options, FailureTimeout: calm})
-			rig.Open(t, cluster.Controllers[0])
-			l, ctx := rig.Elect(t, cluster.Controllers[0]), rig.Context(t)
+			cluster := testcluster.Start(t, Driver(), testcluster.Config{Mode: c.mode, Keys: 1000, Options: options, FailureTimeout: calm})
+			testcluster.Open(t, cluster.Controllers[0])
+			l, ctx := testcluster.Elect(t, cluster.Controllers[0]), testcluster.Context(t)
 			var err error
 			for i := 0; err == nil; i++ {
-				_, err = l.Commit(ctx, rig.NewBatch(rig.Fill(fmt.Sprint("k", i), c.keys, c.bytes)))
+				_, err = l.Commit(ctx, testcluster.NewBatch(testcluster.Fill(fmt.Sprint("k", i), c.keys, c.bytes)))
 			}
 			wantError(t, err, backend.ErrUnusable, "too near its quota", "of 8.0 MiB", "--quota-backend-bytes")
 			await(t, l.Done(), "the term to end")
@@ -43,7 +43,7 @@ func TestControllerStopsBeforeTheQuotaOfTheUsersEtcd(t *testing.T) {
 			_, err = l.Node.Campaign(ctx)
 			wantError(t, err, backend.ErrUnusable, "too near its quota")
 
-			rig.Close(t, l.Node)
+			testcluster.Close(t, l.Node)
 			must(t, cluster.Store.Erase(ctx))
 			if left := keysUnder(t, root, ""); len(left) > 0 {
 				t.Errorf("%d keys are left", len(left))
@@ -67,7 +67,7 @@ func TestClusterThatCannotFitIsRefusedBeforeItWrites(t *testing.T) {
 	options[prefixKey] = "/apps/kctl"
 	ready := func(keys int, o backend.Options) error {
 		s, err := Driver().Configure(backend.Config{ClusterID: "a", Keys: keys, Options: o, FailureTimeout: calm})
-		return errors.Join(err, s.Ready(rig.Context(t)))
+		return errors.Join(err, s.Ready(testcluster.Context(t)))
 	}
 	wantError(t, ready(1_000_000, options), backend.ErrUnusable, "of 64.0 MiB", "fewer partitions")
 	wantError(t, ready(100_000, with(options, quotaKey, "16777216")), backend.ErrUnusable, "of 16.0 MiB")

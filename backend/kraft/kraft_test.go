@@ -18,7 +18,7 @@ import (
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/backendtest"
 	"github.com/kctl/kctl/backend/internal/losstest"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/testing/testcert"
 	"github.com/kctl/kctl/internal/wait"
@@ -43,34 +43,34 @@ func must(tb testing.TB, err error) {
 }
 
 // founded returns a cluster whose voters all hold some data.
-func founded(tb testing.TB, cfg rig.Config) (*rig.Cluster, rig.Leader, rig.Data) {
+func founded(tb testing.TB, cfg testcluster.Config) (*testcluster.Cluster, testcluster.Leader, testcluster.Data) {
 	cfg.FailureTimeout = 4 * time.Second
-	c, want := rig.Start(tb, Driver(), cfg), rig.Data{}
-	rig.Open(tb, c.Controllers...)
-	l := rig.Elect(tb, c.Controllers...)
-	commit(tb, l, want, rig.Fill("key", 3, 10))
+	c, want := testcluster.Start(tb, Driver(), cfg), testcluster.Data{}
+	testcluster.Open(tb, c.Controllers...)
+	l := testcluster.Elect(tb, c.Controllers...)
+	commit(tb, l, want, testcluster.Fill("key", 3, 10))
 	awaitData(tb, want, c.Controllers...)
 	return c, l, want
 }
 
-func commit(tb testing.TB, l rig.Leader, want rig.Data, group rig.Group) {
+func commit(tb testing.TB, l testcluster.Leader, want testcluster.Data, group testcluster.Group) {
 	tb.Helper()
-	_, err := l.Commit(rig.Context(tb), rig.NewBatch(group))
+	_, err := l.Commit(testcluster.Context(tb), testcluster.NewBatch(group))
 	must(tb, err)
 	want.Apply(group)
 }
 
-func awaitData(tb testing.TB, want rig.Data, nodes ...*rig.Node) {
+func awaitData(tb testing.TB, want testcluster.Data, nodes ...*testcluster.Node) {
 	tb.Helper()
 	for _, n := range nodes {
-		rig.Eventually(tb, func() error { return n.State.Data().Diff(want) })
+		testcluster.Eventually(tb, func() error { return n.State.Data().Diff(want) })
 	}
 }
 
 func TestOnlyAPeerWithACertificateIsAnswered(t *testing.T) {
 	before, secure := goleak.IgnoreCurrent(), testcert.New(t).Config(t)
-	t.Cleanup(func() { rig.Eventually(t, func() error { return goleak.Find(before) }) })
-	c, _, _ := founded(t, rig.Config{TLS: secure})
+	t.Cleanup(func() { testcluster.Eventually(t, func() error { return goleak.Find(before) }) })
+	c, _, _ := founded(t, testcluster.Config{TLS: secure})
 	for name, config := range map[string]*tls.Config{
 		"ours": secure.Clone(), "plain TCP": nil, "no certificate": {RootCAs: secure.RootCAs},
 		"another CA": {RootCAs: secure.RootCAs, Certificates: testcert.New(t).Config(t).Certificates},
@@ -81,7 +81,7 @@ func TestOnlyAPeerWithACertificateIsAnswered(t *testing.T) {
 			config.ServerName = "127.0.0.1"
 			socket = tls.Client(socket, config)
 		}
-		_, err = wire.Greet(rig.Context(t), socket)
+		_, err = wire.Greet(testcluster.Context(t), socket)
 		_ = socket.Close()
 		if (err == nil) != (name == "ours") {
 			t.Errorf("%s: got %v", name, err)
@@ -90,16 +90,16 @@ func TestOnlyAPeerWithACertificateIsAnswered(t *testing.T) {
 }
 
 func TestEmptiedVoterIsRefilledAndADamagedOneIsRefused(t *testing.T) {
-	c, l, want := founded(t, rig.Config{Options: often()})
+	c, l, want := founded(t, testcluster.Config{Options: often()})
 	for range 8 {
-		commit(t, l, want, rig.Fill("bulk", 4, 100<<10))
+		commit(t, l, want, testcluster.Fill("bulk", 4, 100<<10))
 	}
 	n := c.Controllers[l.Node.ID%3]
-	rig.Close(t, n)
+	testcluster.Close(t, n)
 	must(t, os.RemoveAll(n.Dir))
-	rig.Open(t, n)
+	testcluster.Open(t, n)
 	awaitData(t, want, n)
-	rig.Close(t, n)
+	testcluster.Close(t, n)
 
 	snapshots, _ := filepath.Glob(filepath.Join(n.Dir, "kraft", logDir, "*.checkpoint"))
 	for _, path := range append(snapshots[:1], filepath.Join(n.Dir, "kraft", historyFile)) {
@@ -110,12 +110,12 @@ func TestEmptiedVoterIsRefilledAndADamagedOneIsRefused(t *testing.T) {
 		}
 		must(t, os.WriteFile(path, data, 0o600))
 	}
-	rig.Open(t, n)
+	testcluster.Open(t, n)
 	awaitData(t, want, n)
 }
 
 // observe starts observers, and returns a function that waits until each has had so many more bytes.
-func observe(tb testing.TB, c *rig.Cluster, count int) (await func(bytes int64)) {
+func observe(tb testing.TB, c *testcluster.Cluster, count int) (await func(bytes int64)) {
 	voters := map[int32]string{}
 	for _, p := range c.Config.Controllers {
 		voters[p.ID] = p.Listen
@@ -141,7 +141,7 @@ func observe(tb testing.TB, c *rig.Cluster, count int) (await func(bytes int64))
 	}
 	before := make([]int64, count)
 	return func(bytes int64) {
-		ctx := rig.Context(tb)
+		ctx := testcluster.Context(tb)
 		for i, had := range got {
 			var err error
 			before[i], err = had.Await(ctx, func(sum int64) bool { return sum >= before[i]+bytes })
@@ -151,14 +151,14 @@ func observe(tb testing.TB, c *rig.Cluster, count int) (await func(bytes int64))
 }
 
 func TestObserversFollowThroughASnapshotAndAFailover(t *testing.T) {
-	c, l, want := founded(t, rig.Config{Options: often()})
+	c, l, want := founded(t, testcluster.Config{Options: often()})
 	for range 8 {
-		commit(t, l, want, rig.Fill("bulk", 4, 100<<10))
+		commit(t, l, want, testcluster.Fill("bulk", 4, 100<<10))
 	}
 	await := observe(t, c, 3)
 	await(400 << 10)
-	must(t, l.Resign(rig.Context(t)))
-	commit(t, rig.Elect(t, c.Controllers[l.Node.ID%3]), want, rig.Fill("more", 40, 100<<10))
+	must(t, l.Resign(testcluster.Context(t)))
+	commit(t, testcluster.Elect(t, c.Controllers[l.Node.ID%3]), want, testcluster.Fill("more", 40, 100<<10))
 	await(100 << 10)
 }
 
@@ -166,11 +166,11 @@ func TestObserversFollowThroughASnapshotAndAFailover(t *testing.T) {
 func BenchmarkObservers(b *testing.B) {
 	for _, count := range []int{10, 1000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
-			c, l, want := founded(b, rig.Config{Direct: true})
+			c, l, want := founded(b, testcluster.Config{Direct: true})
 			await := observe(b, c, count)
 			await(1)
 			for b.Loop() {
-				commit(b, l, want, rig.Fill("key", 1, 1<<10))
+				commit(b, l, want, testcluster.Fill("key", 1, 1<<10))
 				await(1 << 10)
 			}
 		})

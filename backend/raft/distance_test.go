@@ -5,15 +5,15 @@ import (
 
 	hraft "github.com/hashicorp/raft"
 
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 func TestFollowersHearOfACommitWithoutAnotherEntry(t *testing.T) {
-	c, want := start(t, rig.Config{Quorum: 3, FailureTimeout: calm}), rig.Data{}
-	l := rig.Elect(t, c.Controllers...)
+	c, want := start(t, testcluster.Config{Quorum: 3, FailureTimeout: calm}), testcluster.Data{}
+	l := testcluster.Elect(t, c.Controllers...)
 	leader := voterOf(l.Node)
 	before := leader.raft.LastIndex()
-	commit(t, l, want, rig.Fill("key", 1, 10))
+	commit(t, l, want, testcluster.Fill("key", 1, 10))
 	awaitData(t, want, c.Controllers...)
 	if added := leader.raft.LastIndex() - before; added != 1 {
 		t.Errorf("one commit took %d entries", added)

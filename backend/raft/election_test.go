@@ -9,30 +9,30 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 func TestVoterWithAStaleLogDoesNotWin(t *testing.T) {
-	c, want := start(t, rig.Config{FailureTimeout: calm}), rig.Data{}
-	l := rig.Elect(t, c.Controllers...)
+	c, want := start(t, testcluster.Config{FailureTimeout: calm}), testcluster.Data{}
+	l := testcluster.Elect(t, c.Controllers...)
 	rest := others(c, l.Node)
 	stale, fresh := rest[0], rest[1]
-	rig.Close(t, stale)
-	commit(t, l, want, rig.Fill("missed", 3, 10))
-	rig.Close(t, fresh)
-	rig.Close(t, l.Node)
+	testcluster.Close(t, stale)
+	commit(t, l, want, testcluster.Fill("missed", 3, 10))
+	testcluster.Close(t, fresh)
+	testcluster.Close(t, l.Node)
 
 	// The stale voter stands first, and skips the pre-vote.
-	rig.Open(t, stale, fresh)
+	testcluster.Open(t, stale, fresh)
 	must(t, voterOf(stale).transport.standNow())
-	rig.Eventually(t, func() error {
+	testcluster.Eventually(t, func() error {
 		if term := voterOf(fresh).raft.CurrentTerm(); int64(term) <= l.Epoch() {
 			return fmt.Errorf("the fresh voter is still in term %d", term)
 		}
 		return nil
 	})
 	must(t, voterOf(fresh).transport.standNow())
-	next := rig.Elect(t, stale, fresh)
+	next := testcluster.Elect(t, stale, fresh)
 	must(t, next.Node.State.Data().Diff(want))
 	if next.Node == stale && next.Epoch() <= l.Epoch()+1 {
 		t.Fatalf("the stale voter won epoch %d before anyone could bring it up to date", next.Epoch())
@@ -41,19 +41,19 @@ func TestVoterWithAStaleLogDoesNotWin(t *testing.T) {
 
 // KAFKA-15489
 func TestCutOffLeaderResignsAndCommitsNothing(t *testing.T) {
-	c, want := start(t, rig.Config{FailureTimeout: calm / 2}), rig.Data{}
-	l := rig.Elect(t, c.Controllers...)
-	commit(t, l, want, rig.Fill("before", 1, 10))
+	c, want := start(t, testcluster.Config{FailureTimeout: calm / 2}), testcluster.Data{}
+	l := testcluster.Elect(t, c.Controllers...)
+	commit(t, l, want, testcluster.Fill("before", 1, 10))
 
 	l.Node.Link.Cut()
-	_, err := l.Commit(rig.Context(t), rig.NewBatch(rig.Fill("lost", 1, 10)))
+	_, err := l.Commit(testcluster.Context(t), testcluster.NewBatch(testcluster.Fill("lost", 1, 10)))
 	wantError(t, err, backend.ErrUnknownOutcome)
 	receive(t, l.Done(), "the cut-off term to end")
-	wantError(t, l.Confirm(rig.Context(t)), backend.ErrFenced)
+	wantError(t, l.Confirm(testcluster.Context(t)), backend.ErrFenced)
 	must(t, l.Node.State.Data().Diff(want))
 
-	next := rig.Elect(t, others(c, l.Node)...)
-	commit(t, next, want, rig.Fill("after", 1, 10))
+	next := testcluster.Elect(t, others(c, l.Node)...)
+	commit(t, next, want, testcluster.Fill("after", 1, 10))
 	l.Node.Link.Heal()
 	awaitData(t, want, c.Controllers...)
 }
@@ -61,13 +61,13 @@ func TestCutOffLeaderResignsAndCommitsNothing(t *testing.T) {
 // KAFKA-13104
 func TestGivingUpReleasesRaftLeadership(t *testing.T) {
 	// No election can time out within the test's patience, so only a transfer brings a new leader.
-	c := start(t, rig.Config{FailureTimeout: 4 * rig.Patience})
-	l := rig.Elect(t, c.Controllers[0])
+	c := start(t, testcluster.Config{FailureTimeout: 4 * testcluster.Patience})
+	l := testcluster.Elect(t, c.Controllers[0])
 	rest := others(c, l.Node)
 	rest[0].Link.Cut() // the library would as soon choose this one
 
 	won := make(chan backend.Term, 1)
-	ctx := rig.Context(t)
+	ctx := testcluster.Context(t)
 	go func() {
 		term, _ := rest[1].Campaign(ctx)
 		won <- term
@@ -82,10 +82,10 @@ func TestGivingUpReleasesRaftLeadership(t *testing.T) {
 }
 
 func TestLeaderThatIsNotCampaigningYieldsToOneThatIs(t *testing.T) {
-	c := start(t, rig.Config{FailureTimeout: 4 * rig.Patience})
-	l := rig.Elect(t, c.Controllers[2])
-	commit(t, l, rig.Data{}, rig.Fill("key", 1, 10))
-	rig.Eventually(t, func() error {
+	c := start(t, testcluster.Config{FailureTimeout: 4 * testcluster.Patience})
+	l := testcluster.Elect(t, c.Controllers[2])
+	commit(t, l, testcluster.Data{}, testcluster.Fill("key", 1, 10))
+	testcluster.Eventually(t, func() error {
 		if _, id := voterOf(c.Controllers[0]).raft.LeaderWithID(); id != serverID(l.Node.ID) {
 			return fmt.Errorf("node 1 follows %q", id)
 		}
@@ -95,68 +95,68 @@ func TestLeaderThatIsNotCampaigningYieldsToOneThatIs(t *testing.T) {
 
 func TestCommandFromAnOldTermIsRefusedAfterReelection(t *testing.T) {
 	for _, voters := range []int{1, 3} {
-		c, want := start(t, rig.Config{Quorum: voters, FailureTimeout: calm}), rig.Data{}
+		c, want := start(t, testcluster.Config{Quorum: voters, FailureTimeout: calm}), testcluster.Data{}
 		n := c.Controllers[0]
-		old := rig.Elect(t, n)
-		must(t, old.Resign(rig.Context(t)))
-		l := rig.Elect(t, n)
+		old := testcluster.Elect(t, n)
+		must(t, old.Resign(testcluster.Context(t)))
+		l := testcluster.Elect(t, n)
 		if l.Epoch() <= old.Epoch() {
 			t.Fatalf("epoch %d followed %d", l.Epoch(), old.Epoch())
 		}
 
 		// Raft takes the command, since the node leads again. The state machine must not.
-		_, err := old.Commit(rig.Context(t), rig.NewBatch(rig.Fill("stale", 1, 10)))
+		_, err := old.Commit(testcluster.Context(t), testcluster.NewBatch(testcluster.Fill("stale", 1, 10)))
 		wantError(t, err, backend.ErrFenced, errOldEpoch.Error())
-		wantError(t, old.Confirm(rig.Context(t)), backend.ErrFenced)
-		commit(t, l, want, rig.Fill("fresh", 1, 10))
+		wantError(t, old.Confirm(testcluster.Context(t)), backend.ErrFenced)
+		commit(t, l, want, testcluster.Fill("fresh", 1, 10))
 		awaitData(t, want, c.Controllers...)
 	}
 }
 
 func TestChunksAfterAHoleAreRefused(t *testing.T) {
-	c := start(t, rig.Config{Quorum: 1, FailureTimeout: calm})
-	l := rig.Elect(t, c.Controllers...)
+	c := start(t, testcluster.Config{Quorum: 1, FailureTimeout: calm})
+	l := testcluster.Elect(t, c.Controllers...)
 	l.Term.(*term).seq++ // as if raft had dropped a chunk
-	_, err := l.Commit(rig.Context(t), rig.NewBatch(rig.Fill("late", 8, 200<<10)))
+	_, err := l.Commit(testcluster.Context(t), testcluster.NewBatch(testcluster.Fill("late", 8, 200<<10)))
 	wantError(t, err, errHole)
-	must(t, l.Resign(rig.Context(t)))
-	must(t, rig.Elect(t, c.Controllers...).Node.State.Data().Diff(rig.Data{}))
+	must(t, l.Resign(testcluster.Context(t)))
+	must(t, testcluster.Elect(t, c.Controllers...).Node.State.Data().Diff(testcluster.Data{}))
 }
 
 func TestCommitThatCannotStartIsNotAppliedAndTheTermGoesOn(t *testing.T) {
-	c := start(t, rig.Config{Quorum: 1, FailureTimeout: calm})
-	l, want := rig.Elect(t, c.Controllers...), rig.Data{}
+	c := start(t, testcluster.Config{Quorum: 1, FailureTimeout: calm})
+	l, want := testcluster.Elect(t, c.Controllers...), testcluster.Data{}
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err := l.Commit(cancelled, rig.NewBatch(rig.Fill("cancelled", 1, 10)))
+	_, err := l.Commit(cancelled, testcluster.NewBatch(testcluster.Fill("cancelled", 1, 10)))
 	wantError(t, err, backend.ErrNotApplied)
-	_, err = l.Commit(rig.Context(t), rawBatch{chunks: [][]byte{make([]byte, backend.MaxChunkBytes+1)}})
+	_, err = l.Commit(testcluster.Context(t), rawBatch{chunks: [][]byte{make([]byte, backend.MaxChunkBytes+1)}})
 	wantError(t, err, backend.ErrNotApplied)
-	commit(t, l, want, rig.Fill("fine", 1, 10))
+	commit(t, l, want, testcluster.Fill("fine", 1, 10))
 	must(t, l.Node.State.Data().Diff(want))
 }
 
 // KAFKA-14275
 func TestVoterThatCannotApplyAChunkStops(t *testing.T) {
-	c := start(t, rig.Config{FailureTimeout: calm})
-	l := rig.Elect(t, c.Controllers...)
+	c := start(t, testcluster.Config{FailureTimeout: calm})
+	l := testcluster.Elect(t, c.Controllers...)
 	standby := others(c, l.Node)[0]
 	wantError(t, standby.State.Apply(backend.Position{}, []byte("breaks this State for good")), nil)
-	commit(t, l, rig.Data{}, rig.Fill("key", 1, 10))
-	_, err := standby.Campaign(rig.Context(t))
+	commit(t, l, testcluster.Data{}, testcluster.Fill("key", 1, 10))
+	_, err := standby.Campaign(testcluster.Context(t))
 	wantError(t, err, backend.ErrUnusable, "applying the chunk")
-	commit(t, l, rig.Data{}, rig.Fill("more", 1, 10))
+	commit(t, l, testcluster.Data{}, testcluster.Fill("more", 1, 10))
 }
 
 func TestCloseLeavesNoGoroutine(t *testing.T) {
 	before := goleak.IgnoreCurrent()
-	c := rig.Launch(t, Driver(), rig.Config{FailureTimeout: calm / 2})
-	rig.Open(t, c.Controllers...)
-	rig.AwaitVoting(t, c.Controllers...)
+	c := testcluster.Launch(t, Driver(), testcluster.Config{FailureTimeout: calm / 2})
+	testcluster.Open(t, c.Controllers...)
+	testcluster.AwaitVoting(t, c.Controllers...)
 	must(t, voterOf(c.Controllers[0]).transport.standNow())
-	l := rig.Elect(t, c.Controllers...)
+	l := testcluster.Elect(t, c.Controllers...)
 	events := l.Members(nil)
-	_, err := c.Broker(t, 10).Join(rig.Context(t), backend.Member{ID: 10})
+	_, err := c.Broker(t, 10).Join(testcluster.Context(t), backend.Member{ID: 10})
 	must(t, err)
 	receive(t, events, "the member")
 
@@ -164,12 +164,12 @@ func TestCloseLeavesNoGoroutine(t *testing.T) {
 	l.Node.Link.Cut()
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	_, err = l.Commit(ctx, rig.NewBatch(rig.Fill("stuck", 40, 200<<10)))
+	_, err = l.Commit(ctx, testcluster.NewBatch(testcluster.Fill("stuck", 40, 200<<10)))
 	wantError(t, err, nil)
 	wantError(t, l.Confirm(ctx), nil)
-	rig.Close(t, l.Node)
+	testcluster.Close(t, l.Node)
 	c.Close(t)
-	rig.Eventually(t, func() error { return goleak.Find(before) })
+	testcluster.Eventually(t, func() error { return goleak.Find(before) })
 }
 
 type rawBatch struct {

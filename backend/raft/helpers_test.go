@@ -8,17 +8,17 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
 	"github.com/kctl/kctl/backend/internal/seat"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/admission"
 )
 
 // start opens every controller of a new cluster, and spares it the wait for a first election.
-func start(tb testing.TB, cfg rig.Config) *rig.Cluster {
+func start(tb testing.TB, cfg testcluster.Config) *testcluster.Cluster {
 	tb.Helper()
-	c := rig.Start(tb, Driver(), cfg)
-	rig.Open(tb, c.Controllers...)
-	rig.AwaitVoting(tb, c.Controllers...)
+	c := testcluster.Start(tb, Driver(), cfg)
+	testcluster.Open(tb, c.Controllers...)
+	testcluster.AwaitVoting(tb, c.Controllers...)
 	must(tb, voterOf(c.Controllers[0]).transport.standNow())
 	return c
 }
@@ -26,7 +26,7 @@ func start(tb testing.TB, cfg rig.Config) *rig.Cluster {
 // calm is a failure timeout that no stall of a busy machine reaches.
 const calm = 10 * time.Second
 
-func voterOf(n *rig.Node) *voter {
+func voterOf(n *testcluster.Node) *voter {
 	if v := n.Coordinator.(*seat.Coordinator).Voter; v != nil {
 		return v.Log.(*voter)
 	}
@@ -46,7 +46,7 @@ func settledHistory(tb testing.TB) *seat.History {
 	return h
 }
 
-func others(c *rig.Cluster, not *rig.Node) (rest []*rig.Node) {
+func others(c *testcluster.Cluster, not *testcluster.Node) (rest []*testcluster.Node) {
 	for _, n := range c.Controllers {
 		if n != not {
 			rest = append(rest, n)
@@ -63,21 +63,21 @@ func must(tb testing.TB, err error) {
 }
 
 // commit commits a group, and adds it to want.
-func commit(tb testing.TB, term backend.Term, want rig.Data, group rig.Group) backend.Position {
+func commit(tb testing.TB, term backend.Term, want testcluster.Data, group testcluster.Group) backend.Position {
 	tb.Helper()
-	at, err := term.Commit(rig.Context(tb), rig.NewBatch(group))
+	at, err := term.Commit(testcluster.Context(tb), testcluster.NewBatch(group))
 	must(tb, err)
 	want.Apply(group)
 	return at
 }
 
 // commitPastTheLog commits small entries until the leader has trimmed the start of its log.
-func commitPastTheLog(tb testing.TB, l rig.Leader, want rig.Data) {
+func commitPastTheLog(tb testing.TB, l testcluster.Leader, want testcluster.Data) {
 	tb.Helper()
 	v := voterOf(l.Node)
 	before := v.raft.LastIndex()
 	for i := range 100 * recentEntries {
-		commit(tb, l, want, rig.Fill(fmt.Sprint("key", i), 1, 100))
+		commit(tb, l, want, testcluster.Fill(fmt.Sprint("key", i), 1, 100))
 		first, err := v.db.FirstIndex()
 		must(tb, err)
 		if first > before+1 {
@@ -87,10 +87,10 @@ func commitPastTheLog(tb testing.TB, l rig.Leader, want rig.Data) {
 	tb.Fatal("the log was never trimmed")
 }
 
-func awaitData(tb testing.TB, want rig.Data, nodes ...*rig.Node) {
+func awaitData(tb testing.TB, want testcluster.Data, nodes ...*testcluster.Node) {
 	tb.Helper()
 	for _, n := range nodes {
-		rig.Eventually(tb, func() error { return n.State.Data().Diff(want) })
+		testcluster.Eventually(tb, func() error { return n.State.Data().Diff(want) })
 	}
 }
 
@@ -99,7 +99,7 @@ func receive[T any](tb testing.TB, ch <-chan T, what string) T {
 	select {
 	case v := <-ch:
 		return v
-	case <-time.After(rig.Patience):
+	case <-time.After(testcluster.Patience):
 		tb.Fatal("waited in vain for " + what)
 		panic("unreachable")
 	}

@@ -9,29 +9,29 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/losstest"
-	"github.com/kctl/kctl/backend/internal/rig"
 	"github.com/kctl/kctl/backend/internal/seat"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 func TestLostData(t *testing.T) { losstest.Run(t, Driver()) }
 
 // founded returns a cluster whose voters all hold some data, and a broker that has seen its controller.
-func founded(t *testing.T, voters int) (*rig.Cluster, rig.Leader, *rig.Node, rig.Data) {
-	c, want := start(t, rig.Config{Quorum: voters, FailureTimeout: calm}), rig.Data{}
-	l := rig.Elect(t, c.Controllers...)
-	commit(t, l, want, rig.Fill("key", 3, 10))
+func founded(t *testing.T, voters int) (*testcluster.Cluster, testcluster.Leader, *testcluster.Node, testcluster.Data) {
+	c, want := start(t, testcluster.Config{Quorum: voters, FailureTimeout: calm}), testcluster.Data{}
+	l := testcluster.Elect(t, c.Controllers...)
+	commit(t, l, want, testcluster.Fill("key", 3, 10))
 	awaitData(t, want, c.Controllers...)
 	broker := c.Broker(t, 10)
-	for _, err := range broker.Observe(rig.Context(t)) {
+	for _, err := range broker.Observe(testcluster.Context(t)) {
 		must(t, err)
 		break
 	}
 	return c, l, broker, want
 }
 
-func wantStopped(t *testing.T, n *rig.Node, words ...string) {
+func wantStopped(t *testing.T, n *testcluster.Node, words ...string) {
 	t.Helper()
-	wantError(t, rig.ObserveToTheEnd(rig.Context(t), n), backend.ErrUnusable, words...)
+	wantError(t, testcluster.ObserveToTheEnd(testcluster.Context(t), n), backend.ErrUnusable, words...)
 	_, err := n.Join(t.Context(), backend.Member{ID: n.ID})
 	wantError(t, err, backend.ErrUnusable, words...)
 	if v := voterOf(n); v != nil {
@@ -42,37 +42,37 @@ func wantStopped(t *testing.T, n *rig.Node, words ...string) {
 }
 
 // beginAgain has emptied voters make a history whose terms are past those of the old one.
-func beginAgain(t *testing.T, past int64, nodes ...*rig.Node) (rig.Leader, rig.Data) {
-	rig.Open(t, nodes...)
-	rig.AwaitVoting(t, nodes...)
+func beginAgain(t *testing.T, past int64, nodes ...*testcluster.Node) (testcluster.Leader, testcluster.Data) {
+	testcluster.Open(t, nodes...)
+	testcluster.AwaitVoting(t, nodes...)
 	must(t, voterOf(nodes[0]).transport.standNow())
-	l, fresh := rig.Elect(t, nodes[0]), rig.Data{}
+	l, fresh := testcluster.Elect(t, nodes[0]), testcluster.Data{}
 	for l.Epoch() <= past+2 {
-		must(t, l.Resign(rig.Context(t)))
-		l = rig.Elect(t, nodes[0])
+		must(t, l.Resign(testcluster.Context(t)))
+		l = testcluster.Elect(t, nodes[0])
 	}
-	commit(t, l, fresh, rig.Fill("fresh", 1, 10))
+	commit(t, l, fresh, testcluster.Fill("fresh", 1, 10))
 	return l, fresh
 }
 
 func TestBrokerStopsAtEmptiedVoters(t *testing.T) {
 	c, _, broker, _ := founded(t, 3)
-	rig.Empty(t, c.Controllers...)
-	rig.Open(t, c.Controllers[:2]...)
+	testcluster.Empty(t, c.Controllers...)
+	testcluster.Open(t, c.Controllers[:2]...)
 	wantStopped(t, broker, "voters [1 2]", "restore the voters' directories")
 }
 
 func TestBrokerStopsAtEmptiedVotersOfWhichItHasNeverReachedOne(t *testing.T) {
 	c, l, _, _ := founded(t, 3)
 	unseen := c.Controllers[l.Node.ID%3]
-	rig.Close(t, unseen)
+	testcluster.Close(t, unseen)
 	broker := c.Broker(t, 11)
-	for _, err := range broker.Observe(rig.Context(t)) {
+	for _, err := range broker.Observe(testcluster.Context(t)) {
 		must(t, err)
 		break
 	}
-	rig.Empty(t, c.Controllers...)
-	rig.Open(t, unseen, l.Node)
+	testcluster.Empty(t, c.Controllers...)
+	testcluster.Open(t, unseen, l.Node)
 	wantStopped(t, broker, "has lost its data")
 }
 
@@ -80,7 +80,7 @@ func TestBrokerStopsAtAHistoryThatBeganWhileItWasAway(t *testing.T) {
 	for _, voters := range []int{1, 3} {
 		c, old, broker, _ := founded(t, voters)
 		broker.Link.Cut()
-		rig.Empty(t, c.Controllers...)
+		testcluster.Empty(t, c.Controllers...)
 		beginAgain(t, old.Epoch(), c.Controllers...)
 		broker.Link.Heal()
 		wantStopped(t, broker, "restore the voters' directories")
@@ -91,7 +91,7 @@ func TestBrokerStopsAtAHistoryThatBeganWhileItWasAway(t *testing.T) {
 func TestLeaderOfAnotherHistoryCannotOverwriteAVoter(t *testing.T) {
 	c, _, _, _ := founded(t, 3)
 	survivor := c.Controllers[2]
-	rig.Close(t, c.Controllers[:2]...)
+	testcluster.Close(t, c.Controllers[:2]...)
 	before := voterOf(survivor).raft.LastIndex()
 	n := seat.NewNetwork(settingsOf(t, c.Config).Settings, backend.Node{ID: 1, Dial: c.Controllers[0].Link.Dial})
 	defer n.Close()
@@ -114,23 +114,23 @@ func TestLeaderOfAnotherHistoryCannotOverwriteAVoter(t *testing.T) {
 func TestVotersCanBeEmptiedOneAfterAnother(t *testing.T) {
 	c, l, broker, want := founded(t, 3)
 	for _, n := range others(c, l.Node) {
-		rig.Empty(t, n)
-		rig.Open(t, n)
+		testcluster.Empty(t, n)
+		testcluster.Open(t, n)
 		awaitData(t, want, n)
-		rig.AwaitVoting(t, n)
-		for _, watcher := range []*rig.Node{broker, l.Node} {
-			rig.Eventually(t, func() error { return watcher.Coordinator.(*seat.Coordinator).Stranger(n.ID) })
+		testcluster.AwaitVoting(t, n)
+		for _, watcher := range []*testcluster.Node{broker, l.Node} {
+			testcluster.Eventually(t, func() error { return watcher.Coordinator.(*seat.Coordinator).Stranger(n.ID) })
 		}
 	}
-	commit(t, l, want, rig.Fill("more", 1, 10))
+	commit(t, l, want, testcluster.Fill("more", 1, 10))
 	awaitData(t, want, c.Controllers...)
 	_, err := broker.Join(t.Context(), backend.Member{ID: 10})
 	must(t, err)
 }
 
 func TestVoterAmongThoseOfAnotherClusterStops(t *testing.T) {
-	c := start(t, rig.Config{FailureTimeout: calm})
-	rig.Empty(t, c.Controllers[2])
+	c := start(t, testcluster.Config{FailureTimeout: calm})
+	testcluster.Empty(t, c.Controllers[2])
 	other := c.Config
 	other.ClusterID = "other"
 	store, err := Driver().Configure(other)
@@ -138,5 +138,5 @@ func TestVoterAmongThoseOfAnotherClusterStops(t *testing.T) {
 	must(t, c.Controllers[2].OpenOn(t.Context(), store))
 	wantStopped(t, c.Controllers[2], "another cluster", "correct the controllers' addresses")
 	must(t, voterOf(c.Controllers[0]).transport.standNow())
-	rig.Elect(t, c.Controllers[:2]...)
+	testcluster.Elect(t, c.Controllers[:2]...)
 }

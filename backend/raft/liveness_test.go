@@ -5,13 +5,13 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 func TestThousandSessionsSurviveBulkCommitsDroppedConnectionsAndAFailover(t *testing.T) {
-	c := start(t, rig.Config{FailureTimeout: calm / 2})
-	l := rig.Elect(t, c.Controllers...)
-	var brokers []*rig.Node
+	c := start(t, testcluster.Config{FailureTimeout: calm / 2})
+	l := testcluster.Elect(t, c.Controllers...)
+	var brokers []*testcluster.Node
 	var members []backend.Member
 	for id := range int32(1000) {
 		if id%250 == 0 {
@@ -36,14 +36,14 @@ func TestThousandSessionsSurviveBulkCommitsDroppedConnectionsAndAFailover(t *tes
 		}
 	}
 	awaitAll(l.Members(members))
-	must(t, l.Resign(rig.Context(t)))
-	l = rig.Elect(t, others(c, l.Node)...)
+	must(t, l.Resign(testcluster.Context(t)))
+	l = testcluster.Elect(t, others(c, l.Node)...)
 	events := l.Members(append(members, absent))
 	awaitAll(events)
 	for _, b := range brokers {
 		b.Link.Drop()
 	}
-	commit(t, l, rig.Data{}, rig.Fill("bulk", 60, 100<<10))
+	commit(t, l, testcluster.Data{}, testcluster.Fill("bulk", 60, 100<<10))
 	if !expired {
 		if e := receive(t, events, "the absent member to expire"); e.Member != absent {
 			t.Fatalf("got %v", e)

@@ -11,8 +11,8 @@ import (
 	hraft "github.com/hashicorp/raft"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
 	"github.com/kctl/kctl/backend/internal/seat"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/testing/testcert"
 	"github.com/kctl/kctl/internal/wait"
 )
@@ -22,15 +22,15 @@ func greet(t *testing.T, config backend.Config, l seat.Lane) error {
 		return net.Dial("tcp", config.Controllers[0].Listen)
 	}})
 	defer n.Close()
-	_, err := n.Dialer(l)(rig.Context(t), 1)
+	_, err := n.Dialer(l)(testcluster.Context(t), 1)
 	return err
 }
 
 func TestMutualTLSWorksAndAPeerWithoutACertificateIsRefused(t *testing.T) {
 	secure := testcert.New(t).Config(t)
-	c, want := start(t, rig.Config{TLS: secure, FailureTimeout: calm}), rig.Data{}
-	l := rig.Elect(t, c.Controllers...)
-	commit(t, l, want, rig.Fill("key", 3, 10))
+	c, want := start(t, testcluster.Config{TLS: secure, FailureTimeout: calm}), testcluster.Data{}
+	l := testcluster.Elect(t, c.Controllers...)
+	commit(t, l, want, testcluster.Fill("key", 3, 10))
 	awaitData(t, want, c.Controllers...)
 	_, err := c.Broker(t, 10).Join(t.Context(), backend.Member{ID: 10})
 	must(t, err)
@@ -55,8 +55,8 @@ func TestMutualTLSWorksAndAPeerWithoutACertificateIsRefused(t *testing.T) {
 }
 
 func TestPeerOfAnotherClusterIsRefused(t *testing.T) {
-	c := start(t, rig.Config{Quorum: 1, FailureTimeout: calm})
-	rig.Elect(t, c.Controllers...)
+	c := start(t, testcluster.Config{Quorum: 1, FailureTimeout: calm})
+	testcluster.Elect(t, c.Controllers...)
 	other := c.Config
 	other.ClusterID = "other"
 	wantError(t, greet(t, other, seat.LaneRaft), nil, "another cluster")
@@ -66,7 +66,7 @@ func TestPeerOfAnotherClusterIsRefused(t *testing.T) {
 	broker, err := store.Open(t.Context(), backend.Node{ID: 10})
 	must(t, err)
 	defer broker.Close()
-	for _, err = range broker.Observe(rig.Context(t)) {
+	for _, err = range broker.Observe(testcluster.Context(t)) {
 		break
 	}
 	wantError(t, err, backend.ErrUnusable, "another cluster")
@@ -75,10 +75,10 @@ func TestPeerOfAnotherClusterIsRefused(t *testing.T) {
 // A request that failed would start the library's back-off, or lose a vote.
 func TestRequestsRideOutAVotersRestart(t *testing.T) {
 	// The voters found the cluster, and are closed before they hold an election.
-	c := rig.Start(t, Driver(), rig.Config{Direct: true, FailureTimeout: 4 * rig.Patience})
-	rig.Open(t, c.Controllers...)
-	rig.AwaitVoting(t, c.Controllers...)
-	rig.Close(t, c.Controllers...)
+	c := testcluster.Start(t, Driver(), testcluster.Config{Direct: true, FailureTimeout: 4 * testcluster.Patience})
+	testcluster.Open(t, c.Controllers...)
+	testcluster.AwaitVoting(t, c.Controllers...)
+	testcluster.Close(t, c.Controllers...)
 	target := c.Controllers[1]
 	refusals := make(chan struct{}, 1)
 	n := seat.NewNetwork(settingsOf(t, c.Config).Settings, backend.Node{ID: 1, Dial: func(ctx context.Context, addr string) (net.Conn, error) {
@@ -101,11 +101,11 @@ func TestRequestsRideOutAVotersRestart(t *testing.T) {
 	for range 3 {
 		receive(t, refusals, "another dial")
 	}
-	rig.Open(t, target)
+	testcluster.Open(t, target)
 	must(t, receive(t, result, "the held request"))
 
-	rig.Close(t, target)
-	rig.Open(t, target)
+	testcluster.Close(t, target)
+	testcluster.Open(t, target)
 	must(t, tr.RequestVote("2", "2", &hraft.RequestVoteRequest{RPCHeader: header, Term: 3}, &hraft.RequestVoteResponse{}))
 }
 

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
 )
 
@@ -31,7 +31,7 @@ type childSpec struct {
 }
 
 // startChild runs node n in a process of its own. It returns that, and a way to await a line of its output.
-func startChild(t *testing.T, c *rig.Cluster, n *rig.Node, role string) (host.Process, func(prefix string) string) {
+func startChild(t *testing.T, c *testcluster.Cluster, n *testcluster.Node, role string) (host.Process, func(prefix string) string) {
 	must(t, os.MkdirAll(n.Dir, 0o700))
 	spec, err := json.Marshal(childSpec{role, c.Config.ClusterID, c.Timeout(), c.Config.Controllers, n.ID, n.Dir})
 	must(t, err)
@@ -42,7 +42,7 @@ func startChild(t *testing.T, c *rig.Cluster, n *rig.Node, role string) (host.Pr
 	must(t, err)
 	return child, func(prefix string) (rest string) {
 		t.Helper()
-		rig.Eventually(t, func() error {
+		testcluster.Eventually(t, func() error {
 			text, _ := os.ReadFile(log)
 			_, after, _ := strings.Cut(string(text), prefix)
 			var whole bool
@@ -56,7 +56,7 @@ func startChild(t *testing.T, c *rig.Cluster, n *rig.Node, role string) (host.Pr
 }
 
 func runChild(arg string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*rig.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*testcluster.Patience)
 	defer cancel()
 	var spec childSpec
 	if err := json.Unmarshal([]byte(arg), &spec); err != nil {
@@ -66,7 +66,7 @@ func runChild(arg string) error {
 	if err != nil {
 		return err
 	}
-	c, err := store.Open(ctx, backend.Node{ID: spec.ID, Dir: spec.Dir, State: rig.NewState()})
+	c, err := store.Open(ctx, backend.Node{ID: spec.ID, Dir: spec.Dir, State: testcluster.NewState()})
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func playZombie(ctx context.Context, term backend.Term) error {
 	signal.Notify(resumed, syscall.SIGCONT)
 	fmt.Println("leading", term.Epoch())
 	<-resumed
-	_, err := term.Commit(ctx, rig.NewBatch(rig.Fill("zombie", 1, 10)))
+	_, err := term.Commit(ctx, testcluster.NewBatch(testcluster.Fill("zombie", 1, 10)))
 	fmt.Println("fenced:", errors.Is(err, backend.ErrFenced), err)
 	return nil
 }
@@ -100,7 +100,7 @@ func fillDisk(ctx context.Context, c backend.Coordinator, term backend.Term) err
 		return err
 	}
 	for i := range 1000 {
-		if _, err := term.Commit(ctx, rig.NewBatch(rig.Fill(fmt.Sprint("key", i), 1, 16<<10))); err != nil {
+		if _, err := term.Commit(ctx, testcluster.NewBatch(testcluster.Fill(fmt.Sprint("key", i), 1, 16<<10))); err != nil {
 			fmt.Println("acknowledged:", i)
 			fmt.Println("commit:", err)
 			<-term.Done()
@@ -113,7 +113,7 @@ func fillDisk(ctx context.Context, c backend.Coordinator, term backend.Term) err
 }
 
 func TestFullDiskFailsTheWriteAndLosesNothingAcknowledged(t *testing.T) {
-	c := rig.Start(t, Driver(), rig.Config{Quorum: 1, Direct: true})
+	c := testcluster.Start(t, Driver(), testcluster.Config{Quorum: 1, Direct: true})
 	n := c.Controllers[0]
 	child, await := startChild(t, c, n, "full")
 	var acknowledged int
@@ -121,41 +121,41 @@ func TestFullDiskFailsTheWriteAndLosesNothingAcknowledged(t *testing.T) {
 	must(t, err)
 	wantError(t, errors.New(await("commit:")), nil, "cannot write the raft log", "file too large")
 	wantError(t, errors.New(await("campaign:")), nil, "true cannot write the raft log")
-	must(t, host.Await(rig.Context(t), child, host.Gone))
+	must(t, host.Await(testcluster.Context(t), child, host.Gone))
 
-	rig.Open(t, n)
-	l := rig.Elect(t, n)
+	testcluster.Open(t, n)
+	l := testcluster.Elect(t, n)
 	if got := len(n.State.Data()); acknowledged == 0 || got != acknowledged {
 		t.Fatalf("%d commits were acknowledged, and %d are there", acknowledged, got)
 	}
-	commit(t, l, rig.Data{}, rig.Fill("after", 1, 10))
+	commit(t, l, testcluster.Data{}, testcluster.Fill("after", 1, 10))
 }
 
 func TestPausedLeaderLosesNoBrokerAndItsWriteIsFenced(t *testing.T) {
-	c := rig.Start(t, Driver(), rig.Config{Direct: true, FailureTimeout: 3 * time.Second})
+	c := testcluster.Start(t, Driver(), testcluster.Config{Direct: true, FailureTimeout: 3 * time.Second})
 	rest := c.Controllers[1:]
-	rig.Open(t, rest...)
+	testcluster.Open(t, rest...)
 	child, await := startChild(t, c, c.Controllers[0], "zombie")
 	await("leading")
 	broker, member := c.Broker(t, 10), backend.Member{ID: 10, Incarnation: 1}
-	for _, err := range broker.Observe(rig.Context(t)) {
+	for _, err := range broker.Observe(testcluster.Context(t)) {
 		must(t, err)
 		break
 	}
-	rig.Signal(t, child, syscall.SIGSTOP)
-	must(t, host.Await(rig.Context(t), child, host.Paused))
-	_, err := broker.Join(rig.Context(t), member) // its heartbeat hangs
+	testcluster.Signal(t, child, syscall.SIGSTOP)
+	must(t, host.Await(testcluster.Context(t), child, host.Paused))
+	_, err := broker.Join(testcluster.Context(t), member) // its heartbeat hangs
 	must(t, err)
 
-	l, want := rig.Elect(t, rest...), rig.Data{}
+	l, want := testcluster.Elect(t, rest...), testcluster.Data{}
 	if e := receive(t, l.Members([]backend.Member{member}), "the member"); !e.Alive {
 		t.Fatal("the broker was lost with the paused leader")
 	}
-	commit(t, l, want, rig.Fill("successor", 1, 10))
-	rig.Signal(t, child, syscall.SIGCONT)
+	commit(t, l, want, testcluster.Fill("successor", 1, 10))
+	testcluster.Signal(t, child, syscall.SIGCONT)
 	if verdict := await("fenced: "); !strings.HasPrefix(verdict, "true") {
 		t.Fatalf("the zombie's commit: %s", verdict)
 	}
-	commit(t, l, want, rig.Fill("later", 1, 10))
+	commit(t, l, want, testcluster.Fill("later", 1, 10))
 	awaitData(t, want, rest...)
 }

@@ -15,54 +15,54 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
 	"github.com/kctl/kctl/backend/internal/seat"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
-func eagerSnapshots(voters int) rig.Config {
-	return rig.Config{Quorum: voters, FailureTimeout: calm, Options: backend.Options{"snapshot_bytes": "65536"}}
+func eagerSnapshots(voters int) testcluster.Config {
+	return testcluster.Config{Quorum: voters, FailureTimeout: calm, Options: backend.Options{"snapshot_bytes": "65536"}}
 }
 
 func TestFarBehindVoterCatchesUpFromASnapshot(t *testing.T) {
-	c, want := start(t, eagerSnapshots(3)), rig.Data{}
-	l := rig.Elect(t, c.Controllers...)
+	c, want := start(t, eagerSnapshots(3)), testcluster.Data{}
+	l := testcluster.Elect(t, c.Controllers...)
 	behind := others(c, l.Node)[0]
-	rig.Close(t, behind)
+	testcluster.Close(t, behind)
 	commitPastTheLog(t, l, want)
-	rig.Open(t, behind)
+	testcluster.Open(t, behind)
 	awaitData(t, want, behind)
-	at := commit(t, l, want, rig.Fill("after", 1, 10))
+	at := commit(t, l, want, testcluster.Fill("after", 1, 10))
 	awaitData(t, want, behind)
 
 	// What it has on disk now is enough to restart from, and to lead.
-	rig.Close(t, behind)
-	rig.Open(t, behind)
-	must(t, l.Resign(rig.Context(t)))
-	next := rig.Elect(t, behind)
+	testcluster.Close(t, behind)
+	testcluster.Open(t, behind)
+	must(t, l.Resign(testcluster.Context(t)))
+	next := testcluster.Elect(t, behind)
 	must(t, behind.State.Data().Diff(want))
-	if got := commit(t, next, want, rig.Fill("last", 1, 10)); got.Seq != at.Seq+1 {
+	if got := commit(t, next, want, testcluster.Fill("last", 1, 10)); got.Seq != at.Seq+1 {
 		t.Fatalf("%v follows %v", got, at)
 	}
 }
 
 func TestDiskUseStaysBounded(t *testing.T) {
 	const commits, size = 1200, 8 << 10
-	c, want := start(t, eagerSnapshots(1)), rig.Data{}
-	l := rig.Elect(t, c.Controllers...)
+	c, want := start(t, eagerSnapshots(1)), testcluster.Data{}
+	l := testcluster.Elect(t, c.Controllers...)
 	v := voterOf(l.Node)
 	for i := range commits {
-		commit(t, l, want, rig.Fill("same", 1, size))
+		commit(t, l, want, testcluster.Fill("same", 1, size))
 		if i%recentEntries != 0 {
 			continue
 		}
-		rig.Eventually(t, func() error {
+		testcluster.Eventually(t, func() error {
 			if first, last, err := bounds(v.db); err != nil || last-first > 2*recentEntries {
 				return errors.Join(fmt.Errorf("the log holds entries %d to %d", first, last), err)
 			}
 			return nil
 		})
 	}
-	rig.Close(t, l.Node)
+	testcluster.Close(t, l.Node)
 	total := 0
 	for _, content := range readTree(t, l.Node.Dir) {
 		total += len(content)
@@ -74,10 +74,10 @@ func TestDiskUseStaysBounded(t *testing.T) {
 
 func TestSnapshotWaitsForAsMuchLogAsTheLastOneHeld(t *testing.T) {
 	const size = 100 << 10
-	f := &fsm{state: rig.NewState(), life: t.Context(), growth: seat.Growth{Least: 1}, snapshotDue: make(chan struct{}, 1)}
+	f := &fsm{state: testcluster.NewState(), life: t.Context(), growth: seat.Growth{Least: 1}, snapshotDue: make(chan struct{}, 1)}
 	f.committed = func(uint64) {}
 	apply := func(key string) {
-		entry := command(backend.Position{Epoch: 1, Seq: f.position().Seq + 1}, rig.NewBatch(rig.Fill(key, 1, size)).Chunks()[0])
+		entry := command(backend.Position{Epoch: 1, Seq: f.position().Seq + 1}, testcluster.NewBatch(testcluster.Fill(key, 1, size)).Chunks()[0])
 		entry.Term = 1
 		if err := f.Apply(&entry); err != nil {
 			t.Fatal(err)
@@ -100,12 +100,12 @@ func TestSnapshotWaitsForAsMuchLogAsTheLastOneHeld(t *testing.T) {
 }
 
 // stopped returns a lone voter that is closed, with a snapshot and a trimmed log on its disk.
-func stopped(t *testing.T) (*rig.Cluster, *rig.Node, rig.Data) {
-	c, want := start(t, eagerSnapshots(1)), rig.Data{}
-	l := rig.Elect(t, c.Controllers...)
+func stopped(t *testing.T) (*testcluster.Cluster, *testcluster.Node, testcluster.Data) {
+	c, want := start(t, eagerSnapshots(1)), testcluster.Data{}
+	l := testcluster.Elect(t, c.Controllers...)
 	commitPastTheLog(t, l, want)
-	commit(t, l, want, rig.Group{rig.Put("last", "the last value")})
-	rig.Close(t, l.Node)
+	commit(t, l, want, testcluster.Group{testcluster.Put("last", "the last value")})
+	testcluster.Close(t, l.Node)
 	return c, l.Node, want
 }
 
@@ -169,14 +169,14 @@ func TestDamagedOrForeignDataIsNamedAndLeftUntouched(t *testing.T) {
 			}
 			before := readTree(t, n.Dir)
 			wantError(t, n.OpenOn(t.Context(), c.Store), backend.ErrUnusable, tc.says)
-			must(t, n.State.Data().Diff(rig.Data{}))
+			must(t, n.State.Data().Diff(testcluster.Data{}))
 			if !cmp.Equal(before, readTree(t, n.Dir), cmp.Comparer(bytes.Equal)) {
 				t.Fatal("the files have changed")
 			}
 		})
 	}
-	rig.Open(t, n)
-	must(t, rig.Elect(t, n).Node.State.Data().Diff(want))
+	testcluster.Open(t, n)
+	must(t, testcluster.Elect(t, n).Node.State.Data().Diff(want))
 }
 
 func TestLogWithoutItsSnapshotIsRefused(t *testing.T) {
@@ -207,10 +207,10 @@ func TestFlippedBitInTheLogIsRefusedOrHarmless(t *testing.T) {
 			refusals++
 			continue
 		}
-		if err := rig.Elect(t, n).Node.State.Data().Diff(want); err != nil {
+		if err := testcluster.Elect(t, n).Node.State.Data().Diff(want); err != nil {
 			t.Fatalf("with byte %d changed: %v", at, err)
 		}
-		rig.Close(t, n)
+		testcluster.Close(t, n)
 	}
 	if refusals == 0 {
 		t.Fatal("no flip hit anything")
@@ -260,11 +260,11 @@ func TestNoFlippedBitInTheRootPageLosesAnEntryOrAValue(t *testing.T) {
 }
 
 func TestLogThatLostItsEndIsRefusedAlsoAfterACrash(t *testing.T) {
-	c := start(t, rig.Config{Quorum: 1, FailureTimeout: calm})
-	n := rig.Elect(t, c.Controllers...)
-	commit(t, n, rig.Data{}, rig.Fill("key", 1, 10))
+	c := start(t, testcluster.Config{Quorum: 1, FailureTimeout: calm})
+	n := testcluster.Elect(t, c.Controllers...)
+	commit(t, n, testcluster.Data{}, testcluster.Fill("key", 1, 10))
 	crashed := readTree(t, n.Node.Dir)
-	rig.Close(t, n.Node)
+	testcluster.Close(t, n.Node)
 	for name, content := range crashed {
 		must(t, os.WriteFile(name, content, 0o600))
 	}
@@ -276,14 +276,14 @@ func TestLogThatLostItsEndIsRefusedAlsoAfterACrash(t *testing.T) {
 }
 
 func TestEveryCutOrChangeOfASnapshotInTransitIsRefused(t *testing.T) {
-	state := rig.NewState()
-	must(t, state.Apply(backend.Position{Epoch: 3, Seq: 1}, rig.NewBatch(rig.Fill("key", 2, 10)).Chunks()[0]))
+	state := testcluster.NewState()
+	must(t, state.Apply(backend.Position{Epoch: 3, Seq: 1}, testcluster.NewBatch(testcluster.Fill("key", 2, 10)).Chunks()[0]))
 	at, chunks := state.Snapshot()
 	sink := &bufferSink{}
 	must(t, (&snapshot{at, chunks}).Persist(sink))
 	sound := sink.buffer.Bytes()
 
-	f := &fsm{state: rig.NewState()}
+	f := &fsm{state: testcluster.NewState()}
 	for i := range sound {
 		changed := bytes.Clone(sound)
 		changed[i] ^= 1
@@ -307,18 +307,18 @@ type bufferSink struct {
 func (s *bufferSink) Write(b []byte) (int, error) { return s.buffer.Write(b) }
 
 func TestSecondUserOfADirectoryIsTurnedAway(t *testing.T) {
-	c := start(t, rig.Config{Quorum: 1, FailureTimeout: calm})
+	c := start(t, testcluster.Config{Quorum: 1, FailureTimeout: calm})
 	n := c.Controllers[0]
-	_, err := c.Store.Open(t.Context(), backend.Node{ID: n.ID, Dir: n.Dir, State: rig.NewState()})
+	_, err := c.Store.Open(t.Context(), backend.Node{ID: n.ID, Dir: n.Dir, State: testcluster.NewState()})
 	wantError(t, err, nil, "another process is using", n.Dir)
-	commit(t, rig.Elect(t, n), rig.Data{}, rig.Fill("key", 1, 10))
+	commit(t, testcluster.Elect(t, n), testcluster.Data{}, testcluster.Fill("key", 1, 10))
 }
 
 func TestVoterWhoseTermCannotBeWrittenStopsWithoutAPanic(t *testing.T) {
-	c := start(t, rig.Config{Quorum: 1, FailureTimeout: calm})
-	l := rig.Elect(t, c.Controllers...)
-	must(t, l.Resign(rig.Context(t)))
+	c := start(t, testcluster.Config{Quorum: 1, FailureTimeout: calm})
+	l := testcluster.Elect(t, c.Controllers...)
+	must(t, l.Resign(testcluster.Context(t)))
 	must(t, voterOf(l.Node).db.Close())
-	_, err := l.Node.Campaign(rig.Context(t))
+	_, err := l.Node.Campaign(testcluster.Context(t))
 	wantError(t, err, backend.ErrUnusable, "cannot write the raft log")
 }

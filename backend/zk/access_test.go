@@ -9,7 +9,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/testing/need"
 )
 
@@ -22,8 +22,8 @@ func withoutLogin(c *backend.Config) {
 func awaitRefusal(t *testing.T, s *store, want string) {
 	t.Helper()
 	var err error
-	rig.Eventually(t, func() error {
-		err = s.Ready(rig.Context(t))
+	testcluster.Eventually(t, func() error {
+		err = s.Ready(testcluster.Context(t))
 		if !errors.Is(err, backend.ErrUnusable) {
 			return fmt.Errorf("Ready returned %w", err)
 		}
@@ -50,9 +50,9 @@ func TestEnsembleWithoutDigestLetsACertificateInAsAdvised(t *testing.T) {
 		"DigestAuthenticationProvider.enabled=false")
 	awaitRefusal(t, u.store(t, "", nil), "digest logins turned off")
 	certified := u.store(t, "", withoutLogin)
-	must(t, certified.Ready(rig.Context(t)))
+	must(t, certified.Ready(testcluster.Context(t)))
 
 	theirs := &zk.CreateRequest{Path: "/theirs", Acl: []zk.ACL{{Perms: zk.PermAll, Scheme: "sasl", ID: "kafka"}}}
-	must(t, multi{theirs}.apply(rig.Context(t), visitor(t, certified.ensemble)))
+	must(t, multi{theirs}.apply(testcluster.Context(t), visitor(t, certified.ensemble)))
 	awaitRefusal(t, u.store(t, "/theirs/kctl", withoutLogin), "a znode's ACL denies access")
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/testing/need"
 )
@@ -38,11 +38,11 @@ func zombie(t *testing.T) {
 	must(t, multi{c.create(zombieSign, nil, zk.FlagEphemeral)}.apply(t.Context(), &c.bulk))
 	host.PauseSelf()
 	// The signal may take a moment. The file is made only while this process is stopped.
-	rig.Eventually(t, func() error {
+	testcluster.Eventually(t, func() error {
 		_, err := os.Stat(os.Getenv(zombieVerdict))
 		return err
 	})
-	_, err := term.Commit(t.Context(), rig.NewBatch(rig.Group{rig.Put("contested", "zombie")}))
+	_, err := term.Commit(t.Context(), testcluster.NewBatch(testcluster.Group{testcluster.Put("contested", "zombie")}))
 	await(t, term.Done(), "the term to end")
 	if !errors.Is(err, backend.ErrFenced) {
 		t.Fatalf("the commit returned %v, want ErrFenced", err)
@@ -57,8 +57,8 @@ func TestPausedControllersCommitIsRefusedByTheStoreAfterAllItsSessionsExpired(t 
 		return
 	}
 	need.ZooKeeper(t)
-	ctx := rig.Context(t)
-	local := rig.Start(t, Driver(), rig.Config{FailureTimeout: expiryTimeout}).Store.(*store)
+	ctx := testcluster.Context(t)
+	local := testcluster.Start(t, Driver(), testcluster.Config{FailureTimeout: expiryTimeout}).Store.(*store)
 	connect, verdict := local.ensemble.servers[0]+"/paused", filepath.Join(t.TempDir(), "verdict")
 	old := spawn(t, host.Spec{
 		Args: []string{"-test.run=^" + t.Name() + "$"},
@@ -70,28 +70,28 @@ func TestPausedControllersCommitIsRefusedByTheStoreAfterAllItsSessionsExpired(t 
 	config.FailureTimeout = bulkTimeout(expiryTimeout) // the successor is not meant to expire
 	s := configure(t, config)
 	c, _ := open(t, s, 2, host.Dial)
-	commit(t, lead(t, c), rig.Put("contested", "successor"))
+	commit(t, lead(t, c), testcluster.Put("contested", "successor"))
 	for sign := get(t, &c.bulk, zombieSign, watchedData); sign.found; sign = get(t, &c.bulk, zombieSign, watchedData) {
 		sign.awaitChange(ctx)
 		must(t, ctx.Err())
 	}
 
 	must(t, os.WriteFile(verdict, nil, 0o600))
-	rig.Signal(t, old, syscall.SIGCONT)
+	testcluster.Signal(t, old, syscall.SIGCONT)
 	must(t, host.Await(ctx, old, host.Gone))
 	if got, _ := os.ReadFile(verdict); string(got) != "fenced" {
 		t.Fatal("the store did not refuse the commit")
 	}
-	must(t, stored(t, s).Diff(rig.Data{"contested": []byte("successor")}))
+	must(t, stored(t, s).Diff(testcluster.Data{"contested": []byte("successor")}))
 }
 
 func TestExpiry(t *testing.T) {
 	need.ZooKeeper(t)
-	c := rig.Start(t, Driver(), rig.Config{FailureTimeout: expiryTimeout})
-	run := func(name string, check func(*testing.T, *rig.Cluster)) {
+	c := testcluster.Start(t, Driver(), testcluster.Config{FailureTimeout: expiryTimeout})
+	run := func(name string, check func(*testing.T, *testcluster.Cluster)) {
 		t.Run(name, func(t *testing.T) {
-			rig.Open(t, c.Controllers...)
-			defer rig.Close(t, c.Controllers...)
+			testcluster.Open(t, c.Controllers...)
+			defer testcluster.Close(t, c.Controllers...)
 			check(t, c)
 		})
 	}
@@ -99,12 +99,12 @@ func TestExpiry(t *testing.T) {
 	run("ExpiryIsHandledWhileCallersAreBlocked", expiryBesideBlockedCalls)  // KAFKA-6879
 }
 
-func epochOnlyByElection(t *testing.T, c *rig.Cluster) {
-	ctx := rig.Context(t)
-	old := rig.Elect(t, c.Controllers[0])
+func epochOnlyByElection(t *testing.T, c *testcluster.Cluster) {
+	ctx := testcluster.Context(t)
+	old := testcluster.Elect(t, c.Controllers[0])
 	epoch := old.Epoch()
 	old.Node.Link.Cut()
-	successor := rig.Elect(t, c.Controllers[1])
+	successor := testcluster.Elect(t, c.Controllers[1])
 	old.Node.Link.Heal()
 
 	await(t, old.Done(), "the old term to end")
@@ -119,17 +119,17 @@ func epochOnlyByElection(t *testing.T, c *rig.Cluster) {
 	}
 	must(t, old.Resign(ctx))
 	must(t, successor.Resign(ctx))
-	if next := rig.Elect(t, old.Node); next.Epoch() <= successor.Epoch() {
+	if next := testcluster.Elect(t, old.Node); next.Epoch() <= successor.Epoch() {
 		t.Fatalf("epoch %d followed %d", next.Epoch(), successor.Epoch())
 	}
 }
 
-func expiryBesideBlockedCalls(t *testing.T, c *rig.Cluster) {
-	ctx, cancel := context.WithCancel(rig.Context(t))
+func expiryBesideBlockedCalls(t *testing.T, c *testcluster.Cluster) {
+	ctx, cancel := context.WithCancel(testcluster.Context(t))
 	var blocked sync.WaitGroup
 	defer blocked.Wait()
 	defer cancel()
-	l, m := rig.Elect(t, c.Controllers[0]), backend.Member{ID: 7, Incarnation: 1}
+	l, m := testcluster.Elect(t, c.Controllers[0]), backend.Member{ID: 7, Incarnation: 1}
 	session, err := l.Node.Join(ctx, m)
 	must(t, err)
 	l.Members(nil) // which nobody reads
@@ -145,9 +145,9 @@ func expiryBesideBlockedCalls(t *testing.T, c *rig.Cluster) {
 	await(t, observing, "the observer to block")
 
 	l.Node.Link.Cut()
-	blocked.Go(func() { _, _ = l.Commit(ctx, rig.NewBatch(rig.Group{rig.Put("stuck", "")})) })
+	blocked.Go(func() { _, _ = l.Commit(ctx, testcluster.NewBatch(testcluster.Group{testcluster.Put("stuck", "")})) })
 	await(t, l.Done(), "the term to end beside a blocked commit")
-	for e := range rig.Elect(t, c.Controllers[1]).Members([]backend.Member{m}) {
+	for e := range testcluster.Elect(t, c.Controllers[1]).Members([]backend.Member{m}) {
 		if !e.Alive {
 			break
 		}

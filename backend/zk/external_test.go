@@ -16,9 +16,9 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/jvm"
+	"github.com/kctl/kctl/internal/host/jvm"
 	"github.com/kctl/kctl/internal/testing/need"
 	"github.com/kctl/kctl/internal/testing/testcert"
 )
@@ -40,7 +40,7 @@ func startUsersEnsemble(t *testing.T) usersEnsemble {
 // launchUsersEnsemble takes the lines of zoo.cfg that say who may log in. It does not wait for the server.
 func launchUsersEnsemble(t *testing.T, logins string) usersEnsemble {
 	port := freePort(t)
-	u := usersEnsemble{addr: rig.Addr(port), certs: testcert.New(t)}
+	u := usersEnsemble{addr: testcluster.Addr(port), certs: testcert.New(t)}
 	key, keyErr := os.ReadFile(u.certs.Key)
 	cert, certErr := os.ReadFile(u.certs.Cert)
 	keyStore := filepath.Join(t.TempDir(), "server.pem")
@@ -78,7 +78,7 @@ func tree(t *testing.T, from source, root string) map[string]string {
 }
 
 func plant(t *testing.T, from source, path, value string) {
-	must(t, multi{&zk.CreateRequest{Path: path, Data: []byte(value), Acl: zk.WorldACL(zk.PermAll)}}.apply(rig.Context(t), from))
+	must(t, multi{&zk.CreateRequest{Path: path, Data: []byte(value), Acl: zk.WorldACL(zk.PermAll)}}.apply(testcluster.Context(t), from))
 }
 
 func TestUsersEnsemble(t *testing.T) {
@@ -98,7 +98,7 @@ func TestUsersEnsemble(t *testing.T) {
 }
 
 func scratchCluster(t *testing.T, u usersEnsemble) {
-	ctx := rig.Context(t)
+	ctx := testcluster.Context(t)
 	standing := u.store(t, "/apps/kctl", nil)
 	bench := u.store(t, "/apps/kctl", func(c *backend.Config) { c.ClusterID, c.Scratch = "bench", true })
 	admin := visitor(t, bench.ensemble)
@@ -110,7 +110,7 @@ func scratchCluster(t *testing.T, u usersEnsemble) {
 	node, state := open(t, bench, 1, host.Dial)
 	term := lead(t, node)
 	for i := range 3 {
-		commit(t, term, rig.Fill(fmt.Sprint("key", i), 100, 64)...)
+		commit(t, term, testcluster.Fill(fmt.Sprint("key", i), 100, 64)...)
 	}
 	_, err := node.Join(ctx, backend.Member{ID: 7})
 	must(t, err)
@@ -130,7 +130,7 @@ func scratchCluster(t *testing.T, u usersEnsemble) {
 
 func externalReport(t *testing.T, u usersEnsemble) {
 	s := u.store(t, "/reported", func(c *backend.Config) { c.Members = make([]backend.StoreMember, 2) })
-	must(t, errors.Join(s.Check(), s.Ready(rig.Context(t))))
+	must(t, errors.Join(s.Check(), s.Ready(testcluster.Context(t))))
 	r := s.Report()
 	if !r.External || r.FailureTimeout != 4*time.Second || len(r.Warnings) != 1 || strings.Contains(fmt.Sprint(r), password) {
 		t.Errorf("for a server that grants at least 4 s the report is %+v", r)
@@ -144,7 +144,7 @@ func externalReport(t *testing.T, u usersEnsemble) {
 }
 
 func foreignData(t *testing.T, u usersEnsemble) {
-	ctx := rig.Context(t)
+	ctx := testcluster.Context(t)
 	admin := visitor(t, u.store(t, "", nil).ensemble)
 	for chroot, znodes := range map[string][][2]string{
 		"/children": {{"", ""}, {"/brokers", ""}},
@@ -167,12 +167,12 @@ func foreignData(t *testing.T, u usersEnsemble) {
 }
 
 func otherLogins(t *testing.T, u usersEnsemble) {
-	ctx := rig.Context(t)
+	ctx := testcluster.Context(t)
 	ours := u.store(t, "/locked", nil)
 	must(t, ours.Ready(ctx))
 
 	wrong := u.store(t, "/locked", func(c *backend.Config) { c.Options[passwordKey] = "wrong-horse" })
-	for _, err := range []error{wrong.Ready(ctx), wrong.Erase(ctx), wrong.Read(ctx, rig.NewState())} {
+	for _, err := range []error{wrong.Ready(ctx), wrong.Erase(ctx), wrong.Read(ctx, testcluster.NewState())} {
 		wantText(t, err, "check user and password")
 		if !errors.Is(err, backend.ErrUnusable) || strings.Contains(err.Error(), "horse") {
 			t.Errorf("%q would be retried, or gives a password away", err)
@@ -189,7 +189,7 @@ func otherLogins(t *testing.T, u usersEnsemble) {
 
 func untrustedCertificate(t *testing.T, u usersEnsemble) {
 	s := u.store(t, "/untrusted", func(c *backend.Config) { c.Options[modes.CAFileKey] = testcert.New(t).CA })
-	wantText(t, s.Ready(rig.Context(t)), "check ca_file")
+	wantText(t, s.Ready(testcluster.Context(t)), "check ca_file")
 }
 
 func tlsMismatch(t *testing.T, u usersEnsemble) {
@@ -226,6 +226,6 @@ func probeFindings(t *testing.T, u usersEnsemble) {
 func oversizedWrite(t *testing.T, u usersEnsemble) {
 	s := u.store(t, "/oversized", func(c *backend.Config) { c.FailureTimeout = calm })
 	node, _ := open(t, s, 1, host.Dial)
-	_, err := lead(t, node).Commit(rig.Context(t), rig.NewBatch(rig.Fill("large", 1, 300_000)))
+	_, err := lead(t, node).Commit(testcluster.Context(t), testcluster.NewBatch(testcluster.Fill("large", 1, 300_000)))
 	wantText(t, err, "jute.maxbuffer")
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/testing/need"
 )
@@ -15,8 +15,8 @@ import (
 // wantStopped expects every call that a running node makes to fail for good.
 func wantStopped(t *testing.T, broker, controller *coordinator, why string) {
 	t.Helper()
-	ctx := rig.Context(t)
-	wantUnusable(t, rig.ObserveToTheEnd(ctx, broker), why)
+	ctx := testcluster.Context(t)
+	wantUnusable(t, testcluster.ObserveToTheEnd(ctx, broker), why)
 	_, err := broker.Join(ctx, backend.Member{ID: 7})
 	wantUnusable(t, err, why)
 	await(t, controller.life.Done(), "the controller to notice")
@@ -27,7 +27,7 @@ func wantStopped(t *testing.T, broker, controller *coordinator, why string) {
 func removedZnodes(t *testing.T, s *store) {
 	broker := openNode(t, s, newNode(t, 7, nil))
 	controller, _ := open(t, s, 1, host.Dial)
-	must(t, s.erase(rig.Context(t), visitor(t, s.ensemble)))
+	must(t, s.erase(testcluster.Context(t), visitor(t, s.ensemble)))
 	wantStopped(t, broker, controller, "emptied or replaced")
 }
 
@@ -38,12 +38,12 @@ func TestNodesStopWhenZooKeeperHasLostItsData(t *testing.T) {
 	for why, backedUp := range map[string]bool{"emptied or replaced": false, "has lost writes": true} {
 		t.Run(why, func(t *testing.T) {
 			t.Parallel()
-			c := rig.Start(t, Driver(), rig.Config{FailureTimeout: time.Second})
+			c := testcluster.Start(t, Driver(), testcluster.Config{FailureTimeout: time.Second})
 			dir, backup := historyDir(c.Config.Members[0]), t.TempDir()
 			if backedUp {
 				must(t, os.CopyFS(backup, os.DirFS(dir)))
 			}
-			node := newNode(t, 1, rig.NewState())
+			node := newNode(t, 1, testcluster.NewState())
 			broker, controller := openNode(t, c.Store, newNode(t, 7, nil)), openNode(t, c.Store, node)
 			// Both see a zxid that the server will not reach again, so that it refuses their sessions.
 			for i := range 100 {
@@ -56,11 +56,11 @@ func TestNodesStopWhenZooKeeperHasLostItsData(t *testing.T) {
 			must(t, os.CopyFS(dir, os.DirFS(backup)))
 			c.RestartMembers(t) // which claims an empty store afresh
 			wantStopped(t, broker, controller, why)
-			node.State = rig.NewState()
+			node.State = testcluster.NewState()
 			if backedUp {
 				openNode(t, c.Store, node)
 			} else {
-				_, err := c.Store.Open(rig.Context(t), node)
+				_, err := c.Store.Open(testcluster.Context(t), node)
 				wantUnusable(t, err, why)
 			}
 		})

@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/jvm"
+	"github.com/kctl/kctl/internal/host/jvm"
 )
 
 // calm is a failure timeout that a busy machine does not reach by accident.
@@ -37,8 +37,8 @@ func await(t *testing.T, done <-chan struct{}, what string) {
 	t.Helper()
 	select {
 	case <-done:
-	case <-time.After(rig.Patience):
-		t.Fatalf("waited %v for %s", rig.Patience, what)
+	case <-time.After(testcluster.Patience):
+		t.Fatalf("waited %v for %s", testcluster.Patience, what)
 	}
 }
 
@@ -65,7 +65,7 @@ func visitor(t *testing.T, e ensemble) source {
 
 func get(t *testing.T, from source, path string, q query) znode {
 	t.Helper()
-	n, err := read(rig.Context(t), from, path, q)
+	n, err := read(testcluster.Context(t), from, path, q)
 	must(t, err)
 	return n
 }
@@ -74,7 +74,7 @@ func get(t *testing.T, from source, path string, q query) znode {
 func role(t *testing.T, addr string) string {
 	c := newClient(ensemble{servers: []string{addr}}, host.Dial, slog.New(slog.DiscardHandler))
 	defer c.close()
-	return c.ask(rig.Context(t), addr).field("Mode")
+	return c.ask(testcluster.Context(t), addr).field("Mode")
 }
 
 func newNode(t *testing.T, id int32, state backend.State) backend.Node {
@@ -83,16 +83,16 @@ func newNode(t *testing.T, id int32, state backend.State) backend.Node {
 
 func openNode(t *testing.T, s backend.Store, n backend.Node) *coordinator {
 	t.Helper()
-	c, err := s.Open(rig.Context(t), n)
+	c, err := s.Open(testcluster.Context(t), n)
 	must(t, err)
 	t.Cleanup(func() { must(t, c.Close()) })
 	return c.(*coordinator)
 }
 
 // open opens a controller whose connections the test chooses.
-func open(t *testing.T, s backend.Store, id int32, dial dialFunc) (*coordinator, *rig.State) {
+func open(t *testing.T, s backend.Store, id int32, dial dialFunc) (*coordinator, *testcluster.State) {
 	t.Helper()
-	state := rig.NewState()
+	state := testcluster.NewState()
 	n := newNode(t, id, state)
 	n.Dial = dial
 	return openNode(t, s, n), state
@@ -107,22 +107,22 @@ func wantUnusable(t *testing.T, err error, text string) {
 
 func lead(t *testing.T, c backend.Coordinator) backend.Term {
 	t.Helper()
-	term, err := c.Campaign(rig.Context(t))
+	term, err := c.Campaign(testcluster.Context(t))
 	must(t, err)
-	must(t, term.Load(rig.Context(t)))
+	must(t, term.Load(testcluster.Context(t)))
 	return term
 }
 
 func commit(t *testing.T, term backend.Term, entries ...backend.Entry) {
 	t.Helper()
-	_, err := term.Commit(rig.Context(t), rig.NewBatch(entries))
+	_, err := term.Commit(testcluster.Context(t), testcluster.NewBatch(entries))
 	must(t, err)
 }
 
-func stored(t *testing.T, s backend.Store) rig.Data {
+func stored(t *testing.T, s backend.Store) testcluster.Data {
 	t.Helper()
-	state := rig.NewState()
-	must(t, s.Read(rig.Context(t), state))
+	state := testcluster.NewState()
+	must(t, s.Read(testcluster.Context(t), state))
 	return state.Data()
 }
 

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/testing/need"
 )
@@ -19,22 +19,22 @@ import (
 func TestDamagedMemberIsRefusedAndMended(t *testing.T) {
 	need.ZooKeeper(t)
 	t.Parallel()
-	c := rig.Start(t, Driver(), rig.Config{Quorum: 3, FailureTimeout: calm})
+	c := testcluster.Start(t, Driver(), testcluster.Config{Quorum: 3, FailureTimeout: calm})
 	// Every member gets two logs, of two epochs.
-	want := rig.Data{}
+	want := testcluster.Data{}
 	for epoch := range 2 {
 		c.RestartMembers(t)
-		_, err := c.Store.Leader(rig.Context(t))
+		_, err := c.Store.Leader(testcluster.Context(t))
 		must(t, err)
 		node, state := open(t, c.Store, 1, host.Dial)
 		term := lead(t, node)
 		for i := range 10 {
-			commit(t, term, rig.Put(fmt.Sprint("key", epoch, i), "value"))
+			commit(t, term, testcluster.Put(fmt.Sprint("key", epoch, i), "value"))
 		}
-		must(t, term.Resign(rig.Context(t)))
+		must(t, term.Resign(testcluster.Context(t)))
 		must(t, node.Close())
 		want = state.Data()
-		rig.Eventually(t, func() error { return sameHistories(c.Config.Members) })
+		testcluster.Eventually(t, func() error { return sameHistories(c.Config.Members) })
 		for i := range 3 {
 			c.KillMember(t, i)
 		}
@@ -91,7 +91,7 @@ func TestDamagedMemberIsRefusedAndMended(t *testing.T) {
 	must(t, os.Rename(other+".away", other))
 
 	c.RestartMembers(t)
-	_, err = c.Store.Leader(rig.Context(t))
+	_, err = c.Store.Leader(testcluster.Context(t))
 	must(t, err)
 	mended := c.Config
 	mended.Options = backend.Options{connectKey: c.Store.(*store).ensemble.servers[victim]}
@@ -122,14 +122,14 @@ func TestExitOfAMemberIsExplained(t *testing.T) {
 	log := filepath.Join(t.TempDir(), "log")
 	exit := func(flags ...string) error {
 		p := spawn(t, host.Spec{Path: processes[0].Path, Args: append(flags, processes[0].Args...), Log: log})
-		must(t, host.Await(rig.Context(t), p, host.Gone))
+		must(t, host.Await(testcluster.Context(t), p, host.Gone))
 		output, err := os.ReadFile(log)
 		must(t, err)
 		return s.Explain(0, string(output[max(0, len(output)-16<<10):]))
 	}
 
 	for _, port := range []int{members[0].Ports[clientPort], members[0].Ports[electionPort]} {
-		squatter, err := net.Listen("tcp", rig.Addr(port))
+		squatter, err := net.Listen("tcp", testcluster.Addr(port))
 		must(t, err)
 		wantText(t, exit("-Dzookeeper.electionPortBindRetry=1"), fmt.Sprintf("member 1 cannot listen on port %d,", port))
 		must(t, squatter.Close())

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
 )
 
@@ -30,8 +30,8 @@ func (c tap) Write(p []byte) (int, error) {
 func loadThrough(t *testing.T, s *store, onMultiRead func(net.Conn, []byte)) int32 {
 	first, written := open(t, s, 1, host.Dial)
 	term := lead(t, first)
-	commit(t, term, append(rig.Fill("key", loadedKeys-1, 20), rig.Put("empty", ""))...)
-	must(t, term.Resign(rig.Context(t)))
+	commit(t, term, append(testcluster.Fill("key", loadedKeys-1, 20), testcluster.Put("empty", ""))...)
+	must(t, term.Resign(testcluster.Context(t)))
 
 	var single atomic.Int32
 	second, loaded := open(t, s, 2, func(ctx context.Context, addr string) (net.Conn, error) {

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/testing/need"
 )
@@ -22,7 +22,7 @@ func external(t *testing.T, connect string) *store {
 // awaitProbed waits for a server that is starting, and for which Probe has too little patience.
 func awaitProbed(t *testing.T, s *store) {
 	t.Helper()
-	rig.Eventually(t, func() error {
+	testcluster.Eventually(t, func() error {
 		err := s.Probe(t.Context())
 		if err == nil && s.Report().Settings["version"] == "" {
 			return errors.New("the server has not told its version")
@@ -34,7 +34,7 @@ func awaitProbed(t *testing.T, s *store) {
 // awaitDiagnosis waits, since a server that is starting or starved is rightly said not to answer.
 func awaitDiagnosis(t *testing.T, s *store, want string) {
 	t.Helper()
-	rig.Eventually(t, func() error {
+	testcluster.Eventually(t, func() error {
 		return s.visit(func(c *client) error {
 			if _, diagnosis := c.diagnose(t.Context()); !strings.Contains(diagnosis.Error(), want) {
 				return diagnosis
@@ -54,16 +54,16 @@ func TestEnsembleThatIsDownIsNamedServerByServer(t *testing.T) {
 	defer web.Close()
 	lonely, config := freePort(t), "initLimit=5\nsyncLimit=2\ntickTime=2000\nclientPortAddress=127.0.0.1\n"
 	for id := range 3 {
-		config += fmt.Sprintf("server.%d=%s:%d\n", id+1, rig.Addr(freePort(t)), freePort(t))
+		config += fmt.Sprintf("server.%d=%s:%d\n", id+1, testcluster.Addr(freePort(t)), freePort(t))
 	}
 	dir := t.TempDir()
 	must(t, ensureFile(dir+"/myid", "1"))
 	startServer(t, fmt.Sprintf("%sclientPort=%d\ndataDir=%s", config, lonely, dir))
-	awaitDiagnosis(t, external(t, rig.Addr(lonely)), rig.Addr(lonely)+": runs but has no quorum")
+	awaitDiagnosis(t, external(t, testcluster.Addr(lonely)), testcluster.Addr(lonely)+": runs but has no quorum")
 	awaitDiagnosis(t, external(t, web.Listener.Addr().String()), "does not answer as ZooKeeper does")
 
-	dead := rig.Addr(freePort(t))
-	err = external(t, dead+","+mute.Addr().String()).Ready(rig.Context(t))
+	dead := testcluster.Addr(freePort(t))
+	err = external(t, dead+","+mute.Addr().String()).Ready(testcluster.Context(t))
 	wantText(t, err, "waited 7s")
 	wantText(t, err, dead+": connect: connection refused")
 	wantText(t, err, mute.Addr().String()+": does not answer")
@@ -74,7 +74,7 @@ func TestConnectionLimitIsNamed(t *testing.T) {
 	t.Parallel()
 	port := freePort(t)
 	startServer(t, fmt.Sprintf("dataDir=%s\nclientPortAddress=127.0.0.1\nclientPort=%d\nmaxClientCnxns=2", t.TempDir(), port))
-	s, ctx := external(t, rig.Addr(port)), rig.Context(t)
+	s, ctx := external(t, testcluster.Addr(port)), testcluster.Context(t)
 	awaitProbed(t, s)
 	controller, _ := open(t, s, 1, host.Dial)
 	openNode(t, s, newNode(t, 2, nil))

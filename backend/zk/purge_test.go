@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/testing/need"
 )
@@ -55,17 +55,17 @@ func TestServerRestartsWithEverythingAfterAControllerHasPurgedBesideIt(t *testin
 	term, dir := lead(t, node), historyDir(member)
 	// A server skips a snapshot while it is busy with the last.
 	for i := 0; len(fileNames(t, dir)) < 6*keptSnapshots; i++ {
-		commit(t, term, rig.Put(fmt.Sprint("key", i), "value"))
+		commit(t, term, testcluster.Put(fmt.Sprint("key", i), "value"))
 	}
 	open(t, s, 2, host.Dial) // which purges at once
-	rig.Eventually(t, func() error {
+	testcluster.Eventually(t, func() error {
 		if names := fileNames(t, dir); len(names) > 2*(keptSnapshots+1) || slices.Contains(names, "log.1") {
 			return fmt.Errorf("the server still has %v", names)
 		}
 		return nil
 	})
 
-	must(t, host.Kill(rig.Context(t), server))
+	must(t, host.Kill(testcluster.Context(t), server))
 	_, err = s.Processes()
 	must(t, err)
 	startServer(t, eager)

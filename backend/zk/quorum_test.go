@@ -13,7 +13,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/testing/need"
 	"github.com/kctl/kctl/internal/testing/proxy"
@@ -22,7 +22,7 @@ import (
 func TestQuorum(t *testing.T) {
 	need.Slow(t)
 	need.ZooKeeper(t)
-	c := rig.Start(t, Driver(), rig.Config{Quorum: 3, FailureTimeout: 2 * calm})
+	c := testcluster.Start(t, Driver(), testcluster.Config{Quorum: 3, FailureTimeout: 2 * calm})
 	t.Run("ProbeCountsServersThatItWasNotToldOf", func(t *testing.T) {
 		s := external(t, c.Store.(*store).ensemble.servers[0])
 		awaitProbed(t, s)
@@ -37,8 +37,8 @@ func TestQuorum(t *testing.T) {
 func TestPausedLeaderIsRiddenOut(t *testing.T) {
 	need.Slow(t)
 	need.ZooKeeper(t)
-	ctx := rig.Context(t)
-	c := rig.Start(t, Driver(), rig.Config{Quorum: 3, FailureTimeout: 3 * time.Second})
+	ctx := testcluster.Context(t)
+	c := testcluster.Start(t, Driver(), testcluster.Config{Quorum: 3, FailureTimeout: 3 * time.Second})
 	leader, err := c.Store.Leader(ctx)
 	must(t, err)
 	node, _ := open(t, c.Store, 1, host.Dial)
@@ -51,9 +51,9 @@ func TestPausedLeaderIsRiddenOut(t *testing.T) {
 		owners[broker] = get(t, &broker.live, broker.member(backend.Member{ID: id}), data).stat.EphemeralOwner
 	}
 
-	rig.Signal(t, c.Member(leader), syscall.SIGSTOP)
+	testcluster.Signal(t, c.Member(leader), syscall.SIGSTOP)
 	must(t, host.Await(ctx, c.Member(leader), host.Paused))
-	commit(t, term, rig.Put("after", "the election"))
+	commit(t, term, testcluster.Put("after", "the election"))
 	must(t, term.Confirm(ctx))
 	for broker, owner := range owners {
 		if n := get(t, &broker.live, broker.members, children); n.conn.id != owner || len(n.children) != len(owners) {
@@ -79,8 +79,8 @@ func TestSessionHasTimeForEveryServerHoweverLongTheOutage(t *testing.T) {
 	}
 }
 
-func leaderDies(t *testing.T, c *rig.Cluster) {
-	ctx := rig.Context(t)
+func leaderDies(t *testing.T, c *testcluster.Cluster) {
+	ctx := testcluster.Context(t)
 	node, _ := open(t, c.Store, 1, host.Dial)
 	term, m := lead(t, node), backend.Member{ID: 7, Incarnation: 1}
 	session, err := node.Join(ctx, m)
@@ -91,7 +91,7 @@ func leaderDies(t *testing.T, c *rig.Cluster) {
 	dead, err := c.Store.Leader(ctx)
 	must(t, err)
 	c.KillMember(t, dead)
-	commit(t, term, rig.Fill("electing", 3000, 64)...)
+	commit(t, term, testcluster.Fill("electing", 3000, 64)...)
 	if !get(t, &node.live, node.member(m), data).found || session.(*membership).life.Err() != nil {
 		t.Fatal("the member lost its session")
 	}
@@ -109,8 +109,8 @@ func leaderDies(t *testing.T, c *rig.Cluster) {
 	}
 }
 
-func laggingFollower(t *testing.T, c *rig.Cluster) {
-	ctx := rig.Context(t)
+func laggingFollower(t *testing.T, c *testcluster.Cluster) {
+	ctx := testcluster.Context(t)
 	leader, err := c.Store.Leader(ctx)
 	must(t, err)
 	follower := (leader + 1) % 3
@@ -126,7 +126,7 @@ func laggingFollower(t *testing.T, c *rig.Cluster) {
 	must(t, err)
 	c.KillMember(t, follower)
 	startServer(t, strings.Replace(string(config), direct, proxied, 1))
-	rig.Eventually(t, func() error {
+	testcluster.Eventually(t, func() error {
 		if role := role(t, servers[follower]); role != "follower" {
 			return fmt.Errorf("the member's role is %q", role)
 		}
@@ -145,7 +145,7 @@ func laggingFollower(t *testing.T, c *rig.Cluster) {
 	first, want := open(t, c.Store, 1, func(ctx context.Context, _ string) (net.Conn, error) { return host.Dial(ctx, servers[leader]) })
 	old := lead(t, first)
 	cable.Cut()
-	commit(t, old, rig.Put("latest", "value"))
+	commit(t, old, testcluster.Put("latest", "value"))
 	must(t, old.Resign(ctx))
 
 	term, err := successor.Campaign(ctx)

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/testing/need"
 	"github.com/kctl/kctl/internal/testing/proxy"
@@ -23,7 +23,7 @@ import (
 // since the znodes of a closed node may outlast it.
 func TestSessions(t *testing.T) {
 	need.ZooKeeper(t)
-	config := rig.Start(t, Driver(), rig.Config{FailureTimeout: calm}).Config
+	config := testcluster.Start(t, Driver(), testcluster.Config{FailureTimeout: calm}).Config
 	run := func(name string, check func(*testing.T, *store)) {
 		config.ClusterID, config.Scratch = name, true
 		t.Run(name, func(t *testing.T) { check(t, configure(t, config)) })
@@ -47,26 +47,26 @@ func lostElectionReply(t *testing.T, s *store) {
 	var loser replyLoser
 	c, _ := open(t, s, 1, loser.dial)
 	first := lead(t, c)
-	must(t, first.Resign(rig.Context(t)))
+	must(t, first.Resign(testcluster.Context(t)))
 
 	loser.armed.Store(true)
-	second, err := c.Campaign(rig.Context(t))
+	second, err := c.Campaign(testcluster.Context(t))
 	must(t, err)
 	if loser.armed.Load() || second.Epoch() != first.Epoch()+1 {
 		t.Fatalf("epoch %d followed %d; reply lost: %t", second.Epoch(), first.Epoch(), !loser.armed.Load())
 	}
-	must(t, second.Confirm(rig.Context(t)))
+	must(t, second.Confirm(testcluster.Context(t)))
 }
 
 func lostCommitReply(t *testing.T, s *store) {
 	var loser replyLoser
 	c, state := open(t, s, 1, loser.dial)
 	term := lead(t, c)
-	commit(t, term, rig.Put("changed", "1"), rig.Put("removed", "1"))
+	commit(t, term, testcluster.Put("changed", "1"), testcluster.Put("removed", "1"))
 
 	// The second try finds that what it would create exists, and what it would delete does not.
 	loser.armed.Store(true)
-	commit(t, term, rig.Put("created", "2"), rig.Put("changed", "2"), rig.Delete("removed"))
+	commit(t, term, testcluster.Put("created", "2"), testcluster.Put("changed", "2"), testcluster.Delete("removed"))
 	if loser.armed.Load() {
 		t.Fatal("no reply was lost")
 	}
@@ -78,19 +78,19 @@ func lostJoinReply(t *testing.T, s *store) {
 	c, _ := open(t, s, 1, loser.dial)
 	m := backend.Member{ID: 7, Incarnation: 1}
 	loser.armed.Store(true)
-	session, err := c.Join(rig.Context(t), m)
+	session, err := c.Join(testcluster.Context(t), m)
 	must(t, err)
 	if loser.armed.Load() || !get(t, &c.live, s.layout.member(m), data).found {
 		t.Fatal("the member has no znode, or no reply was lost")
 	}
-	must(t, session.Leave(rig.Context(t)))
+	must(t, session.Leave(testcluster.Context(t)))
 	if get(t, &c.live, s.layout.member(m), data).found {
 		t.Fatal("the znode is still there after Leave")
 	}
 }
 
 func leftoverZnode(t *testing.T, s *store) {
-	ctx := rig.Context(t)
+	ctx := testcluster.Context(t)
 	m, later := backend.Member{ID: 7, Incarnation: 2}, backend.Member{ID: 8, Incarnation: 2}
 	old, _ := open(t, s, 1, host.Dial)
 	must(t, multi{old.create(old.member(m), nil, zk.FlagEphemeral)}.apply(ctx, &old.live))
@@ -116,9 +116,9 @@ func leftoverZnode(t *testing.T, s *store) {
 func deletedControllerZnode(t *testing.T, s *store) {
 	c, _ := open(t, s, 1, host.Dial)
 	term := lead(t, c)
-	must(t, multi{&zk.DeleteRequest{Path: c.controller, Version: anyVersion}}.apply(rig.Context(t), visitor(t, s.ensemble)))
+	must(t, multi{&zk.DeleteRequest{Path: c.controller, Version: anyVersion}}.apply(testcluster.Context(t), visitor(t, s.ensemble)))
 	await(t, term.Done(), "the term to end")
-	if _, err := term.Commit(rig.Context(t), rig.NewBatch(rig.Group{rig.Put("late", "")})); !errors.Is(err, backend.ErrFenced) {
+	if _, err := term.Commit(testcluster.Context(t), testcluster.NewBatch(testcluster.Group{testcluster.Put("late", "")})); !errors.Is(err, backend.ErrFenced) {
 		t.Fatalf("a commit with no successor yet returned %v, want ErrFenced", err)
 	}
 }
@@ -137,7 +137,7 @@ func refusedConnections(t *testing.T, s *store) {
 	term := lead(t, c)
 	refusals.Store(60)
 	cable.Drop()
-	must(t, term.Confirm(rig.Context(t)))
+	must(t, term.Confirm(testcluster.Context(t)))
 	if n := get(t, visitor(t, s.ensemble), c.controller, data); !n.found || refusals.Load() > 0 {
 		t.Fatalf("controller znode found: %t, with %d refusals to go", n.found, refusals.Load())
 	}
@@ -155,7 +155,7 @@ func muteServer(t *testing.T, s *store) {
 		}
 		return host.Dial(ctx, addr)
 	})
-	must(t, lead(t, c).Confirm(rig.Context(t)))
+	must(t, lead(t, c).Confirm(testcluster.Context(t)))
 }
 
 type greetingConn struct {

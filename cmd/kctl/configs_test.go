@@ -11,8 +11,8 @@ import (
 	"github.com/kctl/kctl/backend/kraft"
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/backend/zk"
-	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/harness/targets"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/testing/testcert"
 )

@@ -10,9 +10,9 @@ import (
 
 	"github.com/kctl/kctl/bench"
 	"github.com/kctl/kctl/bench/report"
-	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/harness/targets"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/input/config"
 )
 
 func (a *app) benchCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kctl/kctl/internal/api"
+	"github.com/kctl/kctl/internal/core/api"
 )
 
 func (a *app) brokerCommand() *cobra.Command {

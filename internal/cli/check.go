@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kctl/kctl/internal/check"
+	"github.com/kctl/kctl/internal/harness/check"
 	"github.com/kctl/kctl/internal/host/remote"
 )
 

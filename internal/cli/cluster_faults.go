@@ -11,8 +11,8 @@ import (
 
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/own"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/scenario"
 )
 
 const nodeHelp = `.

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/host/emulated"
-	"github.com/kctl/kctl/internal/jvm"
-	"github.com/kctl/kctl/internal/machine"
+	"github.com/kctl/kctl/internal/host/jvm"
+	"github.com/kctl/kctl/internal/host/machine"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 )
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/host/jvm"
 	"github.com/kctl/kctl/internal/host/remote"
-	"github.com/kctl/kctl/internal/jvm"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/admin"
-	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/core/admin"
+	"github.com/kctl/kctl/internal/input/config"
 )
 
 // The exit codes, which scripts rely on.

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kctl/kctl/internal/api"
-	"github.com/kctl/kctl/internal/metadata"
+	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/core/metadata"
 )
 
 func (a *app) metadataCommand() *cobra.Command {

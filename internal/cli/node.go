@@ -8,12 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/core/node"
 	"github.com/kctl/kctl/internal/harness/own"
 	"github.com/kctl/kctl/internal/harness/targets"
 	"github.com/kctl/kctl/internal/host/emulated"
 	"github.com/kctl/kctl/internal/host/remote"
-	"github.com/kctl/kctl/internal/node"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kctl/kctl/internal/admin"
-	"github.com/kctl/kctl/internal/api"
+	"github.com/kctl/kctl/internal/core/admin"
+	"github.com/kctl/kctl/internal/core/api"
 	"github.com/kctl/kctl/internal/harness/own"
 	"github.com/kctl/kctl/internal/spec"
 )

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kctl/kctl/internal/core/node"
 	"github.com/kctl/kctl/internal/harness/own"
-	"github.com/kctl/kctl/internal/node"
 )
 
 func (a *app) clusterRecover() *cobra.Command {

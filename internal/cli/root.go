@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/version"
 )
 

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kctl/kctl/bench"
-	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/harness/targets"
-	"github.com/kctl/kctl/internal/jvm"
-	"github.com/kctl/kctl/internal/metadata"
+	"github.com/kctl/kctl/internal/host/jvm"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/version"
 )
 

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kctl/kctl/internal/api"
-	"github.com/kctl/kctl/internal/config"
-	"github.com/kctl/kctl/internal/metadata"
-	"github.com/kctl/kctl/internal/topicconfig"
+	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/core/metadata"
+	"github.com/kctl/kctl/internal/core/topicconfig"
+	"github.com/kctl/kctl/internal/input/config"
 )
 
 func (a *app) topicCommand() *cobra.Command {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kctl/kctl/internal/metadata"
+	"github.com/kctl/kctl/internal/core/metadata"
 )
 
 func (a *app) topicList() *cobra.Command {

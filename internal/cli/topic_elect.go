@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kctl/kctl/internal/api"
-	"github.com/kctl/kctl/internal/topology"
+	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/input/topology"
 )
 
 func (a *app) topicElect() *cobra.Command {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kctl/kctl/internal/api"
-	"github.com/kctl/kctl/internal/metadata"
-	"github.com/kctl/kctl/internal/topology"
+	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/core/metadata"
+	"github.com/kctl/kctl/internal/input/topology"
 )
 
 func (a *app) topicReassign() *cobra.Command {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kctl/kctl/internal/config"
-	"github.com/kctl/kctl/internal/topology"
+	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/input/topology"
 )
 
 func (a *app) topologyCommand() *cobra.Command {

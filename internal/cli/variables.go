@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/input/config"
 )
 
 // checkVariables runs before every command. A misspelt or empty variable leaves a default in force, which

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness/clients"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host/emulated"
-	"github.com/kctl/kctl/internal/scenario"
 	"github.com/kctl/kctl/internal/wait"
 )
 

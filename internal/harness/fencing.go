@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/internal/clock"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/trace"
 )
 

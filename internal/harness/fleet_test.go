@@ -10,8 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/scenario"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/wait"
 )

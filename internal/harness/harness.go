@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/harness/scenario"
+	"github.com/kctl/kctl/internal/host/jvm"
 	"github.com/kctl/kctl/internal/host/remote"
-	"github.com/kctl/kctl/internal/jvm"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
-	"github.com/kctl/kctl/internal/topology"
 	"github.com/kctl/kctl/internal/trace"
 )
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kctl/kctl/internal/metadata"
+	"github.com/kctl/kctl/internal/core/metadata"
 )
 
 // worstTopics is how many a trial names.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/kctl/kctl/internal/clock"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/spec"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/trace"
 )

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/clock"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/trace"
 	"github.com/kctl/kctl/internal/wait"

@@ -10,8 +10,8 @@ import (
 
 	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/host/jvm"
 	"github.com/kctl/kctl/internal/host/remote"
-	"github.com/kctl/kctl/internal/jvm"
 	"github.com/kctl/kctl/internal/spec"
 )
 

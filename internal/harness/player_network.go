@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/kctl/kctl/internal/clock"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host/emulated"
-	"github.com/kctl/kctl/internal/scenario"
 )
 
 // disturb plays a fault of links or disks.

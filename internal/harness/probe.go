@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/internal/harness/clients"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/harness/scenario"
+	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
-	"github.com/kctl/kctl/internal/topology"
 	"github.com/kctl/kctl/internal/trace"
 	"github.com/kctl/kctl/internal/wait"
 )

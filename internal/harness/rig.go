@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/scenario"
 	"github.com/kctl/kctl/internal/trace"
 )
 

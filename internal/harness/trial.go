@@ -9,10 +9,10 @@ import (
 
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness/clients"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/host/emulated"
 	"github.com/kctl/kctl/internal/host/remote"
-	"github.com/kctl/kctl/internal/scenario"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/trace"
 	"github.com/kctl/kctl/internal/wait"

@@ -10,8 +10,8 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/clock"
-	"github.com/kctl/kctl/internal/config"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/harness/scenario"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/trace"
 )

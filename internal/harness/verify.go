@@ -6,8 +6,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/kctl/kctl/internal/metadata"
-	"github.com/kctl/kctl/internal/topology"
+	"github.com/kctl/kctl/internal/core/metadata"
+	"github.com/kctl/kctl/internal/input/topology"
 )
 
 // An Audit is what the store and the brokers of a cluster at rest say.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kctl/kctl/internal/topology"
+	"github.com/kctl/kctl/internal/input/topology"
 )
 
 // wantError wants none for the empty text.

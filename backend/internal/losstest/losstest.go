@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 const failureTimeout = time.Second
@@ -26,10 +26,10 @@ func Run(t *testing.T, d backend.Driver) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := &story{T: t, driver: d, want: rig.Data{}}
-			s.Cluster = rig.Start(t, d, rig.Config{FailureTimeout: failureTimeout})
-			rig.Open(t, s.Controllers...)
-			rig.AwaitVoting(t, s.Controllers...)
+			s := &story{T: t, driver: d, want: testcluster.Data{}}
+			s.Cluster = testcluster.Start(t, d, testcluster.Config{FailureTimeout: failureTimeout})
+			testcluster.Open(t, s.Controllers...)
+			testcluster.AwaitVoting(t, s.Controllers...)
 			s.commit("first", s.Controllers...)
 			play(s)
 		})
@@ -38,9 +38,9 @@ func Run(t *testing.T, d backend.Driver) {
 
 type story struct {
 	*testing.T
-	*rig.Cluster
+	*testcluster.Cluster
 	driver backend.Driver
-	want   rig.Data
+	want   testcluster.Data
 }
 
 func (s *story) must(err error) {
@@ -51,23 +51,23 @@ func (s *story) must(err error) {
 }
 
 // commit has one of the nodes write a key, and waits until all of them have it, and all that came before.
-func (s *story) commit(key string, nodes ...*rig.Node) {
+func (s *story) commit(key string, nodes ...*testcluster.Node) {
 	s.Helper()
-	group := rig.Fill(key, 1, 10)
-	rig.Eventually(s.T, func() error { // on a busy machine a term may end at any time
-		l := rig.Elect(s.T, nodes...)
-		_, err := l.Commit(rig.Context(s.T), rig.NewBatch(group))
-		_ = l.Resign(rig.Context(s.T)) // nobody else campaigns, so it has nobody to hand over to
+	group := testcluster.Fill(key, 1, 10)
+	testcluster.Eventually(s.T, func() error { // on a busy machine a term may end at any time
+		l := testcluster.Elect(s.T, nodes...)
+		_, err := l.Commit(testcluster.Context(s.T), testcluster.NewBatch(group))
+		_ = l.Resign(testcluster.Context(s.T)) // nobody else campaigns, so it has nobody to hand over to
 		return err
 	})
 	s.want.Apply(group)
 	for _, n := range nodes {
-		rig.Eventually(s.T, func() error { return n.State.Data().Diff(s.want) })
+		testcluster.Eventually(s.T, func() error { return n.State.Data().Diff(s.want) })
 	}
 }
 
 // wantNoElection has the nodes campaign for several failure timeouts. One would do for ordinary voters.
-func (s *story) wantNoElection(nodes ...*rig.Node) {
+func (s *story) wantNoElection(nodes ...*testcluster.Node) {
 	s.Helper()
 	ctx, cancel := context.WithTimeout(s.Context(), 3*failureTimeout)
 	defer cancel()
@@ -89,7 +89,7 @@ func (s *story) wantUnusable(err error, words string) {
 	}
 }
 
-func (s *story) acceptLoss(n *rig.Node) (lost bool) {
+func (s *story) acceptLoss(n *testcluster.Node) (lost bool) {
 	s.Helper()
 	s.must(os.MkdirAll(n.Dir, 0o700))
 	lost, err := s.Store.(backend.Recoverer).AcceptLoss(backend.Node{ID: n.ID, Dir: n.Dir})
@@ -99,42 +99,42 @@ func (s *story) acceptLoss(n *rig.Node) (lost bool) {
 
 func emptiedVoterElectsNoLaggingOne(s *story) {
 	holder, emptied, lagging := s.Controllers[0], s.Controllers[1], s.Controllers[2]
-	rig.Close(s.T, lagging)
+	testcluster.Close(s.T, lagging)
 	s.commit("missed", holder, emptied)
-	rig.Close(s.T, holder)
-	rig.Empty(s.T, emptied)
+	testcluster.Close(s.T, holder)
+	testcluster.Empty(s.T, emptied)
 
-	rig.Open(s.T, emptied, lagging)
+	testcluster.Open(s.T, emptied, lagging)
 	s.wantNoElection(emptied, lagging)
 
 	// Once it is refilled it is a voter like any other, also after a restart.
-	rig.Open(s.T, holder)
+	testcluster.Open(s.T, holder)
 	s.commit("after", s.Controllers...)
-	rig.AwaitVoting(s.T, emptied)
-	rig.Close(s.T, s.Controllers...)
-	rig.Open(s.T, emptied, lagging)
+	testcluster.AwaitVoting(s.T, emptied)
+	testcluster.Close(s.T, s.Controllers...)
+	testcluster.Open(s.T, emptied, lagging)
 	s.commit("without the holder", emptied, lagging)
 }
 
 func lostMajorityGoesOnOnlyWhenToldTo(s *story) {
 	survivor, emptied := s.Controllers[0], s.Controllers[1:]
-	rig.Close(s.T, survivor)
-	rig.Empty(s.T, emptied...)
-	rig.Open(s.T, s.Controllers...)
-	s.wantUnusable(rig.ObserveToTheEnd(rig.Context(s.T), survivor), "kctl cluster recover")
+	testcluster.Close(s.T, survivor)
+	testcluster.Empty(s.T, emptied...)
+	testcluster.Open(s.T, s.Controllers...)
+	s.wantUnusable(testcluster.ObserveToTheEnd(testcluster.Context(s.T), survivor), "kctl cluster recover")
 	s.wantNoElection(emptied...)
 
-	rig.Close(s.T, s.Controllers...)
+	testcluster.Close(s.T, s.Controllers...)
 	if s.acceptLoss(survivor) || !s.acceptLoss(emptied[0]) || !s.acceptLoss(emptied[1]) {
 		s.Fatal("AcceptLoss is wrong about which voters have lost their data")
 	}
-	rig.Open(s.T, s.Controllers...)
+	testcluster.Open(s.T, s.Controllers...)
 	s.commit("after", s.Controllers...)
-	rig.AwaitVoting(s.T, s.Controllers...)
+	testcluster.AwaitVoting(s.T, s.Controllers...)
 }
 
 func establishedClusterIsNotFoundedAgain(s *story) {
-	rig.Empty(s.T, s.Controllers...)
+	testcluster.Empty(s.T, s.Controllers...)
 	config := s.Config
 	config.Established = true
 	store, err := s.driver.Configure(config)
@@ -145,7 +145,7 @@ func establishedClusterIsNotFoundedAgain(s *story) {
 	}
 	// The first to hear from all stops, and so the others may never.
 	stops := make(chan error, len(s.Controllers))
-	ctx := rig.Context(s.T)
+	ctx := testcluster.Context(s.T)
 	for _, n := range s.Controllers {
 		coordinator := n.Coordinator
 		go func() {
@@ -161,35 +161,35 @@ func voterOfAnotherHistoryIsNotOverwritten(s *story) {
 	old, rest := s.Controllers[0], s.Controllers[1:]
 	kept := s.want
 	broker := s.Broker(s.T, 10)
-	l := rig.Elect(s.T, old)
-	for _, err := range broker.Observe(rig.Context(s.T)) {
+	l := testcluster.Elect(s.T, old)
+	for _, err := range broker.Observe(testcluster.Context(s.T)) {
 		s.must(err)
 		break
 	}
-	s.must(l.Resign(rig.Context(s.T)))
-	rig.Close(s.T, broker)
-	rig.Close(s.T, s.Controllers...)
+	s.must(l.Resign(testcluster.Context(s.T)))
+	testcluster.Close(s.T, broker)
+	testcluster.Close(s.T, s.Controllers...)
 	s.must(os.Rename(old.Dir, old.Dir+".backup"))
-	rig.Empty(s.T, rest...)
-	rig.Open(s.T, s.Controllers...)
-	s.want = rig.Data{}
+	testcluster.Empty(s.T, rest...)
+	testcluster.Open(s.T, s.Controllers...)
+	s.want = testcluster.Data{}
 	for _, key := range []string{"in", "later", "epochs"} {
 		s.commit(key, s.Controllers...)
 	}
-	rig.Open(s.T, broker)
-	s.wantUnusable(rig.ObserveToTheEnd(rig.Context(s.T), broker), "another history")
+	testcluster.Open(s.T, broker)
+	s.wantUnusable(testcluster.ObserveToTheEnd(testcluster.Context(s.T), broker), "another history")
 
-	rig.Empty(s.T, old)
+	testcluster.Empty(s.T, old)
 	s.must(os.Rename(old.Dir+".backup", old.Dir))
-	rig.Open(s.T, old)
-	s.wantUnusable(rig.ObserveToTheEnd(rig.Context(s.T), old), "another history")
+	testcluster.Open(s.T, old)
+	s.wantUnusable(testcluster.ObserveToTheEnd(testcluster.Context(s.T), old), "another history")
 
-	rig.Close(s.T, old)
-	rig.Empty(s.T, rest...)
+	testcluster.Close(s.T, old)
+	testcluster.Empty(s.T, rest...)
 	for _, n := range rest {
 		s.acceptLoss(n)
 	}
-	rig.Open(s.T, s.Controllers...)
+	testcluster.Open(s.T, s.Controllers...)
 	s.want = kept
 	s.commit("after", s.Controllers...)
 }

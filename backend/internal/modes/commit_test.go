@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 func TestGroupsLandInOrderWithinTheLimits(t *testing.T) {
@@ -22,7 +22,7 @@ func TestGroupsLandInOrderWithinTheLimits(t *testing.T) {
 		s.Ops, s.Bytes, s.InFlight = rapid.IntRange(1, 6).Draw(rt, "ops"), rapid.IntRange(3, 20).Draw(rt, "bytes"), rapid.IntRange(1, 4).Draw(rt, "in flight")
 		delays := rapid.SliceOfN(rapid.IntRange(0, 9), 7, 7).Draw(rt, "delays")
 		// Each value is the number of its group.
-		var groups []rig.Group
+		var groups []testcluster.Group
 		var waiting []int
 		for g, keys := range rapid.SliceOfN(rapid.SliceOfDistinct(rapid.IntRange(0, 9), rapid.ID), 0, 6).Draw(rt, "keys") {
 			groups, waiting = append(groups, nil), append(waiting, len(keys))
@@ -32,7 +32,7 @@ func TestGroupsLandInOrderWithinTheLimits(t *testing.T) {
 		}
 		var problems []error
 		synctest.Test(t, func(t *testing.T) {
-			f, want := newFake(), rig.Data{}
+			f, want := newFake(), testcluster.Data{}
 			var mu sync.Mutex
 			var sent, inFlight int
 			f.onWrite = func(_ context.Context, txn Txn, land func() error) error {
@@ -63,7 +63,7 @@ func TestGroupsLandInOrderWithinTheLimits(t *testing.T) {
 				return land()
 			}
 			want.Apply(groups...)
-			err := f.lead(t, f.open(t, s, rig.NewState())).commit(t.Context(), groups...)
+			err := f.lead(t, f.open(t, s, testcluster.NewState())).commit(t.Context(), groups...)
 			problems = append(problems, err, f.read(t, s).Diff(want))
 		})
 		if err := errors.Join(problems...); err != nil {
@@ -92,8 +92,8 @@ func TestModesAndOptionsSetTheRequestsInFlight(t *testing.T) {
 				<-release
 				return land()
 			}
-			term := f.lead(t, f.open(t, s, rig.NewState()))
-			go func() { done <- term.commit(t.Context(), rig.Fill("k", 40, 1)) }()
+			term := f.lead(t, f.open(t, s, testcluster.NewState()))
+			go func() { done <- term.commit(t.Context(), testcluster.Fill("k", 40, 1)) }()
 			synctest.Wait()
 			inFlight := txns.Load()
 			close(release)
@@ -118,7 +118,7 @@ func TestClassicRereadsBeforeItWritesUnlessNobodyTimesIt(t *testing.T) {
 	must(t, err)
 	for untimed, want := range map[bool]struct{ reads, txns int }{false: {3, 40}, true: {0, 10}} {
 		f := newFake()
-		term := f.lead(t, f.open(t, s, rig.NewState()))
+		term := f.lead(t, f.open(t, s, testcluster.NewState()))
 		var txns atomic.Int32
 		f.reads, f.onWrite = 0, func(_ context.Context, _ Txn, land func() error) error {
 			if txns.Add(1); f.reads != want.reads {
@@ -126,7 +126,7 @@ func TestClassicRereadsBeforeItWritesUnlessNobodyTimesIt(t *testing.T) {
 			}
 			return land()
 		}
-		_, err := term.Commit(t.Context(), rereader{rig.NewBatch(rig.Fill("k", 40, 1)), untimed})
+		_, err := term.Commit(t.Context(), rereader{testcluster.NewBatch(testcluster.Fill("k", 40, 1)), untimed})
 		if must(t, err); int(txns.Load()) != want.txns {
 			t.Errorf("untimed %t: got %d txns", untimed, txns.Load())
 		}
@@ -151,7 +151,7 @@ func TestFailedCommitIsOfExactlyOneKind(t *testing.T) {
 		for _, mode := range []string{Batched, LogMode} {
 			t.Run(name+"/"+mode, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					f, s, state := newFake(), settings(mode), rig.NewState()
+					f, s, state := newFake(), settings(mode), testcluster.NewState()
 					s.InFlight = 1
 					ctx, cancel := context.WithCancelCause(t.Context())
 					defer cancel(nil)
@@ -168,7 +168,7 @@ func TestFailedCommitIsOfExactlyOneKind(t *testing.T) {
 					}
 					term := f.lead(t, f.open(t, s, state))
 					defer time.AfterFunc(time.Second, func() { close(term.done) }).Stop()
-					err := term.commit(ctx, rig.Fill("k", 2, rig.MaxValueBytes))
+					err := term.commit(ctx, testcluster.Fill("k", 2, testcluster.MaxValueBytes))
 					for _, kind := range kinds {
 						if errors.Is(err, kind) != errors.Is(c.want, kind) {
 							t.Fatalf("got %q, want only %q", err, c.want)
@@ -199,12 +199,12 @@ func TestLostReplyNeitherEndsTheTermNorLandsTwice(t *testing.T) {
 					}
 					return errLostReply
 				}
-				term := f.lead(t, f.open(t, s, rig.NewState()))
-				must(t, term.commit(t.Context(), rig.Group{rig.Put("k", "old")}))
-				at, err := term.Commit(t.Context(), rig.NewBatch(rig.Group{rig.Put("k", "new")}))
+				term := f.lead(t, f.open(t, s, testcluster.NewState()))
+				must(t, term.commit(t.Context(), testcluster.Group{testcluster.Put("k", "old")}))
+				at, err := term.Commit(t.Context(), testcluster.NewBatch(testcluster.Group{testcluster.Put("k", "new")}))
 				must(t, err)
 				_ = late()
-				must(t, f.read(t, s).Diff(rig.Data{"k": []byte("new")}))
+				must(t, f.read(t, s).Diff(testcluster.Data{"k": []byte("new")}))
 				if at.Seq != 2 {
 					t.Errorf("the second commit is at %v", at)
 				}

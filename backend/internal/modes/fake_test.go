@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 var (
@@ -26,7 +26,7 @@ type fake struct {
 	onWrite func(ctx context.Context, t Txn, land func() error) error
 
 	mu      sync.Mutex
-	spaces  map[Space]rig.Data
+	spaces  map[Space]testcluster.Data
 	epoch   int64
 	fence   int
 	reads   int
@@ -34,7 +34,7 @@ type fake struct {
 }
 
 func newFake() *fake {
-	return &fake{spaces: map[Space]rig.Data{Data: {}, Log: {}, Snapshots: {}, Heads: {}}, changed: make(chan struct{})}
+	return &fake{spaces: map[Space]testcluster.Data{Data: {}, Log: {}, Snapshots: {}, Heads: {}}, changed: make(chan struct{})}
 }
 
 func (f *fake) Get(_ context.Context, space Space, name string) ([]byte, bool, error) {
@@ -150,14 +150,14 @@ func (f *fake) lead(t *testing.T, r *Replica) *fakeTerm {
 	return term
 }
 
-func (t *fakeTerm) commit(ctx context.Context, groups ...rig.Group) error {
-	_, err := t.Commit(ctx, rig.NewBatch(groups...))
+func (t *fakeTerm) commit(ctx context.Context, groups ...testcluster.Group) error {
+	_, err := t.Commit(ctx, testcluster.NewBatch(groups...))
 	return err
 }
 
-func (f *fake) read(t *testing.T, s Settings) rig.Data {
+func (f *fake) read(t *testing.T, s Settings) testcluster.Data {
 	t.Helper()
-	state := rig.NewState()
+	state := testcluster.NewState()
 	must(t, Read(t.Context(), f, s, state))
 	return state.Data()
 }

@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/rig"
+	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 func TestLogStaysBoundedThoughEveryTermIsShort(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const stateBytes, commitBytes = 40_000, 4_000
-		f, s, want := newFake(), settings(LogMode), rig.Data{}
+		f, s, want := newFake(), settings(LogMode), testcluster.Data{}
 		snapshots := 0
 		f.onWrite = func(_ context.Context, txn Txn, land func() error) error {
 			if txn.Space == Heads {
@@ -22,9 +22,9 @@ func TestLogStaysBoundedThoughEveryTermIsShort(t *testing.T) {
 			}
 			return land()
 		}
-		nodes := []*Replica{f.open(t, s, rig.NewState()), f.open(t, s, rig.NewState())}
+		nodes := []*Replica{f.open(t, s, testcluster.NewState()), f.open(t, s, testcluster.NewState())}
 		for i := range 200 {
-			term, group := f.lead(t, nodes[i%2]), rig.Fill(string(rune('a'+i%10)), 1, commitBytes)
+			term, group := f.lead(t, nodes[i%2]), testcluster.Fill(string(rune('a'+i%10)), 1, commitBytes)
 			must(t, term.commit(t.Context(), group))
 			want.Apply(group)
 			synctest.Wait()
@@ -51,11 +51,11 @@ func TestCommitsDoNotWaitForASnapshotAndAbandonedOnesAreSwept(t *testing.T) {
 			}
 			return land()
 		}
-		r := f.open(t, s, rig.NewState())
+		r := f.open(t, s, testcluster.NewState())
 		for range 5 {
 			term := f.lead(t, r)
 			for range 2 {
-				must(t, term.commit(t.Context(), rig.Fill("k", 1, 20_000)))
+				must(t, term.commit(t.Context(), testcluster.Fill("k", 1, 20_000)))
 				synctest.Wait()
 			}
 			term.Close()
@@ -71,9 +71,9 @@ func TestCommitsDoNotWaitForASnapshotAndAbandonedOnesAreSwept(t *testing.T) {
 
 func TestHotStandbyLoadsWithOneRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f, s, state := newFake(), settings(LogMode), rig.NewState()
-		standby, term := f.open(t, s, state), f.lead(t, f.open(t, s, rig.NewState()))
-		must(t, term.commit(t.Context(), rig.Fill("k", 30, 100_000)))
+		f, s, state := newFake(), settings(LogMode), testcluster.NewState()
+		standby, term := f.open(t, s, state), f.lead(t, f.open(t, s, testcluster.NewState()))
+		must(t, term.commit(t.Context(), testcluster.Fill("k", 30, 100_000)))
 		synctest.Wait()
 		term.Close()
 		synctest.Wait()
@@ -87,7 +87,7 @@ func TestHotStandbyLoadsWithOneRead(t *testing.T) {
 
 // hookedState calls before ahead of each Apply.
 type hookedState struct {
-	*rig.State
+	*testcluster.State
 	before func() error
 }
 
@@ -101,12 +101,12 @@ func (s hookedState) Apply(at backend.Position, chunk []byte) error {
 func TestStandbyThatCannotApplyNeverLeads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, s, tries := newFake(), settings(LogMode), 0
-		standby := f.open(t, s, hookedState{rig.NewState(), func() error { tries++; return errors.New("bad record") }})
+		standby := f.open(t, s, hookedState{testcluster.NewState(), func() error { tries++; return errors.New("bad record") }})
 		campaign, cancel := standby.Guard(t.Context())
 		defer cancel()
-		term := f.lead(t, f.open(t, s, rig.NewState()))
+		term := f.lead(t, f.open(t, s, testcluster.NewState()))
 		for range 2 {
-			must(t, term.commit(t.Context(), rig.Fill("k", 1, 1)))
+			must(t, term.commit(t.Context(), testcluster.Fill("k", 1, 1)))
 			synctest.Wait()
 		}
 		<-campaign.Done()
@@ -129,16 +129,16 @@ func (s hookedStore) Get(ctx context.Context, space Space, name string) ([]byte,
 
 func TestSnapshotThatIsReplacedWhileItIsReadIsNotDamage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f, s, want := newFake(), settings(LogMode), rig.Data{}
-		term := f.lead(t, f.open(t, s, rig.NewState()))
+		f, s, want := newFake(), settings(LogMode), testcluster.Data{}
+		term := f.lead(t, f.open(t, s, testcluster.NewState()))
 		rewrite := func() {
-			group := rig.Fill("k", 1, 20_000)
+			group := testcluster.Fill("k", 1, 20_000)
 			must(t, term.commit(t.Context(), group))
 			want.Apply(group)
 			synctest.Wait()
 		}
 		rewrite()
-		replaced, state := false, rig.NewState()
+		replaced, state := false, testcluster.NewState()
 		must(t, Read(t.Context(), hookedStore{f, func(space Space) {
 			if space == Snapshots && !replaced {
 				replaced = true
@@ -169,10 +169,10 @@ func TestLargeAppendTakesTwoRoundTripsAndOneThatFailsIsWrittenOver(t *testing.T)
 	synctest.Test(t, func(t *testing.T) {
 		f, s := newFake(), settings(LogMode)
 		s.Ops, s.SnapshotBytes = 1, 1<<40
-		standby, want := rig.NewState(), rig.Data{}
+		standby, want := testcluster.NewState(), testcluster.Data{}
 		f.open(t, s, standby)
-		term := f.lead(t, f.open(t, s, rig.NewState()))
-		first, large := rig.Fill("first", 1, 10), rig.Fill("large", 8, backend.MaxChunkBytes*2/3)
+		term := f.lead(t, f.open(t, s, testcluster.NewState()))
+		first, large := testcluster.Fill("first", 1, 10), testcluster.Fill("large", 8, backend.MaxChunkBytes*2/3)
 		must(t, term.commit(t.Context(), first))
 
 		full := true
@@ -182,7 +182,7 @@ func TestLargeAppendTakesTwoRoundTripsAndOneThatFailsIsWrittenOver(t *testing.T)
 			}
 			return land()
 		}
-		if term.commit(t.Context(), rig.Fill("lost", 8, backend.MaxChunkBytes*2/3)) == nil {
+		if term.commit(t.Context(), testcluster.Fill("lost", 8, backend.MaxChunkBytes*2/3)) == nil {
 			t.Fatal("the commit did not fail")
 		}
 		full = false

@@ -11,12 +11,12 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/clock"
-	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka/launch"
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/topology"
+	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/trace"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/kraft/wire"
-	"github.com/kctl/kctl/internal/topology"
 )
 
 // maxRecords is half of what Kafka lets one request write, so that heartbeats get a turn in between.

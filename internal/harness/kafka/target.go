@@ -7,12 +7,12 @@ import (
 	"fmt"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka/launch"
 	"github.com/kctl/kctl/internal/harness/kafka/standin"
-	"github.com/kctl/kctl/internal/jvm"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/harness/scenario"
+	"github.com/kctl/kctl/internal/host/jvm"
+	"github.com/kctl/kctl/internal/input/config"
 )
 
 // Target is Kafka on KRaft. It implements harness.Reference.

@@ -9,9 +9,9 @@ import (
 	"strconv"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/api"
+	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/harness"
-	"github.com/kctl/kctl/internal/metadata"
 	"github.com/kctl/kctl/internal/spec"
 )
 

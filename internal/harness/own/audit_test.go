@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/kctl/kctl/internal/api"
+	"github.com/kctl/kctl/internal/core/api"
 	"github.com/kctl/kctl/internal/harness/own"
 	"github.com/kctl/kctl/internal/testing/kctltest"
 )

@@ -12,12 +12,12 @@ import (
 	"strings"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/admin"
-	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/core/admin"
 	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/host/remote"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 )
 

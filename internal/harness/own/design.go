@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/host/emulated"
-	"github.com/kctl/kctl/internal/metadata"
+	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
-	"github.com/kctl/kctl/internal/topology"
 )
 
 // describe resolves a config into a new cluster, whose nodes it lists, or it or a topology implies.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/internal/harness"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/spec"
 )
 

@@ -13,10 +13,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kctl/kctl/internal/api"
+	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/own"
-	"github.com/kctl/kctl/internal/metadata"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/testing/kctltest"
 	"github.com/kctl/kctl/internal/testing/need"

@@ -7,8 +7,8 @@ import (
 	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
-	"github.com/kctl/kctl/internal/topology"
 )
 
 const firstControllerID = 9001

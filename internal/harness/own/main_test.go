@@ -10,8 +10,8 @@ import (
 	"github.com/kctl/kctl/backend/kraft"
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/backend/zk"
-	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/harness/own"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/testing/kctltest"
 )

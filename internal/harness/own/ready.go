@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/api"
+	"github.com/kctl/kctl/internal/core/api"
 	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/wait"

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 )
 

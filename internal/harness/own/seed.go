@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 
-	"github.com/kctl/kctl/internal/api"
-	"github.com/kctl/kctl/internal/config"
-	"github.com/kctl/kctl/internal/metadata"
-	"github.com/kctl/kctl/internal/topology"
+	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/core/metadata"
+	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/input/topology"
 )
 
 // seedPartitions is about how many partitions go into one request.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/admin"
-	"github.com/kctl/kctl/internal/api"
+	"github.com/kctl/kctl/internal/core/admin"
+	"github.com/kctl/kctl/internal/core/api"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/host/emulated"
 	"github.com/kctl/kctl/internal/spec"

@@ -8,12 +8,12 @@ import (
 	"sync"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/admin"
-	"github.com/kctl/kctl/internal/api"
+	"github.com/kctl/kctl/internal/core/admin"
+	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/metadata"
-	"github.com/kctl/kctl/internal/scenario"
 	"github.com/kctl/kctl/internal/trace"
 )
 

@@ -10,13 +10,13 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kctl/kctl/internal/api"
-	"github.com/kctl/kctl/internal/config"
+	"github.com/kctl/kctl/internal/core/api"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
-	"github.com/kctl/kctl/internal/topology"
 )
 
 // Options says how to bring a cluster up.

@@ -3,9 +3,9 @@ package targets
 import (
 	"slices"
 
-	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/harness"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/harness/scenario"
+	"github.com/kctl/kctl/internal/input/config"
 )
 
 // A Choice is what the names in a config's section "bench" mean.

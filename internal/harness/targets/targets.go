@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka"
 	"github.com/kctl/kctl/internal/harness/kafka/kafkazk"
 	"github.com/kctl/kctl/internal/harness/own"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 )
 

@@ -21,8 +21,8 @@ import (
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/jvm"
-	"github.com/kctl/kctl/internal/machine"
+	"github.com/kctl/kctl/internal/host/jvm"
+	"github.com/kctl/kctl/internal/host/machine"
 	"github.com/kctl/kctl/internal/version"
 )
 

@@ -19,7 +19,7 @@ import (
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/backend/zk"
 	"github.com/kctl/kctl/internal/harness/own"
-	"github.com/kctl/kctl/internal/jvm"
+	"github.com/kctl/kctl/internal/host/jvm"
 	"github.com/kctl/kctl/internal/testing/kctltest"
 	"github.com/kctl/kctl/internal/testing/need"
 	"github.com/kctl/kctl/internal/wait"

@@ -11,10 +11,10 @@ import (
 
 	"github.com/kctl/kctl"
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/own"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/input/config"
 )
 
 // Main runs kctl if the binary was given a command, and otherwise the tests.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/jvm"
+	"github.com/kctl/kctl/internal/host/jvm"
 )
 
 const (

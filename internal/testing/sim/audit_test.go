@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/api"
-	"github.com/kctl/kctl/internal/metadata"
+	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/testing/memstore"
 )
 

@@ -6,10 +6,10 @@ import (
 	"strconv"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/api"
-	"github.com/kctl/kctl/internal/broker"
-	"github.com/kctl/kctl/internal/controller"
-	"github.com/kctl/kctl/internal/metadata"
+	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/core/broker"
+	"github.com/kctl/kctl/internal/core/controller"
+	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/testing/memstore"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/kctl/kctl/internal/api"
-	"github.com/kctl/kctl/internal/controller"
-	"github.com/kctl/kctl/internal/metadata"
+	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/core/controller"
+	"github.com/kctl/kctl/internal/core/metadata"
 )
 
 // A client is an administrator. Its topics are its own and it makes one change at a time, so it

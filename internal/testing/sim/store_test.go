@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/metadata"
+	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/testing/memstore"
 )
 

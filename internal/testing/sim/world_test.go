@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/kctl/kctl/internal/metadata"
+	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/testing/memstore"
 )
 

@@ -20,9 +20,9 @@ import (
 	"github.com/kctl/kctl/internal/harness/kafka/standin"
 	"github.com/kctl/kctl/internal/harness/kafka/znode"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/spec"
-	"github.com/kctl/kctl/internal/topology"
 	"github.com/kctl/kctl/internal/trace"
 	"github.com/kctl/kctl/internal/wait"
 )

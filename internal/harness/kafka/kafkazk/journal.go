@@ -7,8 +7,8 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/clock"
+	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/kraft/wire"
-	"github.com/kctl/kctl/internal/topology"
 	"github.com/kctl/kctl/internal/trace"
 )
 

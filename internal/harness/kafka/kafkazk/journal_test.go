@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/topology"
+	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/trace"
 )
 

@@ -10,14 +10,14 @@ import (
 	"strconv"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/config"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka/launch"
 	"github.com/kctl/kctl/internal/harness/kafka/standin"
 	"github.com/kctl/kctl/internal/harness/kafka/znode"
 	"github.com/kctl/kctl/internal/harness/own"
-	"github.com/kctl/kctl/internal/jvm"
-	"github.com/kctl/kctl/internal/scenario"
+	"github.com/kctl/kctl/internal/harness/scenario"
+	"github.com/kctl/kctl/internal/host/jvm"
+	"github.com/kctl/kctl/internal/input/config"
 )
 
 // Target is Kafka on ZooKeeper. It implements harness.Reference.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/jvm"
+	"github.com/kctl/kctl/internal/host/jvm"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/wait"
 )

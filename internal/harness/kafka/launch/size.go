@@ -14,9 +14,9 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/harness"
-	"github.com/kctl/kctl/internal/jvm"
+	"github.com/kctl/kctl/internal/host/jvm"
+	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
-	"github.com/kctl/kctl/internal/topology"
 	"github.com/kctl/kctl/internal/wait"
 )
 

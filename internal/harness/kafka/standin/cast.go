@@ -13,8 +13,8 @@ import (
 
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/scenario"
 	"github.com/kctl/kctl/internal/spec"
 )
 

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
-	"github.com/kctl/kctl/internal/topology"
+	"github.com/kctl/kctl/internal/input/topology"
 )
 
 const (

@@ -1,0 +1,44 @@
+package node
+
+import (
+	"context"
+	"net"
+	"sync"
+
+	"github.com/kctl/kctl/internal/core/admin"
+	"github.com/kctl/kctl/internal/core/kafkaport"
+	"github.com/kctl/kctl/internal/spec"
+)
+
+func (n *node) kafkaServer() server {
+	ctx, stop := context.WithCancel(context.Background())
+	serve := func(listener net.Listener) error { return n.serveKafka(ctx, listener) }
+	return server{key: "kafka_listen", addr: n.self.KafkaListen, serve: serve, stop: stop}
+}
+
+func (n *node) serveKafka(ctx context.Context, listener net.Listener) error {
+	defer listener.Close()
+	controller, err := admin.New(n.cfg)
+	if err != nil {
+		n.log.Error("cannot serve Kafka's clients", "error", err)
+		return err
+	}
+	defer controller.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	defer cancel()
+	wg.Go(func() {
+		n.brokers.OnController(ctx, func(id int32, epoch int64) { controller.Announce(admin.Controller{ID: id, Epoch: epoch}) })
+	})
+	voters := map[int32]string{}
+	for _, peer := range n.cfg.Nodes {
+		if peer.Has(spec.RoleController) {
+			voters[peer.ID] = peer.Addr()
+		}
+	}
+	return kafkaport.New(kafkaport.Options{
+		Broker: n.self.ID, View: n.brokers.View().State, Controller: controller, Voters: voters,
+		SharedLog: n.target.Mode.Pull, UncleanElection: n.cfg.Controller.UncleanElection, Log: n.log,
+	}).Serve(ctx, listener)
+}

@@ -1,0 +1,86 @@
+package node
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/core/rpc"
+)
+
+// A server is one of the node's ports. Its stop makes its serve return.
+type server struct {
+	key, addr string // no address turns it off
+	serve     func(net.Listener) error
+	stop      func()
+}
+
+// serve starts the node's servers, and returns a function that stops them and waits.
+func (n *node) serve() (stop func(), err error) {
+	var wg sync.WaitGroup
+	var started []server
+	stop = func() {
+		for _, s := range slices.Backward(started) {
+			s.stop()
+		}
+		wg.Wait()
+	}
+	for _, s := range []server{n.rpcServer(), n.metricsServer(), n.kafkaServer()} {
+		if s.addr == "" {
+			continue
+		}
+		listener, err := net.Listen("tcp", s.addr)
+		if err != nil {
+			stop()
+			return nil, fmt.Errorf("node %d: %s: %w", n.self.ID, s.key, err)
+		}
+		started = append(started, s)
+		wg.Go(func() { n.log.Debug("stopped serving", "port", s.key, "reason", s.serve(listener)) })
+	}
+	return stop, nil
+}
+
+func (n *node) rpcServer() server {
+	s := rpc.NewServer(n.tls)
+	api.RegisterNodeServer(s, n)
+	if n.controller != nil {
+		n.controller.ServeOn(s)
+	}
+	if n.brokers != nil {
+		api.RegisterBrokerServer(s, n.brokers)
+	}
+	return server{key: "listen", addr: n.self.Listen, serve: s.Serve, stop: s.Stop}
+}
+
+func (n *node) metricsServer() server {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if n.controller != nil {
+		registry.MustRegister(n.controller.Collectors()...)
+	}
+	if n.brokers != nil {
+		registry.MustRegister(n.brokers.Collectors()...)
+	}
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	routes.HandleFunc("GET /healthz", n.health)
+	s := &http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
+	return server{key: "metrics_listen", addr: n.self.MetricsListen, serve: s.Serve, stop: func() { _ = s.Close() }}
+}
+
+// health fails for a broker that is not active. A standby controller is healthy.
+func (n *node) health(w http.ResponseWriter, _ *http.Request) {
+	if n.brokers != nil && !n.brokers.Serving() {
+		http.Error(w, "the broker is not active: it is starting, fenced or shutting down", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}

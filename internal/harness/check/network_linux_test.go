@@ -1,0 +1,30 @@
+package check_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kctl/kctl/internal/harness/check"
+	"github.com/kctl/kctl/internal/testing/need"
+)
+
+func TestSoundBackendsPassThroughFaultsOfTheNetwork(t *testing.T) {
+	need.Slow(t)
+	need.Emulation(t)
+	for _, target := range []string{"raft", "kraft", "etcd:log"} {
+		t.Run(target, func(t *testing.T) {
+			t.Parallel()
+			// Beside other tests, an emulated etcd may get too little of the processors to renew a lease of 1 s.
+			result, dir := runCheck(t, target, "12s", 0, "--network", "zones", "--failure-timeout", "2s")
+			if wantEmpty(t, dir); result.Verdict != check.Passed || result.Network != "zones" || !strings.Contains(result.Replay, "--network zones") {
+				t.Errorf("got %+v", result)
+			}
+		})
+	}
+}
+
+func TestSignalLeavesNoProcessOfAnEmulatedNetwork(t *testing.T) {
+	need.Emulation(t)
+	t.Parallel()
+	signalLeavesNoProcess(t, "lan")
+}
