@@ -3,17 +3,17 @@ package bench
 import (
 	"time"
 
-	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness/clients"
 )
 
 func clientFigures(felt clients.Felt) *Client {
 	return &Client{
-		WriteOutageMS:              harness.Milliseconds(felt.NoWrite.Length()),
-		StaleMetadataMS:            harness.Milliseconds(felt.Stale.Length()),
+		WriteOutageMS:              clock.Milliseconds(felt.NoWrite.Length()),
+		StaleMetadataMS:            clock.Milliseconds(felt.Stale.Length()),
 		LeaderlessPartitionSeconds: felt.PartitionSeconds,
-		IntervalMS:                 harness.Milliseconds(felt.Interval),
-		BehindMS:                   harness.Milliseconds(felt.Behind),
+		IntervalMS:                 clock.Milliseconds(felt.Interval),
+		BehindMS:                   clock.Milliseconds(felt.Behind),
 	}
 }
 
@@ -23,7 +23,7 @@ func loadFigures(rate int, felt clients.Load) *Load {
 		Writes:         felt.Writes,
 		Failed:         felt.Failed,
 		Waiting:        new(felt.Waiting),
-		ShortestWaitMS: harness.Milliseconds(felt.ShortestWait),
+		ShortestWaitMS: clock.Milliseconds(felt.ShortestWait),
 	}
 	if len(felt.Latencies) > 0 {
 		load.P50MS = percentileMS(felt.Latencies, 50)
@@ -39,5 +39,5 @@ func loadFigures(rate int, felt clients.Load) *Load {
 }
 
 func percentileMS(sorted []time.Duration, percent int) float64 {
-	return harness.Milliseconds(clients.Percentile(sorted, percent))
+	return clock.Milliseconds(clients.Percentile(sorted, percent))
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/host/machine"
 	"github.com/kctl/kctl/internal/host/remote"
 )
@@ -44,7 +44,7 @@ func (p *plan) room() (sum machine.Info) {
 func describeMachine(m machine.Info) Machine {
 	return Machine{
 		OS: m.OS, Arch: m.Arch, Kernel: m.Kernel, CPU: m.CPU, Cores: m.Cores, MemoryBytes: m.MemoryBytes,
-		FileSystem: m.FileSystem, FsyncMS: harness.Milliseconds(m.Fsync), Load: m.Load,
+		FileSystem: m.FileSystem, FsyncMS: clock.Milliseconds(m.Fsync), Load: m.Load,
 	}
 }
 
@@ -53,10 +53,10 @@ func (p *plan) describeHosts() (all []Host) {
 		m := p.hosts.Machines[i]
 		h := Host{
 			Address: m.Address, Zone: m.Zone, Machine: describeMachine(m.About.Info), Java: m.About.JavaVersion.Full, TLS: !p.cfg.AllowPlaintext,
-			RTTMS: harness.Milliseconds(m.FromFirst.RTT), ClockOffsetMS: harness.Milliseconds(m.Offset().Monotonic), Copied: m.Copies.Load() > 0,
+			RTTMS: clock.Milliseconds(m.FromFirst.RTT), ClockOffsetMS: clock.Milliseconds(m.Offset().Monotonic), Copied: m.Copies.Load() > 0,
 		}
 		if i == 0 {
-			h.RTTMS = harness.Milliseconds(m.Offset().RTT)
+			h.RTTMS = clock.Milliseconds(m.Offset().RTT)
 		}
 		for _, role := range m.Roles {
 			h.Roles = append(h.Roles, string(role))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
@@ -20,11 +21,11 @@ func (p *plan) manifest(file string) Manifest {
 		Version: version.String(), Go: runtime.Version(), Started: time.Now().UTC().Truncate(time.Second), Command: p.command(file),
 		Machine: describeMachine(p.machine), Hosts: p.describeHosts(),
 		Seed: p.cfg.Bench.Seed, Trials: p.cfg.Bench.Trials, Rounds: len(p.rounds()), Quorum: p.cfg.Quorum,
-		FailureTimeoutMS: harness.Milliseconds(p.cfg.FailureTimeout), Topology: p.cfg.Topology,
+		FailureTimeoutMS: clock.Milliseconds(p.cfg.FailureTimeout), Topology: p.cfg.Topology,
 		Warnings: append([]string{}, p.warnings...), Settings: map[string]string{},
 	}
 	for i := 0; len(p.timeouts) > 1 && i < len(p.timeouts); i++ {
-		m.FailureTimeoutMS, m.FailureTimeoutsMS = 0, append(m.FailureTimeoutsMS, harness.Milliseconds(p.timeouts[i]))
+		m.FailureTimeoutMS, m.FailureTimeoutsMS = 0, append(m.FailureTimeoutsMS, clock.Milliseconds(p.timeouts[i]))
 	}
 	for _, sc := range p.Scenarios {
 		if sc.Own {
@@ -41,7 +42,7 @@ func (p *plan) manifest(file string) Manifest {
 
 // revise takes in what a store says of itself, which is more once it runs.
 func (t *Target) revise(report backend.Report, quorum int) {
-	t.External, t.FailureTimeoutMS, t.Settings = report.External, harness.Milliseconds(report.FailureTimeout), report.Settings
+	t.External, t.FailureTimeoutMS, t.Settings = report.External, clock.Milliseconds(report.FailureTimeout), report.Settings
 	if t.StoreMembers = quorum; t.External {
 		t.StoreMembers = report.Members
 	}

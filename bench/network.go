@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/host/emulated"
 	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
@@ -36,11 +36,11 @@ func (p *plan) checkNetworks() error {
 func (r *runner) measureNetworks(ctx context.Context) error {
 	for _, asked := range slices.DeleteFunc(slices.Clone(r.networks), func(n spec.Network) bool { return !n.Emulated() }) {
 		r.opts.Progress(Progress{Doing: "measuring the network " + asked.String()})
-		measured, tcp, err := measure(ctx, asked, r.out)
+		measured, tcp, err := measureNetwork(ctx, asked, r.out)
 		if err != nil {
 			return err
 		}
-		ms := harness.Milliseconds
+		ms := clock.Milliseconds
 		r.results.Manifest.Networks = append(r.results.Manifest.Networks, Network{
 			Name: asked.Preset, Delays: Delays{ms(asked.RTT), ms(asked.LocalRTT), ms(asked.Fsync)},
 			JitterMS: ms(asked.Jitter), Loss: asked.Loss, Bandwidth: asked.Bandwidth,
@@ -57,7 +57,7 @@ func (r *runner) measureNetworks(ctx context.Context) error {
 	return nil
 }
 
-func measure(ctx context.Context, asked spec.Network, parent string) (_ emulated.Measured, tcp map[string]string, err error) {
+func measureNetwork(ctx context.Context, asked spec.Network, parent string) (_ emulated.Measured, tcp map[string]string, err error) {
 	dir, err := os.MkdirTemp(parent, "network-")
 	if err != nil {
 		return emulated.Measured{}, nil, err
@@ -73,7 +73,7 @@ func measure(ctx context.Context, asked spec.Network, parent string) (_ emulated
 
 func switchUsage(s emulated.Stats) SwitchUsage {
 	return SwitchUsage{
-		CPUMS: harness.Milliseconds(s.CPU), Packets: s.Packets, Late: s.Late, Dropped: s.Dropped, Fsyncs: s.Fsyncs,
-		LatenessMS: harness.Milliseconds(s.Lateness) / float64(max(s.Packets, 1)),
+		CPUMS: clock.Milliseconds(s.CPU), Packets: s.Packets, Late: s.Late, Dropped: s.Dropped, Fsyncs: s.Fsyncs,
+		LatenessMS: clock.Milliseconds(s.Lateness) / float64(max(s.Packets, 1)),
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/harness/targets"
@@ -170,7 +171,7 @@ func (p *plan) addCell(t harness.Target, s *size, timeout time.Duration) (refusa
 		Backend: needs.Backend, Mode: needs.Mode, Embedded: needs.Embedded, Name: t.String(), Partitions: s.Partitions, Unplanned: &Unplanned{},
 	}}
 	if c.about.revise(needs.Report, p.cfg.Quorum); len(p.timeouts) > 1 {
-		c.about.AskedTimeoutMS = harness.Milliseconds(timeout)
+		c.about.AskedTimeoutMS = clock.Milliseconds(timeout)
 	}
 	for _, sc := range p.Scenarios {
 		why := t.Refuse(shape, sc)

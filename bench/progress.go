@@ -7,6 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/perf/benchmath"
 
+	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness"
 )
 
@@ -28,8 +29,8 @@ func (r *runner) figures(c cell, shape harness.Shape) string {
 		var times []float64
 		for _, t := range r.results.Trials {
 			ours := t.Backend == c.about.Backend && t.Mode == c.about.Mode && t.Partitions == shape.Partitions &&
-				t.FailureTimeoutMS == harness.Milliseconds(c.timeout)
-			if ours && t.Scenario == sc.Name && t.RTTMS == harness.Milliseconds(shape.Network.RTT) && t.Verified && !t.Stuck() {
+				t.FailureTimeoutMS == clock.Milliseconds(c.timeout)
+			if ours && t.Scenario == sc.Name && t.RTTMS == clock.Milliseconds(shape.Network.RTT) && t.Verified && !t.Stuck() {
 				times = append(times, t.Phases.Recovery())
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/measure"
 	"github.com/kctl/kctl/internal/harness/scenario"
 )
 
@@ -100,7 +101,7 @@ func (r *runner) finish() error {
 	for _, t := range r.results.Trials {
 		if !t.Verified {
 			failed++
-		} else if slices.ContainsFunc(t.Flags, harness.IsUnplanned) {
+		} else if slices.ContainsFunc(t.Flags, measure.IsUnplanned) {
 			flagged++
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/scenario"
@@ -83,8 +84,8 @@ func (s *session) run(ctx context.Context, todo *agenda) (err error) {
 	return err
 }
 
-func (s *session) weigh(ctx context.Context, rig *harness.Rig, weigher harness.Weigher) {
-	err := rig.Patiently(ctx, func(ctx context.Context) error {
+func (s *session) weigh(ctx context.Context, rig *harness.TestCluster, weigher harness.Weigher) {
+	err := rig.WithinLimit(ctx, func(ctx context.Context) error {
 		live, err := weigher.LiveHeap(ctx)
 		s.about.LiveHeapBytes = max(s.about.LiveHeapBytes, live)
 		return err
@@ -106,53 +107,22 @@ func (s *session) blank(sc scenario.Scenario) Trial {
 	return Trial{
 		Scenario: sc.Name, Backend: s.about.Backend, Mode: s.about.Mode, Round: s.round,
 		Partitions: s.size.Partitions, Topics: s.size.Topics, Replicas: s.size.widest,
-		Brokers: len(s.size.Brokers), BrokerProcesses: s.size.Processes, FailureTimeoutMS: harness.Milliseconds(s.timeout),
-		Network: network, RTTMS: harness.Milliseconds(s.shape.Network.RTT), FsyncMS: harness.Milliseconds(s.shape.Network.Fsync),
+		Brokers: len(s.size.Brokers), BrokerProcesses: s.size.Processes, FailureTimeoutMS: clock.Milliseconds(s.timeout),
+		Network: network, RTTMS: clock.Milliseconds(s.shape.Network.RTT), FsyncMS: clock.Milliseconds(s.shape.Network.Fsync),
 		Recovered: new(false),
 	}
 }
 
-func (s *session) trial(ctx context.Context, rig *harness.Rig, sc scenario.Scenario) (Trial, error) {
+func (s *session) trial(ctx context.Context, rig *harness.TestCluster, sc scenario.Scenario) (Trial, error) {
 	// Every backend's heartbeat interval divides the failure timeout, so this lands anywhere in one.
 	window := s.timeout
 	if sc.Announced() {
 		window /= 10
 	}
-	o, err := rig.Trial(ctx, sc, time.Duration(s.random.Float64()*float64(window)))
-	s.about.Unplanned.Elections += o.Unplanned.Elections
-	s.about.Unplanned.Expiries += o.Unplanned.Expiries
-
-	usage := func(role spec.Role) RoleUsage {
-		return RoleUsage{CPUMS: harness.Milliseconds(o.Usage[role].CPU), PeakRSSBytes: o.Usage[role].PeakRSS}
-	}
-	t := s.blank(sc)
-	t.Phases, t.MergedPhases, t.Flags = Phases(o.Phases), o.Merged, o.Flags
-	if t.Recovered = new(err == nil && !o.Stuck); s.shape.Network.Emulated() || s.hosts != nil {
-		t.ControllerZone, t.StoreLeaderZone = o.ControllerZone, o.StoreZone
-	}
-	t.TotalMS, t.ClockErrorMS = t.Phases.Detect+t.Phases.Recovery(), harness.Milliseconds(o.ClockError)
-	t.EpochBefore, t.EpochAfter, t.StaleRejected, t.StepDownMS = o.EpochBefore, o.EpochAfter, o.StaleRejected, o.StepDownMS
-	t.PartitionsChanged, t.PartitionsOffline, t.PartitionsUnderMinISR = o.Changed, o.Offline, o.UnderMinISR
-	for _, hit := range o.Worst {
-		t.WorstTopics = append(t.WorstTopics, TopicHit(hit))
-	}
-	for _, span := range o.Spans {
-		t.Timeline = append(t.Timeline, Span(span))
-	}
-	if o.Felt != nil && s.cfg.Bench.Probe {
-		t.Client = clientFigures(*o.Felt)
-	}
-	if o.Felt != nil && s.cfg.Bench.Load > 0 {
-		t.Load = loadFigures(s.cfg.Bench.Load, o.Felt.Load)
-	}
-	t.PartitionsLeaderless, t.LeaderlessMS = o.Leaderless, o.LeaderlessMS
-	t.LeaderlessPartitionSeconds = o.LeaderlessPartitionMS / 1000
-	t.LeavingMS, t.RejoiningMS = o.LeavingMS/float64(t.Brokers), o.RejoiningMS/float64(t.Brokers)
-	t.Resources = Resources{
-		Controller: usage(spec.RoleController), Broker: usage(spec.RoleBroker), Store: usage(spec.RoleStore),
-		StoreBytesWritten: o.StoreBytes, BrokerBytesSent: o.BrokerBytes, DiskBytes: rig.Fleet.DiskUsage(), Switch: switchUsage(o.Switch),
-	}
-	t.ControllerPeakRSSBytes = t.Resources.Controller.PeakRSSBytes
+	pause := time.Duration(s.random.Float64() * float64(window))
+	t, unplanned, err := runTrial(ctx, rig, s.blank(sc), sc, pause)
+	s.about.Unplanned.Elections += unplanned.Elections
+	s.about.Unplanned.Expiries += unplanned.Expiries
 	return t, err
 }
 

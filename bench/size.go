@@ -78,8 +78,8 @@ func (s *size) on(network spec.Network, timeout time.Duration) harness.Shape {
 	shape.Config, shape.Network, shape.RecoveryLimit = s.Config.At(timeout), network, cmp.Or(b.RecoveryTimeout, limit)
 	// This only has to catch a hang, so it allows for one slow write at a time.
 	patience := time.Minute + 30*timeout + each(20*time.Millisecond+2*(network.RTT+network.Fsync)) + network.JoinLimit(len(s.Brokers))
-	if shape.Patience = cmp.Or(b.TrialTimeout, patience); network.Emulated() {
-		shape.Patience += shape.RecoveryLimit
+	if shape.WaitLimit = cmp.Or(b.TrialTimeout, patience); network.Emulated() {
+		shape.WaitLimit += shape.RecoveryLimit
 	}
 	return shape
 }

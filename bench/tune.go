@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/input/config"
 )
@@ -110,9 +111,9 @@ func checkTuning(cfg *config.Config) error {
 func (p *plan) describeTuning() *Tuning {
 	found := &Tuning{
 		Format:     1,
-		AskedMS:    harness.Milliseconds(p.cfg.Tune.FailureTimeout),
-		PauseMS:    harness.Milliseconds(p.cfg.Tune.Pause),
-		StallMS:    harness.Milliseconds(p.cfg.Tune.Stall),
+		AskedMS:    clock.Milliseconds(p.cfg.Tune.FailureTimeout),
+		PauseMS:    clock.Milliseconds(p.cfg.Tune.Pause),
+		StallMS:    clock.Milliseconds(p.cfg.Tune.Stall),
 		Loss:       p.networks[0].Loss,
 		Network:    p.networks[0].String(),
 		Partitions: p.sizes[0].Partitions,
@@ -195,7 +196,7 @@ func (t *tuner) chooseAsked() error {
 		t.candidates = []time.Duration{store.FailureTimeout}
 		return nil
 	}
-	t.reject(Attempt{FailureTimeoutMS: harness.Milliseconds(store.FailureTimeout), Failure: objection})
+	t.reject(Attempt{FailureTimeoutMS: clock.Milliseconds(store.FailureTimeout), Failure: objection})
 	t.advice.Verdict = Unsafe
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness"
 )
 
@@ -52,7 +53,7 @@ func (t *tuner) search(ctx context.Context, budget time.Duration) error {
 	deadline, _ := ctx.Deadline()
 	broken := 0
 	for _, timeout := range t.candidates {
-		if harness.Milliseconds(timeout) <= t.advice.FailedAtMS { // a user's own store granted a longer one already
+		if clock.Milliseconds(timeout) <= t.advice.FailedAtMS { // a user's own store granted a longer one already
 			continue
 		}
 		if t.schedule.leastTime(t.cfg.Tune.Disturbances, timeout) > time.Until(deadline) {
@@ -149,7 +150,7 @@ func (t *tuner) newCandidate(timeout, budget time.Duration) *candidate {
 		session: s,
 		budget:  budget,
 		store:   backend.Report{FailureTimeout: timeout},
-		attempt: Attempt{FailureTimeoutMS: harness.Milliseconds(timeout)},
+		attempt: Attempt{FailureTimeoutMS: clock.Milliseconds(timeout)},
 	}
 }
 
@@ -173,7 +174,7 @@ func (c *candidate) try(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, rig.Close()) }()
 	c.store = rig.Subject.Report()
-	c.attempt.FailureTimeoutMS = harness.Milliseconds(c.store.FailureTimeout)
+	c.attempt.FailureTimeoutMS = clock.Milliseconds(c.store.FailureTimeout)
 
 	asked := c.tuner.cfg.Tune.Disturbances
 	err = rig.Endure(ctx, c.tuner.demand.loss, c.disturbances(ctx))
@@ -189,7 +190,7 @@ func (c *candidate) try(ctx context.Context) (err error) {
 }
 
 // start keeps a cluster that never comes up from using the whole budget.
-func (c *candidate) start(ctx context.Context) (*harness.Rig, error) {
+func (c *candidate) start(ctx context.Context) (*harness.TestCluster, error) {
 	c.say("starting")
 	limit := (c.budget / 3).Round(time.Millisecond)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v, a third of the budget", limit))
@@ -221,7 +222,7 @@ func (c *candidate) disturbances(ctx context.Context) iter.Seq[harness.Disturban
 	}
 }
 
-func (c *candidate) timeFailovers(ctx context.Context, rig *harness.Rig) error {
+func (c *candidate) timeFailovers(ctx context.Context, rig *harness.TestCluster) error {
 	for range failovers {
 		c.say("timing a failover")
 		trial, err := c.session.trial(ctx, rig, c.session.scenarios[0])

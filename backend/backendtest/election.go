@@ -57,7 +57,7 @@ func contend(ctx context.Context, n *testcluster.Node, wins chan<- testcluster.L
 		select {
 		case wins <- testcluster.Leader{Term: term, Node: n}:
 		case <-ctx.Done():
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), testcluster.Patience)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), testcluster.Timeout)
 			defer cancel()
 			return term.Resign(ctx)
 		}
@@ -94,8 +94,8 @@ func oneLeaderPerEpoch(s *scene) {
 		case l.Leader = <-wins:
 		case err := <-failures:
 			s.spoil("Campaign failed: %w", err)
-		case <-time.After(testcluster.Patience):
-			s.Fatalf("no node has won after %v", testcluster.Patience)
+		case <-time.After(testcluster.Timeout):
+			s.Fatalf("no node has won after %v", testcluster.Timeout)
 		}
 		s.leaders = append(s.leaders, l)
 		if other, ok := holders[l.Epoch()]; ok {
@@ -175,11 +175,11 @@ func resignedTermCannotCommit(s *scene) {
 
 func (s *scene) checkFenced(old *leader) {
 	s.Helper()
-	err := s.mustFail("a commit by a resigned term", testcluster.Patience/2, committing(old, s.put("from a resigned term")))
+	err := s.mustFail("a commit by a resigned term", testcluster.Timeout/2, committing(old, s.put("from a resigned term")))
 	if !errors.Is(err, backend.ErrFenced) {
 		s.spoil("a commit by a resigned term failed with %q, want ErrFenced", err)
 	}
-	_ = s.mustFail("Confirm by a resigned term", testcluster.Patience/2, old.Confirm)
+	_ = s.mustFail("Confirm by a resigned term", testcluster.Timeout/2, old.Confirm)
 }
 
 func cutOffController(s *scene) {

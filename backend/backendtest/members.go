@@ -67,13 +67,13 @@ func (r *roster) read(timer <-chan time.Time) bool {
 // reported dead instead has lost its session, which spoils the attempt.
 func (r *roster) await(m backend.Member, alive bool) {
 	r.s.Helper()
-	timer, deaths := time.After(testcluster.Patience), r.deaths[m]
+	timer, deaths := time.After(testcluster.Timeout), r.deaths[m]
 	for is, known := r.alive[m]; !known || is != alive; is, known = r.alive[m] {
 		if r.deaths[m] > deaths {
 			r.s.spoil("the live member %+v was reported dead", m)
 		}
 		if !r.read(timer) {
-			r.s.Fatalf("waited %v for %+v to be reported with Alive %t", testcluster.Patience, m, alive)
+			r.s.Fatalf("waited %v for %+v to be reported with Alive %t", testcluster.Timeout, m, alive)
 		}
 	}
 }
@@ -92,14 +92,14 @@ func (r *roster) neverDied(m backend.Member, session backend.Session) {
 
 func (r *roster) awaitClosed() {
 	r.s.Helper()
-	for timer := time.After(testcluster.Patience); ; {
+	for timer := time.After(testcluster.Timeout); ; {
 		select {
 		case _, ok := <-r.events:
 			if !ok {
 				return
 			}
 		case <-timer:
-			r.s.Fatalf("waited %v for the member events of epoch %d to end with the term", testcluster.Patience, r.epoch)
+			r.s.Fatalf("waited %v for the member events of epoch %d to end with the term", testcluster.Timeout, r.epoch)
 		}
 	}
 }

@@ -294,8 +294,8 @@ func (s *scene) await(done <-chan struct{}, what string) {
 	s.Helper()
 	select {
 	case <-done:
-	case <-time.After(testcluster.Patience):
-		s.Fatalf("waited %v for %s", testcluster.Patience, what)
+	case <-time.After(testcluster.Timeout):
+		s.Fatalf("waited %v for %s", testcluster.Timeout, what)
 	}
 }
 

@@ -140,7 +140,7 @@ func (s *scene) commitSomehow(l *leader) *leader {
 			return l
 		}
 		if patience.Err() != nil {
-			s.Fatalf("no commit has succeeded in %v, though there is a quorum: %v", testcluster.Patience, err)
+			s.Fatalf("no commit has succeeded in %v, though there is a quorum: %v", testcluster.Timeout, err)
 		}
 		l = s.replace(l, group)
 	}

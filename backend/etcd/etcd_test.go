@@ -34,7 +34,7 @@ func must(tb testing.TB, err error) {
 
 func connect(tb testing.TB, config clientv3.Config) *clientv3.Client {
 	tb.Helper()
-	config.Logger, config.DialTimeout = zap.NewNop(), testcluster.Patience
+	config.Logger, config.DialTimeout = zap.NewNop(), testcluster.Timeout
 	c, err := clientv3.New(config)
 	must(tb, err)
 	tb.Cleanup(func() { _ = c.Close() })

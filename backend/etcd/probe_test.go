@@ -98,7 +98,7 @@ func TestUsersEtcdThatDoesNotServeIsNamedWithTheCause(t *testing.T) {
 		strings.TrimPrefix(secure[endpointsKey], "https://"): "https://",
 	}
 	options := backend.Options{endpointsKey: strings.Join(slices.Collect(maps.Keys(causes)), ",")}
-	s, err := Driver().Configure(backend.Config{FailureTimeout: testcluster.Patience, Options: options})
+	s, err := Driver().Configure(backend.Config{FailureTimeout: testcluster.Timeout, Options: options})
 	must(t, err)
 	ctx := testcluster.Context(t)
 	err = s.Ready(ctx)
@@ -166,7 +166,7 @@ func (s *olderServer) Status(ctx context.Context, r *pb.StatusRequest) (*pb.Stat
 func TestLeasesAreRenewedThroughEtcdsProxy(t *testing.T) {
 	t.Parallel()
 	root, _ := usersEtcd(t, 0)
-	s, err := Driver().Configure(backend.Config{FailureTimeout: testcluster.Patience, Options: backend.Options{endpointsKey: olderRelease(t, root, nil)}})
+	s, err := Driver().Configure(backend.Config{FailureTimeout: testcluster.Timeout, Options: backend.Options{endpointsKey: olderRelease(t, root, nil)}})
 	must(t, err)
 	c, err := newClient(s.(*store).target, host.Dial, 0)
 	must(t, err)

@@ -61,7 +61,7 @@ func TestCutOffLeaderResignsAndCommitsNothing(t *testing.T) {
 // KAFKA-13104
 func TestGivingUpReleasesRaftLeadership(t *testing.T) {
 	// No election can time out within the test's patience, so only a transfer brings a new leader.
-	c := start(t, testcluster.Config{FailureTimeout: 4 * testcluster.Patience})
+	c := start(t, testcluster.Config{FailureTimeout: 4 * testcluster.Timeout})
 	l := testcluster.Elect(t, c.Controllers[0])
 	rest := others(c, l.Node)
 	rest[0].Link.Cut() // the library would as soon choose this one
@@ -82,7 +82,7 @@ func TestGivingUpReleasesRaftLeadership(t *testing.T) {
 }
 
 func TestLeaderThatIsNotCampaigningYieldsToOneThatIs(t *testing.T) {
-	c := start(t, testcluster.Config{FailureTimeout: 4 * testcluster.Patience})
+	c := start(t, testcluster.Config{FailureTimeout: 4 * testcluster.Timeout})
 	l := testcluster.Elect(t, c.Controllers[2])
 	commit(t, l, testcluster.Data{}, testcluster.Fill("key", 1, 10))
 	testcluster.Eventually(t, func() error {

@@ -99,7 +99,7 @@ func receive[T any](tb testing.TB, ch <-chan T, what string) T {
 	select {
 	case v := <-ch:
 		return v
-	case <-time.After(testcluster.Patience):
+	case <-time.After(testcluster.Timeout):
 		tb.Fatal("waited in vain for " + what)
 		panic("unreachable")
 	}

@@ -75,7 +75,7 @@ func TestPeerOfAnotherClusterIsRefused(t *testing.T) {
 // A request that failed would start the library's back-off, or lose a vote.
 func TestRequestsRideOutAVotersRestart(t *testing.T) {
 	// The voters found the cluster, and are closed before they hold an election.
-	c := testcluster.Start(t, Driver(), testcluster.Config{Direct: true, FailureTimeout: 4 * testcluster.Patience})
+	c := testcluster.Start(t, Driver(), testcluster.Config{Direct: true, FailureTimeout: 4 * testcluster.Timeout})
 	testcluster.Open(t, c.Controllers...)
 	testcluster.AwaitVoting(t, c.Controllers...)
 	testcluster.Close(t, c.Controllers...)

@@ -56,7 +56,7 @@ func startChild(t *testing.T, c *testcluster.Cluster, n *testcluster.Node, role 
 }
 
 func runChild(arg string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*testcluster.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*testcluster.Timeout)
 	defer cancel()
 	var spec childSpec
 	if err := json.Unmarshal([]byte(arg), &spec); err != nil {

@@ -37,8 +37,8 @@ func await(t *testing.T, done <-chan struct{}, what string) {
 	t.Helper()
 	select {
 	case <-done:
-	case <-time.After(testcluster.Patience):
-		t.Fatalf("waited %v for %s", testcluster.Patience, what)
+	case <-time.After(testcluster.Timeout):
+		t.Fatalf("waited %v for %s", testcluster.Timeout, what)
 	}
 }
 

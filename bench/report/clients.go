@@ -9,7 +9,7 @@ import (
 	"github.com/kctl/kctl/bench"
 )
 
-func ofClient(figure func(bench.Client) float64) measure {
+func ofClient(figure func(bench.Client) float64) quantity {
 	return func(t bench.Trial) float64 { return figure(*cmp.Or(t.Client, &bench.Client{})) }
 }
 
@@ -23,7 +23,7 @@ func (c *cell) loaded() bool { return c.measured() && c.verified[0].Load != nil 
 
 // felt lists what clients saw, as medians.
 func (g *group) felt() [][]string {
-	probed := func(label string, of measure, format func(float64) string) [][]string {
+	probed := func(label string, of quantity, format func(float64) string) [][]string {
 		return g.extra(label, func(c *cell) string { return ifSet(c.probed(), func(bool) string { return format(c.median(of)) }) })
 	}
 	return slices.Concat(

@@ -23,7 +23,7 @@ const (
 type gauge struct {
 	Metric
 	noun   string
-	of     measure
+	of     quantity
 	format func(float64) string
 	span   func(lo, hi float64) string
 }

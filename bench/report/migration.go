@@ -47,13 +47,13 @@ func betweenKafkas(a, b *cell) bool { return a != b && !a.ours() && !b.ours() }
 // A share is one row of a migration's table.
 type share struct {
 	what   string
-	of     measure
+	of     quantity
 	format func(float64) string
 }
 
 // shares lists the rows of a group. The first stands for it in the finding.
 func (g *group) shares() []share {
-	timed := func(what string, of measure) share { return share{what: what, of: of, format: duration} }
+	timed := func(what string, of quantity) share { return share{what: what, of: of, format: duration} }
 	var all []share
 	switch g.scenario.name {
 	case "shutdown":
@@ -87,7 +87,7 @@ func registeringOf(t bench.Trial) float64 {
 
 func (s step) measured() bool { return s.from.measured() && s.to.measured() }
 
-func (s step) saved(of measure) float64 { return s.from.median(of) - s.to.median(of) }
+func (s step) saved(of quantity) float64 { return s.from.median(of) - s.to.median(of) }
 
 func (sh share) row(g *group) []string {
 	move := g.move()

@@ -11,7 +11,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/kctl/kctl/bench"
-	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/measure"
 )
 
 const (
@@ -60,7 +60,7 @@ func timelinePanel(c *cell) (panel, bool) {
 			from, to = min(from, s.FromMS), max(to, s.ToMS)
 		}
 	}
-	lanes := []string{harness.LaneOldController, harness.LaneStore, harness.LaneController, harness.LaneBrokers, harness.LaneClient}
+	lanes := []string{measure.LaneOldController, measure.LaneStore, measure.LaneController, measure.LaneBrokers, measure.LaneClient}
 	if !slices.ContainsFunc(t.Timeline, func(s bench.Span) bool { return s.Lane == lanes[0] }) {
 		lanes = lanes[1:]
 	}
@@ -70,7 +70,7 @@ func timelinePanel(c *cell) (panel, bool) {
 		key.draw(canvas)
 		top, left, right := canvas.Max.Y-lineHeight, canvas.Min.X+laneNames, canvas.Max.X-1
 		for i, lane := range lanes {
-			if lane == harness.LaneController && len(lanes) == 5 {
+			if lane == measure.LaneController && len(lanes) == 5 {
 				lane = "new controller"
 			}
 			label(canvas, textStyle(ink), canvas.Min.X, top-(vg.Length(i)+0.5)*lanePitch, lane)
@@ -126,7 +126,7 @@ func (w window) draw(title string) {
 		thick := cmp.Or(map[rgb]vg.Length{struck: lanePitch - 2, misled: 5}[colour], 9)
 		fillRect(c, colour, w.x(s.FromMS), w.top-(vg.Length(lane)+0.5)*lanePitch-thick/2, max(w.x(s.ToMS)-w.x(s.FromMS), 0.6), thick)
 	}
-	if w.from == 0 && w.trial.Client == nil && !slices.ContainsFunc(w.trial.Timeline, func(s bench.Span) bool { return s.Lane == harness.LaneClient }) {
+	if w.from == 0 && w.trial.Client == nil && !slices.ContainsFunc(w.trial.Timeline, func(s bench.Span) bool { return s.Lane == measure.LaneClient }) {
 		label(c, textStyle(muted), w.left+3, bottom+lanePitch/2, "not watched without --probe")
 	}
 }

@@ -16,8 +16,8 @@ const (
 	enoughTrials = 6
 )
 
-// A measure picks one figure out of a trial.
-type measure func(bench.Trial) float64
+// A quantity picks one figure out of a trial.
+type quantity func(bench.Trial) float64
 
 func recoveryOf(t bench.Trial) float64 { return t.Phases.Recovery() }
 func detectOf(t bench.Trial) float64   { return t.Phases.Detect }
@@ -31,7 +31,7 @@ func leaderlessOf(t bench.Trial) float64 {
 // A phase is one of the parts of recovery.
 type phase struct {
 	name string
-	of   measure
+	of   quantity
 }
 
 func recoveryPhases() []phase {
@@ -46,7 +46,7 @@ func recoveryPhases() []phase {
 // An estimate is a median with its 95% interval, or with the range if there are too few trials.
 type estimate struct{ median, lo, hi float64 }
 
-func (c *cell) sample(of measure) *benchmath.Sample {
+func (c *cell) sample(of quantity) *benchmath.Sample {
 	values := make([]float64, len(c.verified))
 	for i, t := range c.verified {
 		values[i] = of(t)
@@ -55,7 +55,7 @@ func (c *cell) sample(of measure) *benchmath.Sample {
 }
 
 // estimate is zero for a cell with no verified trial.
-func (c *cell) estimate(of measure) estimate {
+func (c *cell) estimate(of quantity) estimate {
 	if !c.measured() {
 		return estimate{}
 	}
@@ -65,7 +65,7 @@ func (c *cell) estimate(of measure) estimate {
 	return estimate{sum.Center, max(sum.Lo, s.Values[0]), min(sum.Hi, s.Values[len(s.Values)-1])}
 }
 
-func (c *cell) median(of measure) float64 { return c.estimate(of).median }
+func (c *cell) median(of quantity) float64 { return c.estimate(of).median }
 
 // having returns the cell with only some of its verified trials, for a figure that the others lack.
 func (c *cell) having(has func(bench.Trial) bool) *cell {
@@ -74,7 +74,7 @@ func (c *cell) having(has func(bench.Trial) bool) *cell {
 	return &some
 }
 
-func (c *cell) highest(of measure) float64 {
+func (c *cell) highest(of quantity) float64 {
 	most := 0.0
 	for _, t := range c.verified {
 		most = max(most, of(t))
@@ -86,7 +86,7 @@ func (c *cell) measured() bool { return len(c.verified) > 0 }
 func (c *cell) enough() bool   { return len(c.verified) >= enoughTrials }
 
 // pValue is the Mann-Whitney U test's.
-func pValue(a, b *cell, of measure) float64 {
+func pValue(a, b *cell, of quantity) float64 {
 	return benchmath.AssumeNothing.Compare(a.sample(of), b.sample(of)).P
 }
 
@@ -104,13 +104,13 @@ const (
 
 // A ranking orders the measured cells of a group by the median of a measure.
 type ranking struct {
-	of      measure
+	of      quantity
 	outcome outcome
 	order   []*cell
 	tied    []*cell // those not significantly slower than order[0]
 }
 
-func rank(cells []*cell, of measure) ranking {
+func rank(cells []*cell, of quantity) ranking {
 	r := ranking{of: of}
 	r.order = slices.DeleteFunc(slices.Clone(cells), func(c *cell) bool { return !c.measured() })
 	slices.SortStableFunc(r.order, func(a, b *cell) int { return cmp.Compare(a.median(of), b.median(of)) })

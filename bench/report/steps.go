@@ -24,12 +24,12 @@ func (g *group) cellOf(key targetKey) *cell {
 // A step is two cells of a group that differ in one thing.
 type step struct{ from, to *cell }
 
-func (s step) ratio(of measure) float64 { return s.from.median(of) / s.to.median(of) }
+func (s step) ratio(of quantity) float64 { return s.from.median(of) / s.to.median(of) }
 
 func (s step) enough() bool { return s.from.enough() && s.to.enough() }
 
 // marked is the ratio, with the mark of one that proves nothing.
-func (s step) marked(of measure) string {
+func (s step) marked(of quantity) string {
 	if s.from.median(of) == 0 || s.to.median(of) == 0 {
 		return markNone
 	}
@@ -37,7 +37,7 @@ func (s step) marked(of measure) string {
 }
 
 // mark adds to the text of a difference the mark of one that proves nothing.
-func (s step) mark(text string, of measure) string {
+func (s step) mark(text string, of quantity) string {
 	switch {
 	case !s.enough():
 		return text + markTooFew
@@ -113,7 +113,7 @@ func (s *summary) designOrStore() string {
 		if byDesign == nil || byStore == nil || slices.ContainsFunc(append(byDesign, byStore...), func(s step) bool { return !s.enough() }) {
 			return ""
 		}
-		spreadOf := func(of measure) float64 {
+		spreadOf := func(of quantity) float64 {
 			var logs []float64
 			for _, s := range byStore {
 				logs = append(logs, s.from.median(of), s.to.median(of))

@@ -59,7 +59,7 @@ func (a *app) stepCommand(do scenario.Action, short, done string, until ...scena
 		}
 		return scenario.Step{Do: do, Who: who, Until: until}
 	}
-	return a.playing(cmd, step, func(c *own.Cluster, m harness.Move) (lines []string) {
+	return a.playing(cmd, step, func(c *own.Cluster, m harness.AimedStep) (lines []string) {
 		for _, name := range m.Names {
 			switch state := c.State(name); {
 			case state == host.Gone && (do == scenario.Stop || do == scenario.Kill):
@@ -88,7 +88,7 @@ func (a *app) clusterCut() *cobra.Command {
 	step := func(args []string) scenario.Step {
 		return scenario.Step{Do: scenario.Cut, Who: selectors(args[0]), From: selectors(args[1]), OneWay: *oneWay}
 	}
-	return a.playing(cmd, step, func(_ *own.Cluster, m harness.Move) []string {
+	return a.playing(cmd, step, func(_ *own.Cluster, m harness.AimedStep) []string {
 		form := map[bool]string{false: "Cut between %s and %s.", true: "Cut from %s to %s."}[*oneWay]
 		return []string{fmt.Sprintf(form, strings.Join(m.Names, ","), strings.Join(m.Others, ","))}
 	})
@@ -97,7 +97,7 @@ func (a *app) clusterCut() *cobra.Command {
 func (a *app) clusterHeal() *cobra.Command {
 	cmd := &cobra.Command{Use: "heal", Short: "Undo every isolate and cut", Example: "  kctl cluster heal", Args: arguments(0, 0)}
 	step := func([]string) scenario.Step { return scenario.Step{Do: scenario.Heal} }
-	return a.playing(cmd, step, func(c *own.Cluster, _ harness.Move) []string {
+	return a.playing(cmd, step, func(c *own.Cluster, _ harness.AimedStep) []string {
 		if c.Faults().None() {
 			return []string{"No link was cut."}
 		}
@@ -106,7 +106,7 @@ func (a *app) clusterHeal() *cobra.Command {
 }
 
 // playing makes cmd a command that plays one step. Its report is made beforehand, and printed afterwards.
-func (a *app) playing(cmd *cobra.Command, step func([]string) scenario.Step, report func(*own.Cluster, harness.Move) []string) *cobra.Command {
+func (a *app) playing(cmd *cobra.Command, step func([]string) scenario.Step, report func(*own.Cluster, harness.AimedStep) []string) *cobra.Command {
 	timeout := timeoutFlag(cmd, time.Minute)
 	return a.local(cmd, func(c *own.Cluster, args []string) error {
 		ctx, cancel := timeout.bound(cmd.Context())
@@ -135,7 +135,7 @@ func (a *app) playing(cmd *cobra.Command, step func([]string) scenario.Step, rep
 		a.progress.step(fmt.Sprintf("waiting for %s to %s", strings.Join(m.Names, ", "), m.Do))
 		player := harness.Player{Fleet: c.Fleet, Subject: c}
 		err = c.Watching(ctx, func(ctx context.Context) error {
-			_, err := player.Play(ctx, m.Step, func(ctx context.Context, m harness.Move, _ scenario.Milestone) error {
+			_, err := player.Play(ctx, m.Step, func(ctx context.Context, m harness.AimedStep, _ scenario.Milestone) error {
 				return c.AwaitServing(ctx, m.Names...)
 			})
 			return err
@@ -153,7 +153,7 @@ func selectors(args ...string) []scenario.Selector {
 }
 
 // aim finds the processes that a user's words mean.
-func (a *app) aim(ctx context.Context, c *own.Cluster, step scenario.Step) (harness.Move, error) {
+func (a *app) aim(ctx context.Context, c *own.Cluster, step scenario.Step) (harness.AimedStep, error) {
 	a.progress.step("looking for the nodes")
 	defer a.progress.rest()
 	return (&harness.Player{Fleet: c.Fleet, Subject: c}).Aim(ctx, step)

@@ -14,7 +14,7 @@ import (
 )
 
 // Aim returns the step with the names of processes in place of its parts.
-func (p *Player) Aim(ctx context.Context, step scenario.Step) (m Move, err error) {
+func (p *Player) Aim(ctx context.Context, step scenario.Step) (m AimedStep, err error) {
 	if m.Names, err = p.choose(ctx, step, step.Who); err == nil {
 		m.Others, err = p.choose(ctx, step, step.From)
 	}
@@ -33,7 +33,7 @@ func (p *Player) choose(ctx context.Context, step scenario.Step, parts []scenari
 			}
 			chosen = slices.DeleteFunc(chosen, func(name string) bool {
 				state := p.Fleet.State(name)
-				return step.Do.Fault() && (state == host.Gone || state == host.Paused || p.Fleet.doomed(name))
+				return step.Do.Fault() && (state == host.Gone || state == host.Paused || p.Fleet.toldToEnd(name))
 			})
 		}
 		for _, name := range chosen {
@@ -78,7 +78,7 @@ func (p *Player) holders(ctx context.Context, step scenario.Step, who scenario.S
 		switch leader, err := p.leader(ctx, step, role, candidates); {
 		case err == nil && who == scenario.StoreFollower && step.Do != scenario.Start && step.Do != scenario.Resume:
 			candidates = slices.DeleteFunc(candidates, func(name string) bool { return name == leader[0] })
-		case err == nil || step.Impatience == 0:
+		case err == nil || step.LeaderWait == 0:
 			return leader, err
 		}
 	}
@@ -118,12 +118,12 @@ func (p *Player) leader(ctx context.Context, step scenario.Step, role spec.Role,
 	case reviving && len(idle) > 1:
 		return nil, &config.Error{Problem: fmt.Sprintf("that could be any of %s; name one", strings.Join(idle, ", "))}
 	case len(idle) == len(candidates) && slices.ContainsFunc(idle, unreachable):
-		return nil, fmt.Errorf("cannot tell who leads: %w", p.Fleet.Remote.Err())
+		return nil, fmt.Errorf("cannot tell who leads: %w", p.Fleet.HostError())
 	case len(idle) > 0 && len(idle) == len(candidates):
 		return nil, fmt.Errorf("nobody leads, since none of %s is running", strings.Join(idle, ", "))
-	case step.Impatience > 0:
+	case step.LeaderWait > 0:
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, step.Impatience)
+		ctx, cancel = context.WithTimeout(ctx, step.LeaderWait)
 		defer cancel()
 	}
 	name, err := p.Subject.Leader(ctx, role)

@@ -122,3 +122,14 @@ func (f *Fleet) StopNetwork() error {
 	}
 	return n.Stop()
 }
+
+// SetLoss has every link lose a share of its packets from now on.
+func (f *Fleet) SetLoss(share float64) error {
+	f.Network.Loss = share
+	return f.disturb(nil, func(n *emulated.Network) error { return n.SetLoss(share) })
+}
+
+// LosesPackets says whether the links lose packets all the time.
+func (f *Fleet) LosesPackets() bool {
+	return f.Network.Loss > 0
+}

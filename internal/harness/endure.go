@@ -11,7 +11,6 @@ import (
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness/clients"
 	"github.com/kctl/kctl/internal/harness/scenario"
-	"github.com/kctl/kctl/internal/host/emulated"
 	"github.com/kctl/kctl/internal/wait"
 )
 
@@ -51,8 +50,8 @@ var ErrFalseAlarm = errors.New("false alarm")
 // The cluster has survived each when it asks for the next, and all of them if Endure returns nil.
 //
 // Every link loses that share of its packets from the first disturbance on, and still does afterwards.
-func (r *Rig) Endure(ctx context.Context, loss float64, disturbances iter.Seq[Disturbance]) error {
-	err := r.Patiently(ctx, func(ctx context.Context) error { return errors.Join(r.Subject.Settle(ctx), r.look(ctx)) })
+func (r *TestCluster) Endure(ctx context.Context, loss float64, disturbances iter.Seq[Disturbance]) error {
+	err := r.WithinLimit(ctx, func(ctx context.Context) error { return errors.Join(r.Subject.Settle(ctx), r.look(ctx)) })
 	if err != nil {
 		return err
 	}
@@ -61,7 +60,7 @@ func (r *Rig) Endure(ctx context.Context, loss float64, disturbances iter.Seq[Di
 	// The writers live as long as this context, which the timer ends only if they get no first answer.
 	writing, cancel := context.WithCancel(ctx)
 	defer cancel()
-	unanswered := time.AfterFunc(r.Shape.Patience, cancel)
+	unanswered := time.AfterFunc(r.Shape.WaitLimit, cancel)
 	load := max(r.Shape.Config.Bench.Load, enduredLoad)
 	writers, err := clients.Start(writing, r.clientPlan(false, load, scenario.Scenario{}))
 	unanswered.Stop()
@@ -71,16 +70,15 @@ func (r *Rig) Endure(ctx context.Context, loss float64, disturbances iter.Seq[Di
 	defer writers.Close()
 
 	if loss > 0 {
-		err := r.Fleet.disturb(nil, func(n *emulated.Network) error { return n.SetLoss(loss) })
+		err := r.Fleet.SetLoss(loss)
 		if err != nil {
 			return err
 		}
-		r.Fleet.Network.Loss = loss
 	}
 	timeout := r.Subject.Report().FailureTimeout
 	last := "the start"
 	for d := range disturbances {
-		err := r.within(ctx, r.Shape.Patience+d.After+d.Lasts, func(ctx context.Context) (err error) {
+		err := r.within(ctx, r.Shape.WaitLimit+d.After+d.Lasts, func(ctx context.Context) (err error) {
 			last, err = r.rideOut(ctx, d, timeout)
 			return err
 		})
@@ -88,12 +86,12 @@ func (r *Rig) Endure(ctx context.Context, loss float64, disturbances iter.Seq[Di
 			return r.blame(ctx, last, err)
 		}
 	}
-	err = r.Patiently(ctx, func(ctx context.Context) error { return r.watch(ctx, timeout) })
+	err = r.WithinLimit(ctx, func(ctx context.Context) error { return r.watch(ctx, timeout) })
 	return r.blame(ctx, last, err)
 }
 
 // rideOut plays one disturbance, and watches what follows. It returns a phrase for what it did.
-func (r *Rig) rideOut(ctx context.Context, d Disturbance, timeout time.Duration) (what string, err error) {
+func (r *TestCluster) rideOut(ctx context.Context, d Disturbance, timeout time.Duration) (what string, err error) {
 	if d.Kind == Loss {
 		wait.For(ctx, d.Lasts)
 		return "a spell of lost packets", r.watch(ctx, 0)
@@ -116,7 +114,7 @@ func (r *Rig) rideOut(ctx context.Context, d Disturbance, timeout time.Duration)
 	}
 	_, err = r.Play(ctx, undo, nil)
 	// The ledger never hears of a pause or a stall, since it would excuse what follows from them.
-	r.ledger.entered = len(r.Blows())
+	r.ledger.entered = len(r.Injections())
 	if err != nil {
 		return what, err
 	}
@@ -124,7 +122,7 @@ func (r *Rig) rideOut(ctx context.Context, d Disturbance, timeout time.Duration)
 }
 
 // restart brings back a process that has been killed. If it led, the ledger excuses the election of its successor.
-func (r *Rig) restart(ctx context.Context, killed Move, timeout time.Duration) error {
+func (r *TestCluster) restart(ctx context.Context, killed AimedStep, timeout time.Duration) error {
 	err := r.awaitWrite(ctx)
 	if err != nil {
 		return err
@@ -145,7 +143,7 @@ func (r *Rig) restart(ctx context.Context, killed Move, timeout time.Duration) e
 
 // watch lets some time pass, and then has the ledger take in what has happened.
 // It writes first: a leader may give up only once it runs again, and a write then waits for its successor.
-func (r *Rig) watch(ctx context.Context, grace time.Duration) error {
+func (r *TestCluster) watch(ctx context.Context, grace time.Duration) error {
 	wait.For(ctx, grace)
 	err := r.awaitWrite(ctx)
 	if err != nil {
@@ -155,12 +153,12 @@ func (r *Rig) watch(ctx context.Context, grace time.Duration) error {
 	return r.look(ctx)
 }
 
-func (r *Rig) awaitWrite(ctx context.Context) error {
+func (r *TestCluster) awaitWrite(ctx context.Context) error {
 	limit := r.Shape.RecoveryLimit
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v", limit))
 	defer cancel()
 	write := r.Subject.Write
-	if r.Fleet.Network.Loss > 0 {
+	if r.Fleet.LosesPackets() {
 		// Brokers may then lag for as long as clients write, which is no alarm.
 		write = r.Subject.Probe
 	}
@@ -172,7 +170,7 @@ func (r *Rig) awaitWrite(ctx context.Context) error {
 }
 
 // blame returns the first false alarm, if there was one, since that explains any other failure.
-func (r *Rig) blame(ctx context.Context, after string, failure error) error {
+func (r *TestCluster) blame(ctx context.Context, after string, failure error) error {
 	if failure != nil && ctx.Err() == nil {
 		// The failure is reported anyway if the events cannot be read either.
 		_ = r.within(ctx, r.Shape.RecoveryLimit, r.read)

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/internal/clock"
+	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/trace"
 )
 
 // CheckFenced finds a successful commit that began after a later epoch had committed, by more than the clocks' error.
-func CheckFenced(events []trace.Event, blows []Blow, clockError time.Duration) error {
+func CheckFenced(events []trace.Event, blows []record.Injection, clockError time.Duration) error {
 	commits := trace.Only(trace.Committed, events)
 	var firsts []trace.Event // of each epoch
 	for _, e := range commits {
@@ -35,7 +36,7 @@ func CheckFenced(events []trace.Event, blows []Blow, clockError time.Duration) e
 
 // FencingTested finds a write that the store heard of only after a later epoch had committed. Without one,
 // a backend that fences nothing breaks no rule.
-func FencingTested(events []trace.Event, blows []Blow) error {
+func FencingTested(events []trace.Event, blows []record.Injection) error {
 	commits, frozen := trace.Only(trace.Committed, events), trace.Only(trace.Frozen, events)
 	for _, e := range slices.Concat(trace.Only(trace.Refused, events), commits) {
 		if began := commitBegan(e, frozen, blows); began > e.Decided &&
@@ -48,7 +49,7 @@ func FencingTested(events []trace.Event, blows []Blow) error {
 
 // commitBegan returns a moment before which the store cannot have heard of a commit: that of the
 // decision, or, if the controller froze with it in hand, that at which it was resumed.
-func commitBegan(commit trace.Event, frozen []trace.Event, blows []Blow) clock.Stamp {
+func commitBegan(commit trace.Event, frozen []trace.Event, blows []record.Injection) clock.Stamp {
 	for _, f := range frozen {
 		if f.Node != commit.Node || f.At < commit.Decided || f.At > commit.At {
 			continue

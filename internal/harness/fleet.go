@@ -94,7 +94,7 @@ func (f *Fleet) Running(roles ...spec.Role) []string {
 
 // Runs says whether a process is running, is not isolated, and has not been told to end.
 func (f *Fleet) Runs(name string) bool {
-	return f.State(name) == host.Running && !f.doomed(name) && !f.Faults().Isolated(name)
+	return f.State(name) == host.Running && !f.toldToEnd(name) && !f.Faults().Isolated(name)
 }
 
 // Live returns the running members that are brokers.
@@ -127,7 +127,7 @@ func (f *Fleet) Log(name string) host.Tail {
 	return r.log
 }
 
-func (f *Fleet) doomed(name string) bool {
+func (f *Fleet) toldToEnd(name string) bool {
 	r, _ := f.find(name)
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -5,17 +5,10 @@ import (
 	"slices"
 
 	"github.com/kctl/kctl/internal/clock"
+	"github.com/kctl/kctl/internal/harness/measure"
+	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/spec"
-)
-
-// The lanes of a trial's timeline.
-const (
-	LaneOldController = "old controller"
-	LaneStore         = "store"
-	LaneController    = "controller"
-	LaneBrokers       = "brokers"
-	LaneClient        = "client"
 )
 
 // maxSpans bounds what a result keeps of a long trial.
@@ -28,7 +21,7 @@ type Span struct {
 }
 
 // undoing returns when the first of some later blows ended a fault, or 0.
-func undoing(fault Blow, later []Blow) clock.Stamp {
+func undoing(fault record.Injection, later []record.Injection) clock.Stamp {
 	for _, b := range later {
 		if fault.Action.Emulated() && b.Action == scenario.Heal ||
 			!fault.Action.Emulated() && b.Process == fault.Process && (b.Action == scenario.Start || b.Action == scenario.Resume) {
@@ -41,21 +34,21 @@ func undoing(fault Blow, later []Blow) clock.Stamp {
 // spans has the faults first, then the phases, then what the clients felt. The controller is the one before the trial.
 func (t *trial) spans(controller string) (all []Span) {
 	add := func(lane, what string, from, to clock.Stamp) {
-		s := Span{lane, what, Milliseconds(max(from, t.origin).Sub(t.origin)), Milliseconds(to.Sub(t.origin))}
+		s := Span{lane, what, clock.Milliseconds(max(from, t.origin).Sub(t.origin)), clock.Milliseconds(to.Sub(t.origin))}
 		if s.ToMS > s.FromMS && !slices.ContainsFunc(all, func(o Span) bool { return o.Lane == lane && o.What == what && o.FromMS <= s.FromMS && o.ToMS >= s.ToMS }) {
 			all = append(all, s)
 		}
 	}
-	blows := t.Blows()[t.earlierBlows:]
+	blows := t.Injections()[t.earlierBlows:]
 	for i, b := range blows[:min(len(blows), maxSpans/2)] {
-		lane := LaneStore // which is what a standby is part of, if of anything
+		lane := measure.LaneStore // which is what a standby is part of, if of anything
 		switch m := t.Fleet.Member(b.Process); {
 		case !b.Action.Fault():
 			continue
 		case b.Process == controller:
-			lane = map[bool]string{true: LaneController, false: LaneOldController}[t.ledger.controller == controller]
+			lane = map[bool]string{true: measure.LaneController, false: measure.LaneOldController}[t.ledger.controller == controller]
 		case m.Has(spec.RoleBroker):
-			lane = LaneBrokers
+			lane = measure.LaneBrokers
 		case !m.Has(spec.RoleStore) && len(t.Fleet.Names(spec.RoleStore)) > 0:
 			continue
 		}
@@ -66,9 +59,9 @@ func (t *trial) spans(controller string) (all []Span) {
 	}
 	if all = all[:min(len(all), maxSpans)]; t.Felt != nil {
 		if t.Felt.NoWrite.Length() > 2*t.Felt.Interval {
-			add(LaneClient, "no writes", t.Felt.NoWrite.From, t.Felt.NoWrite.To)
+			add(measure.LaneClient, "no writes", t.Felt.NoWrite.From, t.Felt.NoWrite.To)
 		}
-		add(LaneClient, "stale metadata", t.Felt.Stale.From, t.Felt.Stale.To)
+		add(measure.LaneClient, "stale metadata", t.Felt.Stale.From, t.Felt.Stale.To)
 	}
 	return all
 }

@@ -3,8 +3,8 @@ package harness
 import (
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/trace"
@@ -16,9 +16,6 @@ type Unplanned struct{ Elections, Expiries int }
 // unplannedPrefix begins the flag of each of those.
 const unplannedPrefix = "unplanned "
 
-// IsUnplanned says whether a trial's flag is that of an unplanned election or expiry.
-func IsUnplanned(flag string) bool { return strings.HasPrefix(flag, unplannedPrefix) }
-
 // A ledger tells the elections and expiries that blows call for from all others, over a cluster's whole life.
 type ledger struct {
 	Unplanned
@@ -26,7 +23,7 @@ type ledger struct {
 	// lastExpiry is the commit of the latest unplanned expiry.
 	lastExpiry trace.Event
 
-	starting bool // no controller has been elected yet
+	started bool // a controller has been elected
 	// stormy says that the network has a fault, or is recovering from one. Any election or expiry may follow from that.
 	stormy bool
 	// controller is the last that was elected, and storeLeader the last that was seen to lead a local store.
@@ -38,27 +35,27 @@ type ledger struct {
 
 // A debt is an election or a broker's expiry that a blow may lead to, once.
 type debt struct {
-	Blow
+	record.Injection
 	election bool
 	broker   int32
 }
 
 // enter takes in the blows that are new, and then the events.
-func (l *ledger) enter(fleet *Fleet, blows []Blow, events []trace.Event) {
+func (l *ledger) enter(fleet *Fleet, blows []record.Injection, events []trace.Event) {
 	for _, b := range blows[l.entered:] {
 		if !b.Action.Fault() {
 			continue
 		}
 		l.stormy = l.stormy || b.Action.Emulated()
 		if b.Process == l.controller {
-			l.owed = append(l.owed, debt{Blow: b, election: true})
+			l.owed = append(l.owed, debt{Injection: b, election: true})
 		}
 		if b.Process == l.storeLeader {
 			l.storeLeader = ""
 		}
 		if m := fleet.Member(b.Process); m.Has(spec.RoleBroker) && b.Action != scenario.Stop {
 			for _, id := range m.IDs {
-				l.owed = append(l.owed, debt{Blow: b, broker: id})
+				l.owed = append(l.owed, debt{Injection: b, broker: id})
 			}
 		}
 	}
@@ -67,11 +64,11 @@ func (l *ledger) enter(fleet *Fleet, blows []Blow, events []trace.Event) {
 	for _, e := range events {
 		switch {
 		case e.Kind == trace.Elected:
-			if !l.starting && !l.stormy && e.Cause == "" && !l.pay(e, true) { // one with a cause is the subject's own doing
+			if l.started && !l.stormy && e.Cause == "" && !l.pay(e, true) { // one with a cause is the subject's own doing
 				l.Elections++
 				l.flags = append(l.flags, fmt.Sprintf(unplannedPrefix+"election of controller %d", e.Node))
 			}
-			l.starting = false
+			l.started = true
 			if e.Epoch > l.epoch {
 				l.controller, l.epoch = Name(e.Node), e.Epoch
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/clock"
+	"github.com/kctl/kctl/internal/harness/measure"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/trace"
@@ -24,7 +25,7 @@ const (
 )
 
 // reach follows the events to a milestone, and gives the time on the way to the phases.
-func (t *trial) reach(ctx context.Context, m Move, milestone scenario.Milestone) (err error) {
+func (t *trial) reach(ctx context.Context, m AimedStep, milestone scenario.Milestone) (err error) {
 	if milestone == m.Until[0] {
 		t.start(m.At)
 	}
@@ -34,11 +35,11 @@ func (t *trial) reach(ctx context.Context, m Move, milestone scenario.Milestone)
 			brokers = append(brokers, member.IDs...)
 		}
 	}
-	t.detector = LaneStore
+	t.detector = measure.LaneStore
 	if m.Do == scenario.CreateTopics {
-		t.detector = LaneClient
+		t.detector = measure.LaneClient
 	} else if milestone == scenario.Released || milestone == scenario.InSync {
-		t.detector = LaneBrokers
+		t.detector = measure.LaneBrokers
 	}
 	var last backend.Position
 	detected := t.Phases.Detect
@@ -97,7 +98,7 @@ func (t *trial) leaderlessSum() (worst float64) {
 		for _, e := range t.events {
 			if e.Kind == trace.Applied && e.Node == m.IDs[0] && e.At > t.began && e.At < t.cursor {
 				led := min(e.Led, left)
-				sum, left = sum-float64(led)*Milliseconds(t.cursor.Sub(e.At)), left-led
+				sum, left = sum-float64(led)*clock.Milliseconds(t.cursor.Sub(e.At)), left-led
 			}
 		}
 		worst = max(worst, sum)
@@ -169,7 +170,7 @@ func (t *trial) fence(ctx context.Context, brokers []int32) (last backend.Positi
 }
 
 // takeOver follows a new controller from its election to its last write before it serves.
-func (t *trial) takeOver(ctx context.Context, m Move) (last backend.Position, err error) {
+func (t *trial) takeOver(ctx context.Context, m AimedStep) (last backend.Position, err error) {
 	if m.Do == scenario.Freeze {
 		t.began = 0 // it stopped itself before the player could see it
 		frozen, err := t.await(ctx, "the controller to stop itself", func(e trace.Event) bool { return e.Kind == trace.Frozen })
@@ -194,7 +195,7 @@ func (t *trial) election(epoch int64) (last backend.Position) {
 			t.until(&t.phases.Detect, e.At)
 		case e.Kind == trace.Loaded:
 			t.until(&t.phases.Load, e.At)
-		case e.Kind == trace.Committed && (e.Cause == trace.Claim || e.Cause == trace.Settle):
+		case e.Kind == trace.Committed && (e.Cause == trace.NewTerm || e.Cause == trace.Settle):
 			t.commit(&t.phases.Decide, e)
 			last = e.Position
 		}
@@ -228,7 +229,7 @@ func (t *trial) rejoin(ctx context.Context, brokers []int32) (backend.Position, 
 		t.commit(waited, e)
 		// After all were down, every partition has a live leader once no old run is left, and none is offline.
 		if all && (e.Cause == trace.Expire || offline) {
-			t.Leaderless, t.LeaderlessMS = t.Shape.Partitions, Milliseconds(e.At.Sub(t.began))
+			t.Leaderless, t.LeaderlessMS = t.Shape.Partitions, clock.Milliseconds(e.At.Sub(t.began))
 		}
 		offline = e.Offline > 0
 	}
@@ -239,7 +240,7 @@ func (t *trial) rejoin(ctx context.Context, brokers []int32) (backend.Position, 
 func (t *trial) resignation(ctx context.Context) error {
 	resigned, err := t.await(ctx, "the old controller to step down", func(e trace.Event) bool { return e.Kind == trace.Resigned && e.Epoch == t.EpochBefore })
 	if err == nil {
-		t.StepDownMS = Milliseconds(resigned.At.Sub(t.began))
+		t.StepDownMS = clock.Milliseconds(resigned.At.Sub(t.began))
 	}
 	return err
 }

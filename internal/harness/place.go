@@ -123,9 +123,9 @@ func (f *Fleet) Wall(node int32, theirs time.Time) time.Time {
 }
 
 // SyncClocks returns the error of the stamps since the last call. One machine has none.
-func (f *Fleet) SyncClocks(ctx context.Context) (remote.ClockError, error) {
+func (f *Fleet) SyncClocks(ctx context.Context) (host.ClockError, error) {
 	if f.Remote == nil {
-		return remote.ClockError{}, nil
+		return host.ClockError{}, nil
 	}
 	return f.Remote.SyncClocks(ctx)
 }
@@ -136,4 +136,16 @@ func (f *Fleet) DiskUsage() int64 {
 		return f.Remote.DiskUsage()
 	}
 	return f.Dir.Usage()
+}
+
+// FetchLogs copies the logs from other machines, since a host that is lost later would take its logs with it.
+func (f *Fleet) FetchLogs() {
+	if f.Remote != nil {
+		f.Remote.PullAll()
+	}
+}
+
+// HostError says why a host is out of reach.
+func (f *Fleet) HostError() error {
+	return f.Remote.Err()
 }

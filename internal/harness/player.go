@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kctl/kctl/internal/clock"
+	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/wait"
@@ -22,20 +23,11 @@ type Player struct {
 	Subject Subject
 
 	mu    sync.Mutex
-	blows []Blow
+	blows []record.Injection
 }
 
-// A Blow is what was done to one process, stamped just before it was.
-type Blow struct {
-	At      clock.Stamp     `json:"at"`
-	Action  scenario.Action `json:"action"`
-	Process string          `json:"process"`
-	// From has those that a cut parts it from.
-	From []string `json:"from,omitempty"`
-}
-
-// A Move is a step that has been aimed.
-type Move struct {
+// A AimedStep is a step that has been aimed.
+type AimedStep struct {
 	scenario.Step
 	Names, Others []string // Who and From
 	// At is when its first blow fell.
@@ -43,10 +35,10 @@ type Move struct {
 }
 
 // A Waiter waits for a milestone of a move. The player itself knows only scenario.Exited.
-type Waiter func(context.Context, Move, scenario.Milestone) error
+type Waiter func(context.Context, AimedStep, scenario.Milestone) error
 
 // Blows returns all that has been done to processes, in order.
-func (p *Player) Blows() []Blow {
+func (p *Player) Injections() []record.Injection {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clip(p.blows)
@@ -54,19 +46,19 @@ func (p *Player) Blows() []Blow {
 
 // Play waits, acts, and waits for the step's milestones. Without any, it returns once a kill, a pause or
 // a resumption has taken effect.
-func (p *Player) Play(ctx context.Context, step scenario.Step, reach Waiter) (m Move, err error) {
+func (p *Player) Play(ctx context.Context, step scenario.Step, reach Waiter) (m AimedStep, err error) {
 	if step.After > 0 && !wait.For(ctx, step.After) {
 		return m, context.Cause(ctx)
 	}
 	if m, err = p.Aim(ctx, step); err != nil {
 		return m, err
 	}
-	before := len(p.Blows())
+	before := len(p.Injections())
 	m.At = clock.Now()
 	if err := p.act(ctx, m); err != nil {
 		return m, err
 	}
-	if blows := p.Blows(); len(blows) > before {
+	if blows := p.Injections(); len(blows) > before {
 		m.At = blows[before].At
 	}
 	effects := map[scenario.Action]host.State{scenario.Kill: host.Gone, scenario.Pause: host.Paused, scenario.Resume: host.Running}
@@ -86,7 +78,7 @@ func (p *Player) Play(ctx context.Context, step scenario.Step, reach Waiter) (m 
 	return m, nil
 }
 
-func (p *Player) act(ctx context.Context, m Move) error {
+func (p *Player) act(ctx context.Context, m AimedStep) error {
 	switch m.Do {
 	case scenario.Start:
 		return p.revive(ctx, m.Names)
@@ -115,7 +107,7 @@ func (p *Player) act(ctx context.Context, m Move) error {
 func (p *Player) note(at clock.Stamp, do scenario.Action, name string, from ...string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.blows = append(p.blows, Blow{at, do, name, from})
+	p.blows = append(p.blows, record.Injection{At: at, Action: do, Process: name, From: from})
 }
 
 func (p *Player) signal(do scenario.Action, name string) error {
@@ -171,7 +163,7 @@ func (p *Player) revive(ctx context.Context, names []string) error {
 		switch state := p.Fleet.State(name); {
 		case !state.Alive():
 			err = start(name)
-		case p.Fleet.doomed(name):
+		case p.Fleet.toldToEnd(name):
 			leaving = append(leaving, name)
 		case state == host.Paused:
 			err = p.signal(scenario.Resume, name)

@@ -10,7 +10,7 @@ import (
 )
 
 // disturb plays a fault of links or disks.
-func (p *Player) disturb(m Move) error {
+func (p *Player) disturb(m AimedStep) error {
 	return p.Fleet.disturb(slices.Concat(m.Names, m.Others), func(n *emulated.Network) (err error) {
 		at := clock.Now()
 		var cuts []emulated.Cut

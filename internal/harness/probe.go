@@ -23,7 +23,7 @@ const (
 )
 
 // clientPlan has a probe watch the topics that the faults can leave without a leader.
-func (r *Rig) clientPlan(probe bool, load int, sc scenario.Scenario) clients.Plan {
+func (r *TestCluster) clientPlan(probe bool, load int, sc scenario.Scenario) clients.Plan {
 	s, victimAlone := r.Shape, !sc.Hits(scenario.EachBroker, scenario.Brokers, scenario.ControllerZone, scenario.Everything)
 	plan := clients.Plan{Dial: r.Fleet.Dial, Topic: s.Topology.Topics[0].Name, Probe: probe, Load: load}
 	for _, name := range r.Fleet.Names(spec.RoleBroker) {
@@ -93,7 +93,7 @@ func (t *trial) hearClients(ctx context.Context) {
 
 // outages says when each broker was down.
 func (t *trial) outages() (all []clients.Outage) {
-	blows, released := t.Blows()[t.earlierBlows:], trace.Only(trace.Released, t.events)
+	blows, released := t.Injections()[t.earlierBlows:], trace.Only(trace.Released, t.events)
 	for broker, name := range t.Fleet.Names(spec.RoleBroker) {
 		for i, b := range blows {
 			o := clients.Outage{Broker: broker, Began: b.At, Revived: undoing(b, blows[i+1:])}

@@ -19,7 +19,7 @@ type probe struct {
 // timeout is the failure timeout that the subject really has.
 func (t *trial) timeout() time.Duration { return t.Subject.Report().FailureTimeout }
 
-// calm is how long a cluster must work before it counts as recovered: a session that a fault has doomed lasts up to two timeouts.
+// calm is how long a cluster must work before it counts as recovered: a session that a fault has toldToEnd lasts up to two timeouts.
 func (t *trial) calm() time.Duration { return 3*t.timeout() + 20*t.Shape.Network.RTT }
 
 // steady writes, one write at a time, until each has been prompt for a whole calm, with every live broker active

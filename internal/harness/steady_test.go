@@ -42,7 +42,7 @@ func (s *probed) Events(context.Context) (events []trace.Event, _ error) {
 }
 
 func steadyTrial(t *testing.T, s *probed) *trial {
-	tr := &trial{Rig: &Rig{Player: Player{Subject: s, Fleet: launched(t, shell(1, spec.RoleBroker, ""))}}}
+	tr := &trial{TestCluster: &TestCluster{Player: Player{Subject: s, Fleet: launched(t, shell(1, spec.RoleBroker, ""))}}}
 	tr.phases = &tr.Phases
 	tr.start(clock.Now())
 	return tr

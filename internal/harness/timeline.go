@@ -2,17 +2,14 @@ package harness
 
 import (
 	"slices"
-	"time"
 
 	"github.com/kctl/kctl/internal/clock"
+	"github.com/kctl/kctl/internal/harness/measure"
 	"github.com/kctl/kctl/internal/trace"
 )
 
 // Phases are consecutive, in milliseconds, and add up to a trial's total.
 type Phases struct{ Detect, Load, Decide, Commit, Propagate float64 }
-
-// Milliseconds is how results hold a duration.
-func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
 // A timeline gives each moment from the fault on to exactly one phase.
 type timeline struct {
@@ -46,13 +43,13 @@ func (l *timeline) until(phase *float64, at clock.Stamp) {
 	}
 	if p := l.phases; len(l.stretches) < maxSpans {
 		s := map[*float64]stretch{
-			&p.Detect: {lane: l.detector, what: "detect"}, &p.Load: {lane: LaneController, what: "load"}, &p.Decide: {lane: LaneController, what: "decide"},
-			&p.Commit: {lane: LaneStore, what: "commit"}, &p.Propagate: {lane: LaneBrokers, what: "propagate"},
+			&p.Detect: {lane: l.detector, what: "detect"}, &p.Load: {lane: measure.LaneController, what: "load"}, &p.Decide: {lane: measure.LaneController, what: "decide"},
+			&p.Commit: {lane: measure.LaneStore, what: "commit"}, &p.Propagate: {lane: measure.LaneBrokers, what: "propagate"},
 		}[phase]
 		s.from, s.to = l.cursor, at
 		l.stretches = append(l.stretches, s)
 	}
-	*phase += Milliseconds(at.Sub(l.cursor))
+	*phase += clock.Milliseconds(at.Sub(l.cursor))
 	l.cursor = at
 }
 
@@ -77,4 +74,4 @@ func (l *timeline) fold() {
 	}
 }
 
-func (l *timeline) elapsedMS() float64 { return Milliseconds(l.cursor.Sub(l.began)) }
+func (l *timeline) elapsedMS() float64 { return clock.Milliseconds(l.cursor.Sub(l.began)) }

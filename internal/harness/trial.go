@@ -9,10 +9,10 @@ import (
 
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness/clients"
+	"github.com/kctl/kctl/internal/harness/measure"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/host/emulated"
-	"github.com/kctl/kctl/internal/host/remote"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/trace"
 	"github.com/kctl/kctl/internal/wait"
@@ -53,7 +53,7 @@ type Outcome struct {
 
 // A trial is one scenario being timed.
 type trial struct {
-	*Rig
+	*TestCluster
 	Outcome
 	timeline
 	// stopping is how long the broker that was last released took to get there, and sole what only it could lead.
@@ -64,19 +64,19 @@ type trial struct {
 	limited      bool
 	earlierBlows int
 	preparedAt   clock.Stamp // when the preparation began
-	clocks       remote.ClockError
+	clocks       host.ClockError
 	clients      *clients.Clients
 }
 
 // Trial settles the cluster, waits, plays a scenario, times and verifies the recovery, and restores the cluster.
 // With an error it returns whatever was measured, and the rig is unfit for more.
-func (r *Rig) Trial(ctx context.Context, sc scenario.Scenario, pause time.Duration) (Outcome, error) {
-	t := &trial{Rig: r, limited: sc.Own, earlierBlows: len(r.Blows())}
+func (r *TestCluster) Trial(ctx context.Context, sc scenario.Scenario, pause time.Duration) (Outcome, error) {
+	t := &trial{TestCluster: r, limited: sc.Own, earlierBlows: len(r.Injections())}
 	t.phases, t.merged = &t.Phases, &t.Merged
 	parts, rests := sc, sc.Rests()
 	sc = sc.For(Name(r.Shape.Victim), r.Fleet.Names(spec.RoleBroker))
 	first := sc.FirstTimed()
-	limit := r.Shape.Patience + sc.Waits()
+	limit := r.Shape.WaitLimit + sc.Waits()
 	if sc.Own {
 		limit += time.Duration(len(sc.Steps)) * r.Shape.RecoveryLimit
 	}
@@ -121,7 +121,7 @@ func (r *Rig) Trial(ctx context.Context, sc scenario.Scenario, pause time.Durati
 		return err
 	})
 	t.Unplanned, r.ledger.Unplanned = r.ledger.Unplanned, Unplanned{}
-	if i := slices.IndexFunc(t.Flags, IsUnplanned); err != nil && i >= 0 {
+	if i := slices.IndexFunc(t.Flags, measure.IsUnplanned); err != nil && i >= 0 {
 		err = fmt.Errorf("%w (after an %s)", err, t.Flags[i])
 	}
 	return t.Outcome, err
@@ -199,9 +199,7 @@ func (t *trial) boundClocks(ctx context.Context, timed []scenario.Step) (err err
 		t.ClockError = t.clocks.Here
 	}
 	t.ClockError = max(t.ClockError, t.clocks.Hosts)
-	if t.Fleet.Remote != nil {
-		t.Fleet.Remote.PullAll() // or a host that is lost later would take its logs with it
-	}
+	t.Fleet.FetchLogs()
 	return err
 }
 
@@ -241,7 +239,7 @@ func (t *trial) run(ctx context.Context, steps []scenario.Step) (err error) {
 	if err != nil || t.Stuck {
 		return err
 	}
-	ending := slices.DeleteFunc(t.Fleet.Names(), func(name string) bool { return !t.Fleet.doomed(name) })
+	ending := slices.DeleteFunc(t.Fleet.Names(), func(name string) bool { return !t.Fleet.toldToEnd(name) })
 	return t.Fleet.Await(ctx, host.Gone, ending...)
 }
 
@@ -259,7 +257,7 @@ func (t *trial) play(ctx context.Context, step scenario.Step) error {
 	defer cancel()
 	_, err := t.Play(limited, step, t.reach)
 	if err != nil && limited.Err() != nil && ctx.Err() == nil {
-		t.Stuck, t.Phases, t.Merged = true, Phases{Detect: Milliseconds(t.Shape.RecoveryLimit)}, nil
+		t.Stuck, t.Phases, t.Merged = true, Phases{Detect: clock.Milliseconds(t.Shape.RecoveryLimit)}, nil
 		t.Leaderless, t.LeaderlessMS, t.LeaderlessPartitionMS = 0, 0, 0
 		return nil
 	}
@@ -287,25 +285,25 @@ func (t *trial) verify(ctx context.Context, sc scenario.Scenario) error {
 	if !t.Stuck && sc.Awaits(scenario.NewController) {
 		promised.epoch++
 	}
-	if err := errors.Join(promised.check(audit), audit.Check(t.Fleet.Live()), CheckFenced(t.events, t.Blows(), t.clocks.Hosts)); err != nil {
+	if err := errors.Join(promised.check(audit), audit.Check(t.Fleet.Live()), CheckFenced(t.events, t.Injections(), t.clocks.Hosts)); err != nil {
 		return fmt.Errorf("%w: %w", ErrViolation, err)
 	}
 	return nil
 }
 
 // read takes in what has happened since the last call.
-func (r *Rig) read(ctx context.Context) error {
+func (r *TestCluster) read(ctx context.Context) error {
 	events, err := r.Subject.Events(ctx)
 	for _, e := range trace.Only(trace.Committed, events) {
 		r.promises.partitionWrites += int64(e.Changed)
 	}
-	r.ledger.enter(r.Fleet, r.Blows(), events)
+	r.ledger.enter(r.Fleet, r.Injections(), events)
 	r.events = append(r.events, events...)
 	return err
 }
 
 // look is read, and also sees who leads a local store, if its members can agree on that.
-func (r *Rig) look(ctx context.Context) error {
+func (r *TestCluster) look(ctx context.Context) error {
 	if err := r.read(ctx); err != nil || len(r.Fleet.Names(spec.RoleStore)) == 0 || !r.Fleet.Faults().None() {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/clock"
+	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
@@ -19,7 +20,7 @@ import (
 // A scripted subject has real processes, and a story that follows each blow. Its stamps are milliseconds since the blow.
 type scripted struct {
 	Subject
-	rig     *Rig
+	rig     *TestCluster
 	stories [][]trace.Event
 	told    int
 	late    []trace.Event // while the audit is read
@@ -44,7 +45,7 @@ func (s *scripted) Act(_ context.Context, _ scenario.Action, name string) error 
 }
 
 func (s *scripted) Events(context.Context) (events []trace.Event, err error) {
-	blows := slices.DeleteFunc(slices.Clone(s.rig.Blows()), func(b Blow) bool { return b.Action == scenario.Freeze })
+	blows := slices.DeleteFunc(slices.Clone(s.rig.Injections()), func(b record.Injection) bool { return b.Action == scenario.Freeze })
 	for ; s.told < min(len(blows), len(s.stories)); s.told++ {
 		for _, e := range s.stories[s.told] {
 			for _, stamp := range []*clock.Stamp{&e.At, &e.Began, &e.Decided} {
@@ -64,7 +65,7 @@ func (s *scripted) Audit(context.Context) (*Audit, error) {
 }
 
 func play(t *testing.T, name string, s *scripted) (Outcome, error) {
-	s.rig = &Rig{Shape: Shape{Config: new(config.Default()), Victim: 1, Topology: oneTopic(1, 2), Patience: time.Minute}, ledger: ledger{starting: true}}
+	s.rig = &TestCluster{Shape: Shape{Config: new(config.Default()), Victim: 1, Topology: oneTopic(1, 2), WaitLimit: time.Minute}}
 	s.rig.Fleet = launched(t, shell(1, spec.RoleBroker, ""), shell(2, spec.RoleBroker, ""), shell(9, spec.RoleController, ""))
 	s.rig.Subject, s.pending = s, append([]trace.Event{{Kind: trace.Elected, Node: 9, Epoch: 1}}, s.pending...)
 	all := scenario.BuiltIn()
@@ -199,7 +200,7 @@ func TestUnplannedEventsAreCountedBeforeAndDuringTheAuditToo(t *testing.T) {
 
 func TestAnElectionBeforeTheBlowIsNotThePlannedOne(t *testing.T) {
 	l := ledger{controller: "9", storeLeader: "store-1"}
-	l.enter(&Fleet{}, []Blow{{At: 5, Action: scenario.Kill, Process: "9"}}, []trace.Event{{Kind: trace.Elected, Node: 8, At: 4}})
+	l.enter(&Fleet{}, []record.Injection{{At: 5, Action: scenario.Kill, Process: "9"}}, []trace.Event{{Kind: trace.Elected, Node: 8, At: 4}})
 	l.see("store-2")
 	if want := []string{"unplanned election of controller 8", "unplanned election in the store"}; !slices.Equal(l.flags, want) {
 		t.Errorf("got %q", l.flags)

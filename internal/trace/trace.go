@@ -42,7 +42,7 @@ type Cause string
 
 // The causes.
 const (
-	Claim    Cause = "claim" // a term's first write
+	NewTerm  Cause = "claim" // a term's first write
 	Settle   Cause = "settle"
 	Register Cause = "register"
 	Unfence  Cause = "unfence"
@@ -62,6 +62,11 @@ type Event struct {
 	Epoch    int64            `json:"epoch"` // the controller's
 	Position backend.Position `json:"position,omitzero"`
 	Bytes    int              `json:"bytes,omitempty"` // written or received
+
+	// Leaders is for an applied update. It says how many partitions a broker leads in the process's view afterwards,
+	// for each broker whose count the update changed. The key -1 counts the partitions that have no leader.
+	// A process starts with every count at 0.
+	Leaders map[int32]int `json:"leaders,omitempty"`
 
 	// Led counts the partitions that got another live leader in an update that a stand-in applied.
 	Led int `json:"led,omitempty"`

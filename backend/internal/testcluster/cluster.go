@@ -259,7 +259,7 @@ func (c *Cluster) Close(tb testing.TB) {
 	}
 	var errs []error
 	if c.claimed {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(tb.Context()), Patience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(tb.Context()), Timeout)
 		defer cancel()
 		errs = append(errs, c.Store.Erase(ctx))
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/kctl/kctl/backend"
 )
 
-// Patience bounds every wait. It is there to end a hang, and says nothing about speed.
-const Patience = time.Minute
+// Timeout bounds every wait. It is there to end a hang, and says nothing about speed.
+const Timeout = time.Minute
 
 // serveFlag makes the test binary a store member. A binary that does not call Main refuses it as
 // an unknown flag, where it would otherwise run its tests again.
@@ -48,14 +48,14 @@ func serve(d backend.Driver, args []string) error {
 	return server.Serve(ctx, args, slog.New(slog.NewTextHandler(os.Stderr, nil)))
 }
 
-// Context returns a context that ends with the test, or after [Patience].
+// Context returns a context that ends with the test, or after [Timeout].
 func Context(tb testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(tb.Context(), Patience)
+	ctx, cancel := context.WithTimeout(tb.Context(), Timeout)
 	tb.Cleanup(cancel)
 	return ctx
 }
 
-// Eventually polls until check returns nil, and fails with its last error after [Patience].
+// Eventually polls until check returns nil, and fails with its last error after [Timeout].
 func Eventually(tb testing.TB, check func() error) {
 	tb.Helper()
 	ctx := Context(tb)
@@ -64,7 +64,7 @@ func Eventually(tb testing.TB, check func() error) {
 	for err := check(); err != nil; err = check() {
 		select {
 		case <-ctx.Done():
-			tb.Fatalf("after %v: %v", Patience, err)
+			tb.Fatalf("after %v: %v", Timeout, err)
 		case <-tick.C:
 		}
 	}

@@ -142,8 +142,8 @@ func Close(tb testing.TB, nodes ...*Node) {
 			if err != nil {
 				tb.Logf("close node %d: %v", n.ID, err)
 			}
-		case <-time.After(Patience):
-			tb.Errorf("node %d has not closed after %v", n.ID, Patience)
+		case <-time.After(Timeout):
+			tb.Errorf("node %d has not closed after %v", n.ID, Timeout)
 		}
 	}
 }

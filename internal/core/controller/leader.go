@@ -55,7 +55,7 @@ func TakeOver(ctx context.Context, term backend.Term, core Core) (*Leader, error
 	core.Trace.Write(trace.Event{Kind: trace.Loaded, Epoch: term.Epoch()})
 
 	var foreign error
-	if _, err := l.write(ctx, trace.Claim, 0, func(d *rules.Decision) { foreign = d.Claim(core.ClusterID).Err() }); err != nil {
+	if _, err := l.write(ctx, trace.NewTerm, 0, func(d *rules.Decision) { foreign = d.Claim(core.ClusterID).Err() }); err != nil {
 		return nil, err
 	}
 	if foreign != nil {

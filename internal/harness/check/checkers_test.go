@@ -14,6 +14,7 @@ import (
 	"github.com/kctl/kctl/internal/core/api"
 	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/trace"
@@ -162,7 +163,7 @@ func TestCommitMustNotBeginAfterALaterEpochsCommit(t *testing.T) {
 		"frozen until too late":    {[]trace.Event{froze, commit(1, 10, 50)}, 40, true},
 		"frozen and woken in time": {[]trace.Event{froze, commit(1, 10, 50)}, 15, false},
 	} {
-		err := harness.CheckFenced(append(c.old, commit(2, 20, 30)), []harness.Blow{resumed(5), resumed(c.resumed)}, 0)
+		err := harness.CheckFenced(append(c.old, commit(2, 20, 30)), []record.Injection{resumed(5), resumed(c.resumed)}, 0)
 		if (err != nil) != c.stale {
 			t.Errorf("%s: got %v, want stale %t", name, err, c.stale)
 		}
@@ -189,8 +190,8 @@ func TestRunThatDidTooLittleIsNoPass(t *testing.T) {
 	}
 }
 
-func resumed(at clock.Stamp) harness.Blow {
-	return harness.Blow{At: at, Action: scenario.Resume, Process: "1"}
+func resumed(at clock.Stamp) record.Injection {
+	return record.Injection{At: at, Action: scenario.Resume, Process: "1"}
 }
 
 func TestEveryRuleCatchesItsFaultAndAnUntestedOneIsNoPass(t *testing.T) {
@@ -214,7 +215,7 @@ func TestEveryRuleCatchesItsFaultAndAnUntestedOneIsNoPass(t *testing.T) {
 		"inconclusive no deposed control": func(e *evidence) { e.blows[0].At = 15 }, // before it had a successor
 		"inconclusive the trace lacks":    func(e *evidence) { e.events = nil },
 	} {
-		e := &evidence{stored: metadata.NewImage(), blows: []harness.Blow{resumed(40)}, events: []trace.Event{
+		e := &evidence{stored: metadata.NewImage(), blows: []record.Injection{resumed(40)}, events: []trace.Event{
 			{Kind: trace.Elected, Node: 1, Epoch: 1}, {Kind: trace.Frozen, Node: 1, At: 11}, {Kind: trace.Elected, Node: 2, Epoch: 2},
 			{Kind: trace.Committed, Node: 2, Epoch: 2, Decided: 20, At: 30}, {Kind: trace.Refused, Node: 1, Epoch: 1, Decided: 10, At: 50},
 		}}

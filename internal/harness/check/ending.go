@@ -21,7 +21,7 @@ func (e timeoutError) Unwrap() error { return e.error }
 
 // patiently runs work under the limit on each wait, and marks the error of work that reached it.
 func (r *run) patiently(ctx context.Context, work func(context.Context) error) error {
-	return r.rig.Patiently(ctx, func(ctx context.Context) error {
+	return r.rig.WithinLimit(ctx, func(ctx context.Context) error {
 		err := work(ctx)
 		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			return timeoutError{err}

@@ -21,7 +21,7 @@ func TestOnlyAnExitOfTheProcessItselfIsAViolation(t *testing.T) {
 		"a slow recovery":          {fmt.Errorf("episode 2: %w", timeoutError{errors.New("no leader")}), "timeout of converges"},
 		"a failure of the check's": {errors.New("too many open files"), "doubt"},
 	} {
-		r := &run{rig: &harness.Rig{}}
+		r := &run{rig: &harness.TestCluster{}}
 		r.rig.Fleet = harness.NewFleet(t.TempDir(), &host.Loopback{})
 		var got string
 		if r.sortOut(c.err) != nil {

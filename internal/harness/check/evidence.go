@@ -13,7 +13,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"github.com/kctl/kctl/internal/datadir"
-	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/harness/scenario"
 )
 
@@ -22,7 +22,7 @@ type scheduleFile struct {
 	Seed     int64         `json:"seed"`
 	Episodes []episodeFile `json:"episodes"`
 	// Played is what became of them, on the clock of the history and the trace.
-	Played []harness.Blow `json:"played"`
+	Played []record.Injection `json:"played"`
 }
 
 type episodeFile struct {

@@ -14,8 +14,8 @@ import (
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/host/remote"
 	"github.com/kctl/kctl/internal/trace"
 )
 
@@ -27,8 +27,8 @@ type evidence struct {
 	history history
 	epochs  highWater
 	events  []trace.Event
-	blows   []harness.Blow
-	clocks  remote.ClockError
+	blows   []record.Injection
+	clocks  host.ClockError
 	stored  *metadata.Image // at the end, if it could be read
 
 	// exit says how a process ended that should not have, and unsound what was wrong with the cluster at rest.

@@ -36,7 +36,7 @@ type run struct {
 	schedule []scenario.Episode
 	evidence
 
-	rig      *harness.Rig
+	rig      *harness.TestCluster
 	cluster  *own.Cluster
 	progress wait.Value[int]
 }
@@ -51,7 +51,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 	cfg.ShutdownTimeout = unlimited
 	shape := harness.Shape{
 		Config: &cfg, Network: r.network, Hosts: r.Hosts, Brokers: cfg.Generated(), Processes: cfg.Brokers,
-		Busy: true, Patience: time.Minute + 10*cfg.FailureTimeout,
+		Busy: true, WaitLimit: time.Minute + 10*cfg.FailureTimeout,
 	}
 	r.Progress("starting")
 	if r.rig, err = harness.Start(ctx, r.Target, shape, r.dir); err != nil {
@@ -95,7 +95,7 @@ func (r *run) callTimeout() time.Duration { return 3*time.Second + 2*r.Config.Fa
 // collect reads the logs, and the trace from its start.
 func (r *run) collect() (err error) {
 	fleet := r.rig.Fleet
-	r.blows = r.rig.Blows()
+	r.blows = r.rig.Injections()
 	for _, name := range fleet.Names() {
 		r.exit = errors.Join(r.exit, checkLog(&host.Tail{Host: fleet.Host, Path: fleet.Dir.Log(name), Final: true}))
 	}
@@ -156,13 +156,13 @@ func (r *run) disturb(ctx context.Context) error {
 				return err
 			}
 		}
-		for _, step := range e.Steps(r.Config.FailureTimeout/4, r.rig.Shape.Patience/4) {
+		for _, step := range e.Steps(r.Config.FailureTimeout/4, r.rig.Shape.WaitLimit/4) {
 			if err := r.play(ctx, step); err != nil && !errors.Is(err, harness.ErrNotFrozen) {
 				return fmt.Errorf("play episode %d: %w", i+1, err)
 			}
 		}
 		// An election that nobody planned can spoil the first episode, which no run may lack.
-		if i == 0 && r.Config.Quorum > 1 && !r.awaitRefusal(ctx) && time.Since(began) < r.rig.Shape.Patience {
+		if i == 0 && r.Config.Quorum > 1 && !r.awaitRefusal(ctx) && time.Since(began) < r.rig.Shape.WaitLimit {
 			i--
 		}
 	}
@@ -171,9 +171,9 @@ func (r *run) disturb(ctx context.Context) error {
 
 func (r *run) play(ctx context.Context, step scenario.Step) error {
 	return r.patiently(ctx, func(ctx context.Context) error {
-		_, err := r.rig.Play(ctx, step, func(ctx context.Context, _ harness.Move, _ scenario.Milestone) error {
+		_, err := r.rig.Play(ctx, step, func(ctx context.Context, _ harness.AimedStep, _ scenario.Milestone) error {
 			if r.Config.Quorum > 1 {
-				ctx, cancel := context.WithTimeout(ctx, r.rig.Shape.Patience/2)
+				ctx, cancel := context.WithTimeout(ctx, r.rig.Shape.WaitLimit/2)
 				defer cancel()
 				_, _ = r.cluster.Leader(ctx, spec.RoleController) // without a successor a freeze is one more pause
 			}
@@ -190,7 +190,7 @@ func (r *run) awaitRefusal(ctx context.Context) bool {
 	return nil == wait.Until(ctx, pollInterval, func() error {
 		events, err := r.cluster.Events(ctx)
 		r.events = append(r.events, events...)
-		return errors.Join(err, harness.FencingTested(r.events, r.rig.Blows()))
+		return errors.Join(err, harness.FencingTested(r.events, r.rig.Injections()))
 	})
 }
 

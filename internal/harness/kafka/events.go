@@ -89,7 +89,7 @@ func (c *cluster) followFailover(ctx context.Context) error {
 	loaded.Kind = trace.Loaded
 	c.events = append(c.events, loaded, active)
 	c.open.At, c.open.Decided, c.open.Position = min(acknowledged, applied), 0, c.write
-	c.close(trace.Claim)
+	c.close(trace.NewTerm)
 	return nil
 }
 

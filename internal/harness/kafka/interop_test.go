@@ -22,6 +22,7 @@ import (
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/backend/zk"
 	"github.com/kctl/kctl/bench"
+	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka"
 	"github.com/kctl/kctl/internal/harness/kafka/kafkazk"
@@ -60,7 +61,7 @@ func shape(t *testing.T) harness.Shape {
 	must(t, err)
 	cfg.FailureTimeout = 3 * time.Second
 	return harness.Shape{
-		Config: cfg, Brokers: topo.Brokers, Processes: len(topo.Brokers), Victim: victim, Patience: 5 * time.Minute,
+		Config: cfg, Brokers: topo.Brokers, Processes: len(topo.Brokers), Victim: victim, WaitLimit: 5 * time.Minute,
 		Topology: topo, Topics: len(topo.Topics), Partitions: topo.Partitions(), Replicas: 3 * topo.Partitions(),
 	}
 }
@@ -72,7 +73,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func start(t *testing.T, target harness.Target, shape harness.Shape) *harness.Rig {
+func start(t *testing.T, target harness.Target, shape harness.Shape) *harness.TestCluster {
 	rig, err := harness.Start(t.Context(), target, shape, t.TempDir())
 	must(t, err)
 	t.Cleanup(func() { must(t, rig.Close()) })
@@ -91,7 +92,7 @@ func TestKRaftIsTimedAndVerifiedInEveryScenario(t *testing.T) {
 	playAll(t, kafka.Target{}, start(t, kafka.Target{}, s))
 }
 
-func playAll(t *testing.T, target harness.Target, rig *harness.Rig) {
+func playAll(t *testing.T, target harness.Target, rig *harness.TestCluster) {
 	needs, err := target.Plan(rig.Shape)
 	must(t, err)
 	type counts struct{ leaderless, offline int }
@@ -120,7 +121,7 @@ func playAll(t *testing.T, target harness.Target, rig *harness.Rig) {
 			t.Error("the wrong scenario has a new controller")
 		case (o.LeavingMS > 0 && o.RejoiningMS > 0) != (sc.Name == "rolling"), sc.Name == "crash" && o.LeaderlessPartitionMS < led*o.Phases.Detect:
 			t.Error("a figure of the migration's is wrong")
-		case !sc.Announced() && o.Phases.Detect < harness.Milliseconds(rig.Shape.Config.FailureTimeout/4):
+		case !sc.Announced() && o.Phases.Detect < clock.Milliseconds(rig.Shape.Config.FailureTimeout/4):
 			t.Error("a death was noticed long before the timeout")
 		}
 	}
@@ -151,7 +152,7 @@ func TestClassicDoesWhatKafkaDoesOnZooKeeper(t *testing.T) {
 }
 
 // loseBrokers checks a shutdown's requests to ZooKeeper, and returns the leaders and ISRs after it and after each of two crashes.
-func loseBrokers(t *testing.T, rig *harness.Rig) string {
+func loseBrokers(t *testing.T, rig *harness.TestCluster) string {
 	ctx := kctltest.Context(t)
 	must(t, rig.Subject.Settle(ctx))
 	var all strings.Builder
@@ -178,7 +179,7 @@ func loseBrokers(t *testing.T, rig *harness.Rig) string {
 }
 
 // countShutdown wants each of the victim's partitions read and written, and read again once its session has ended.
-func countShutdown(t *testing.T, rig *harness.Rig) {
+func countShutdown(t *testing.T, rig *harness.TestCluster) {
 	ctx, before := kctltest.Context(t), requests(t, rig)
 	must(t, rig.Fleet.End(ctx, syscall.SIGTERM, harness.Name(victim)))
 	must(t, wait.Until(ctx, 50*time.Millisecond, func() error {
@@ -198,7 +199,7 @@ func countShutdown(t *testing.T, rig *harness.Rig) {
 }
 
 // passOverSilentServer wants the harness to read from a server that answers, wherever it stands in the list.
-func passOverSilentServer(t *testing.T, rig *harness.Rig) {
+func passOverSilentServer(t *testing.T, rig *harness.TestCluster) {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer func() { must(t, silent.Close()) }()
@@ -219,7 +220,7 @@ func number(t *testing.T, text []byte, name string) int {
 	return n
 }
 
-func servers(t *testing.T, rig *harness.Rig) (addrs []string) {
+func servers(t *testing.T, rig *harness.TestCluster) (addrs []string) {
 	configs, err := filepath.Glob(filepath.Join(rig.Fleet.Dir.Data(), "*", "zoo.cfg"))
 	must(t, err)
 	for _, path := range configs {
@@ -233,7 +234,7 @@ func servers(t *testing.T, rig *harness.Rig) (addrs []string) {
 type counters struct{ reads, writes int }
 
 // requests adds up what each ZooKeeper server says that it has answered.
-func requests(t *testing.T, rig *harness.Rig) (sum counters) {
+func requests(t *testing.T, rig *harness.TestCluster) (sum counters) {
 	for _, addr := range servers(t, rig) {
 		conn, err := net.Dial("tcp", addr)
 		must(t, err)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -102,7 +102,7 @@ func TestRecordsAndLogLinesBecomeADeparture(t *testing.T) {
 		}
 		want.Kind, want.Node, want.Epoch, want.Broker, want.Changed, want.Offline = trace.Committed, 9, 2, 1, 3, 1
 		want.Began, want.Decided, want.At, want.Unstamped = ms(3.5), ms(5.5), ms(5.5), true
-		if !slices.Equal(j.events, []trace.Event{want}) {
+		if !reflect.DeepEqual(j.events, []trace.Event{want}) {
 			t.Errorf("got %+v, want %+v", j.events, want)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/core/admin"
 	"github.com/kctl/kctl/internal/core/api"
 	"github.com/kctl/kctl/internal/harness"
@@ -87,7 +88,7 @@ func (c *Cluster) Status(ctx context.Context) Status {
 		s.Store = append(s.Store, StoreStatus{Name: name, State: state, PID: pid, Rack: c.Member(name).Zone})
 	}
 	if n := c.Network; n.Emulated() {
-		s.Network = &NetworkStatus{n.Preset, harness.Milliseconds(n.RTT), harness.Milliseconds(n.Fsync), c.Faults()}
+		s.Network = &NetworkStatus{n.Preset, clock.Milliseconds(n.RTT), clock.Milliseconds(n.Fsync), c.Faults()}
 	}
 	var running []int32
 	var bootstrap []string

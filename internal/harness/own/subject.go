@@ -91,7 +91,7 @@ func (c *Cluster) freeze(ctx context.Context, name string) error {
 	client.Once = true // or the successor would create it
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	ctx, cancel := context.WithTimeout(ctx, c.shape.Patience/10)
+	ctx, cancel := context.WithTimeout(ctx, c.shape.WaitLimit/10)
 	defer cancel()
 	if err := client.Freeze(ctx, c.Member(name).IDs[0]); err != nil {
 		return err

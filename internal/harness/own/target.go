@@ -45,10 +45,10 @@ func (t Target) describe(s harness.Shape) *spec.Cluster {
 		return d
 	}
 	if !given.IsSet("shutdown_timeout") {
-		d.ShutdownTimeout = s.Patience
+		d.ShutdownTimeout = s.WaitLimit
 	}
 	if !given.IsSet("controller.store_timeout") {
-		d.Controller.StoreTimeout = s.Patience
+		d.Controller.StoreTimeout = s.WaitLimit
 	}
 	d.Controller.AutoRebalance = false // it would strike in the middle of a trial
 	d.Controller.MaxPartitionsPerRequest = d.Controller.MaxPartitions

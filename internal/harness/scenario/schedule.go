@@ -22,11 +22,11 @@ type Episode struct {
 // cluster is known to work.
 func (e Episode) Steps(brief, ample time.Duration) (steps []Step) {
 	for i, step := range e.Faults {
-		if step.After, step.Impatience = e.Stagger, brief; i == 0 {
+		if step.After, step.LeaderWait = e.Stagger, brief; i == 0 {
 			step.After = e.Gap
 		}
 		if i == 0 && !e.Hasty {
-			step.Impatience = ample
+			step.LeaderWait = ample
 		}
 		if step.Do == Freeze {
 			step.Until = []Milestone{NewController}

@@ -24,8 +24,8 @@ type Step struct {
 
 	// Pick chooses among the processes that fit a selector equally.
 	Pick int
-	// Impatience, if not 0, is how long a leader is waited for before a follower is taken instead.
-	Impatience time.Duration
+	// LeaderWait, if not 0, is how long a leader is waited for before a follower is taken instead.
+	LeaderWait time.Duration
 }
 
 // An Action is what a step does.

@@ -122,15 +122,9 @@ func (g *Group) Compare(ctx context.Context, from, to *Machine) (Offset, error) 
 	return offset, err
 }
 
-// A ClockError bounds how far apart two stamps of one moment can be, once they are on this machine's clock.
-type ClockError struct {
-	// Hosts is for the stamps of any two hosts, and Here for one of those against one of this machine.
-	Hosts, Here time.Duration
-}
-
 // SyncClocks estimates every offset anew. It returns the error of the stamps since the last call, drift included.
 // The hosts are compared with the first over their own network, so that a long way to this machine adds nothing between them.
-func (g *Group) SyncClocks(ctx context.Context) (ClockError, error) {
+func (g *Group) SyncClocks(ctx context.Context) (host.ClockError, error) {
 	first := g.Machines[0]
 	here, err := estimate(func() (Reading, error) { return call[Reading](ctx, first, "Clock", Request{}) })
 	between := make([]Offset, len(g.Machines))
@@ -138,7 +132,7 @@ func (g *Group) SyncClocks(ctx context.Context) (ClockError, error) {
 		between[i], err = g.Compare(ctx, first, g.Machines[i])
 	}
 	if err != nil {
-		return ClockError{}, errors.Join(errors.New("cannot compare the hosts' clocks"), err)
+		return host.ClockError{}, errors.Join(errors.New("cannot compare the hosts' clocks"), err)
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -156,7 +150,7 @@ func (g *Group) SyncClocks(ctx context.Context) (ClockError, error) {
 	}
 	slices.Sort(bounds)
 	worst, next := bounds[len(bounds)-1], bounds[len(bounds)-2]
-	e := ClockError{worst + next, worst + bound(g.here, here)}
+	e := host.ClockError{Hosts: worst + next, Here: worst + bound(g.here, here)}
 	g.here = here
 	return e, nil
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/measure"
 )
 
 // Undisturbed repeats a trial until one has no unplanned election or expiry, which a stall of a busy machine can
@@ -16,7 +16,7 @@ func Undisturbed(t *testing.T, play func(attempt int) (flags []string)) {
 	const attempts = 4
 	for attempt := range attempts {
 		flags := play(attempt)
-		if !slices.ContainsFunc(flags, harness.IsUnplanned) {
+		if !slices.ContainsFunc(flags, measure.IsUnplanned) {
 			return
 		}
 		t.Logf("attempt %d was disturbed: %.300s", attempt+1, strings.Join(flags, "; "))

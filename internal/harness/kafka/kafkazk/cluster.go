@@ -96,7 +96,7 @@ func (c *cluster) populate(ctx context.Context, t Target, servers []string) (err
 		return err
 	}
 	c.link, err = standin.Launch(c.fleet, t, c.Shape, standin.Config{
-		Voters: c.kafka.Addrs("PLAINTEXT"), FetchTimeout: c.Patience, ZooKeeper: servers, SessionTimeout: c.about.FailureTimeout, Partitions: c.Partitions,
+		Voters: c.kafka.Addrs("PLAINTEXT"), FetchTimeout: c.WaitLimit, ZooKeeper: servers, SessionTimeout: c.about.FailureTimeout, Partitions: c.Partitions,
 	})
 	for i := 0; err == nil && i < len(c.Brokers); i++ {
 		err = wait.Until(ctx, pollInterval, func() error {

@@ -106,7 +106,7 @@ func (j *journal) logged(node int32, at clock.Stamp, line string) {
 		e.Kind = trace.Loaded
 	case activeLine.MatchString(line):
 		// A stand-in traces nothing of an epoch until it has all the partitions from it.
-		j.commit(trace.Claim, trace.Event{At: at, Position: backend.Position{Epoch: e.Epoch}})
+		j.commit(trace.NewTerm, trace.Event{At: at, Position: backend.Position{Epoch: e.Epoch}})
 		e.Kind = trace.Active
 	case resignLine.MatchString(line):
 		e.Kind = trace.Resigned
