@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/core/api"
 	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/core/rpc"
@@ -18,6 +19,9 @@ import (
 
 // accept gives an update to the view, whether it was pushed or pulled.
 func (h *Host) accept(u metadata.Update) error {
+	h.accepting.Lock()
+	defer h.accepting.Unlock()
+
 	err := h.view.Accept(u)
 	switch {
 	case errors.Is(err, backend.ErrUnusable):
@@ -27,9 +31,23 @@ func (h *Host) accept(u metadata.Update) error {
 		h.opts.Trace.Write(trace.Event{Kind: trace.Rejected, Epoch: u.Epoch})
 		h.opts.Log.Warn("refused an update from a deposed controller", "epoch", u.Epoch)
 	case err == nil && len(u.Chunks) > 0:
-		h.opts.Trace.Write(trace.Event{Kind: trace.Applied, Epoch: u.Epoch, Position: u.Chunks[len(u.Chunks)-1].At, Bytes: u.Size()})
+		h.traceApplied(u)
 	}
 	return err
+}
+
+// traceApplied writes to the trace that the view has taken an update. The caller holds h.accepting.
+func (h *Host) traceApplied(u metadata.Update) {
+	if h.opts.Trace == nil {
+		return
+	}
+	// The stamp comes first, so that the time spent on comparing the counts is not measured.
+	event := trace.Event{At: clock.Now(), Kind: trace.Applied, Epoch: u.Epoch, Bytes: u.Size()}
+	h.view.Read(func(img *metadata.Image, at backend.Position) {
+		event.Position = at
+		event.Leaders = h.tracedLeaders.changes(img)
+	})
+	h.opts.Trace.Write(event)
 }
 
 // Push implements the RPC.

@@ -60,6 +60,10 @@ type Host struct {
 	refused atomic.Int64
 	// unusable is why the view cannot go on.
 	unusable wait.Value[error]
+
+	// accepting is held from taking an update until it is traced, which keeps the events in the order of the updates.
+	accepting     sync.Mutex
+	tracedLeaders tracedLeaders
 }
 
 // New returns a new run of the brokers.

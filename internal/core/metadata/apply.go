@@ -93,7 +93,7 @@ func (a *applier) setTopic(r TopicRecord) error {
 	img := a.img
 	t := img.byID[r.ID]
 	if t == nil {
-		t = &Topic{index: len(img.topics)}
+		t = &Topic{index: len(img.topics), leaders: &img.leaders}
 		img.topics, img.byID[r.ID] = append(img.topics, t), t
 	}
 	if t.Count > 0 {

@@ -3,6 +3,7 @@ package metadata
 import (
 	"bytes"
 	"errors"
+	"maps"
 	"runtime"
 	"testing"
 
@@ -58,12 +59,18 @@ func frugally(t *testing.T, load func(), inputs ...[]byte) {
 // checkWhole reads all of an image that took the fuzzer's bytes, and sends it through a snapshot.
 func checkWhole(t *testing.T, img *Image) {
 	partitions := 0
+	leaders := map[BrokerID]int{}
 	for topic := range img.Topics() {
 		for _, p := range topic.Partitions() {
-			if partitions++; p.Leader() != NoLeader && !p.ISR.Has(int(p.LeaderPlace)) {
+			partitions++
+			leaders[p.Leader()]++
+			if p.Leader() != NoLeader && !p.ISR.Has(int(p.LeaderPlace)) {
 				t.Fatalf("%+v is led from outside its ISR", p)
 			}
 		}
+	}
+	if counted := maps.Collect(img.Leaders()); !maps.Equal(counted, leaders) {
+		t.Fatalf("the leaders are counted as %v, and are %v", counted, leaders)
 	}
 	again, err := ReadSnapshot(SnapshotUpdate(backend.Position{}, img.Snapshot()).Bytes())
 	if err != nil {

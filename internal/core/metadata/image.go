@@ -21,6 +21,7 @@ type Image struct {
 	byName  map[string]*Topic // visible ones, by topicname.Fold
 	pending map[TopicID]*Topic
 	tally   Tally
+	leaders leaderCounts
 
 	tombstones    map[int64]Tombstone // by Seq modulo MaxTombstones
 	deleted       map[TopicID]int64   // the Seq of each one's tombstone

@@ -17,7 +17,8 @@ type Topic struct {
 	unused   int            // elements of replicas that no slot refers to
 	moves    map[int32]Move // sparse
 	tally    Tally
-	index    int // in Image.topics
+	leaders  *leaderCounts // the image's
+	index    int           // in Image.topics
 }
 
 // A slot is one partition, in 24 bytes. Its size is 0 until the partition is written.
@@ -65,6 +66,17 @@ func (t *Tally) add(other Tally, sign int) {
 	t.Reassigning += sign * other.Reassigning
 }
 
+// count adds a visible partition to the topic's tally and its leader's count with sign 1,
+// and takes it out of both with sign -1.
+func (t *Topic) count(s *slot, sign int) {
+	t.tally.count(s, sign)
+	leader := BrokerID(NoLeader)
+	if s.leader != NoLeader {
+		leader = t.replicas[s.offset+uint32(s.leader)]
+	}
+	t.leaders.add(leader, sign)
+}
+
 // Tally counts the topic's partitions.
 func (t *Topic) Tally() Tally { return t.tally }
 
@@ -110,10 +122,10 @@ func (t *Topic) setRecord(r TopicRecord) error {
 		if t.slots[i].size == 0 {
 			return fmt.Errorf("partition %d of topic %s is missing", i, r.Name)
 		}
-		t.tally.count(&t.slots[i], 1)
+		t.count(&t.slots[i], 1)
 	}
 	for i := r.Count; i < t.Count; i++ {
-		t.tally.count(&t.slots[i], -1)
+		t.count(&t.slots[i], -1)
 	}
 	t.TopicRecord = r
 	t.dropFrom(r.Extent)
@@ -137,9 +149,9 @@ func (t *Topic) setLeadership(index int32, l *Leadership) error {
 		return errBadPartition
 	}
 	s := &t.slots[index]
-	t.tally.count(s, -1)
+	t.count(s, -1)
 	s.isr, s.leaderEpoch, s.partitionEpoch, s.leader = l.ISR, l.LeaderEpoch, l.PartitionEpoch, l.LeaderPlace
-	t.tally.count(s, 1)
+	t.count(s, 1)
 	return nil
 }
 
@@ -150,7 +162,7 @@ func (t *Topic) setPartition(index int32, p *Partition) error {
 	s := &t.slots[index]
 	visible := index < t.Count
 	if visible {
-		t.tally.count(s, -1)
+		t.count(s, -1)
 	}
 	t.setReplicas(s, p.Replicas)
 	s.isr, s.leaderEpoch, s.partitionEpoch, s.leader = p.ISR, p.LeaderEpoch, p.PartitionEpoch, p.LeaderPlace
@@ -164,7 +176,7 @@ func (t *Topic) setPartition(index int32, p *Partition) error {
 	}
 	s.moving = p.Moving()
 	if visible {
-		t.tally.count(s, 1)
+		t.count(s, 1)
 	}
 	return nil
 }
