@@ -8,7 +8,7 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)
 RELEASED := 1295fbc
 
-.PHONY: build bench test test-all test-interop bench-baseline bench-network bench-hosts soak soak-kafka lint api generate dist clean
+.PHONY: build bench test test-all test-interop bench-baseline bench-network bench-hosts soak soak-kafka lint api generate docs dist clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/kctl ./cmd/kctl
@@ -75,11 +75,16 @@ $(APIDIFF):
 	GOBIN=$(TOOLS) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
 	mv $(TOOLS)/apidiff $@
 
+# Rewrites the generated parts of docs/commands.md and docs/config.md. `make test` fails while they are stale.
+docs:
+	go test -count=1 ./cmd/kctl -run '^TestTheReferenceMatchesTheCode$$' -update-docs
+
 generate:
 	GOBIN=$(TOOLS) go install github.com/bufbuild/buf/cmd/buf@v1.75.0
 	GOBIN=$(TOOLS) go install google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 	GOBIN=$(TOOLS) go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 	PATH="$(TOOLS):$$PATH" buf generate
+	$(MAKE) docs
 
 dist:
 	rm -rf dist

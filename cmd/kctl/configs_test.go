@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -61,21 +60,5 @@ func TestEverySampleFileLoadsAndItsBackendAcceptsIt(t *testing.T) {
 				t.Error(err)
 			}
 		})
-	}
-}
-
-func TestEveryKeyIsDocumented(t *testing.T) {
-	doc, err := os.ReadFile("../../docs/config.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	cfg, err := config.Load(config.Input{Drivers: drivers()})
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, s := range cfg.Settings() {
-		if !strings.Contains(string(doc), "`"+s.Key+"`") {
-			t.Errorf("docs/config.md lacks %s", s.Key)
-		}
 	}
 }

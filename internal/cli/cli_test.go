@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/bench"
@@ -47,23 +45,6 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 				t.Errorf("kctl %s: %v", line, err)
 			}
 		}
-	}
-}
-
-func TestEveryCommandAndFlagIsDocumented(t *testing.T) {
-	doc, err := os.ReadFile("../../docs/commands.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, cmd := range visible(newApp(nil, io.Discard).root()) {
-		if path := cmd.CommandPath(); !strings.Contains(string(doc), path) && !strings.HasPrefix(path, "kctl completion ") {
-			t.Errorf("docs/commands.md lacks %s", path)
-		}
-		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			if !strings.Contains(string(doc), "--"+flag.Name) && flag.Name != "no-descriptions" {
-				t.Errorf("docs/commands.md lacks --%s of %s", flag.Name, cmd.CommandPath())
-			}
-		})
 	}
 }
 

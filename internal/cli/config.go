@@ -18,7 +18,9 @@ func (a *app) configCommand() *cobra.Command {
 		Use:   "show",
 		Short: "Check the settings, and print them with where each came from",
 		Long: `Print every key as YAML, with the value that the defaults, the file and KCTL_* variables give it.
-Secrets are hidden. What 'kctl cluster up' would refuse is refused here too.`,
+Secrets are hidden. What 'kctl cluster up' would refuse is refused here too, except that no topology
+is read from - or kafka://, and bad TLS files are only a warning if a node advertises an address,
+since that node may be on another machine.`,
 		Example: `  kctl config show -c configs/etcd.yaml
   KCTL_BROKERS=9 kctl config show --format json`,
 		Args: arguments(0, 0),

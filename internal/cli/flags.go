@@ -37,6 +37,14 @@ func (s *setting) Set(text string) error {
 	return nil
 }
 
+// KeyOf returns the config key that a flag sets, or "" if it sets none.
+func KeyOf(flag *pflag.Flag) string {
+	if s, ok := flag.Value.(*setting); ok {
+		return s.key
+	}
+	return ""
+}
+
 // bind adds a flag that sets a config key, with the key's default in its help.
 func bind(cmd *cobra.Command, name, key, kind, usage string) {
 	flag := cmd.Flags().VarPF(&setting{key: key, kind: kind}, name, "", usage)

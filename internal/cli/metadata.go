@@ -14,6 +14,7 @@ func (a *app) metadataCommand() *cobra.Command {
 		Use:   "dump",
 		Short: "Print the metadata as records",
 		Long: `Print the metadata, one record to a line, each after its position: the controller's epoch and an offset.
+As JSON it is one object to a line.
 
 With --follow, each change is printed as it commits. When a new controller cannot continue from
 the last position, a "snapshot" record opens the whole of the metadata again.`,

@@ -42,6 +42,12 @@ func Run(args []string, drivers []backend.Driver) int {
 	return a.run(ctx, args)
 }
 
+// Commands returns the tree of commands, from which the reference in docs/commands.md is written. It is not for running.
+func Commands(drivers []backend.Driver) *cobra.Command {
+	a := &app{drivers: drivers}
+	return a.root()
+}
+
 func (a *app) run(ctx context.Context, args []string) int {
 	a.progress = &progress{w: a.stderr, began: time.Now()}
 	root := a.root()

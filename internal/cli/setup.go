@@ -17,6 +17,8 @@ import (
 
 func (a *app) setupCommand() *cobra.Command {
 	cmd := group("setup", "Fetch ZooKeeper or Kafka into your cache", "  kctl setup zookeeper")
+	cmd.Long = `Fetch pinned versions into your cache with Maven, without root.
+Maven takes a proxy from ~/.m2/settings.xml, not from HTTPS_PROXY.`
 	versions := map[string][]javaProgram{}
 	for _, p := range javaPrograms(new(config.Config)) {
 		versions[p.Name] = append(versions[p.Name], p)

@@ -17,7 +17,7 @@ func (a *app) topicElect() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "elect [NAME]",
 		Short: "Move leaderships back to preferred replicas, or hold unclean elections",
-		Long: `Hold elections for every partition, for one topic's, or for those in a file in the form that
+		Long: `Hold preferred elections for every partition, for one topic's, or for those in a file in the form that
 kafka-leader-election.sh takes: {"partitions": [{"topic": "orders", "partition": 0}]}.`,
 		Example: `  kctl topic elect
   kctl topic elect orders --partition 0 --unclean

@@ -11,37 +11,44 @@ import (
 )
 
 // Config is a whole file, with defaults, the environment and flags applied.
-// A field's tag gives its key, and may mark it as a secret, a path (relative to the file) or a
-// workpath (relative to the working directory). The main key of a section can be given in its place.
+//
+// A field's tag gives its key, and after a comma perhaps a mark such as "path": see [markPath] and its neighbours.
+// The first paragraph of a field's comment is that key's description in docs/config.md, which `make docs` rewrites.
 type Config struct {
-	// Backend is a target: a backend's name, and optionally a colon and a mode.
+	// Backend is a target: a backend, optionally with a mode, as in `zk:classic`.
 	Backend string `key:"backend"`
-	// ClusterID is drawn at random for a local cluster that names none.
+	// ClusterID is up to 64 letters, digits, `-` and `_`. A local cluster draws one; `kctl node` requires it.
 	ClusterID string `key:"cluster_id"`
-	Dir       string `key:"dir,workpath"`
+	// Dir is where data, logs and pid files go.
+	Dir string `key:"dir,workpath"`
 	spec.Tuning
 
-	// Quorum is the number of controllers, and of the members of a local store.
+	// Quorum is the number of controllers, and of a local store's members: 1, 3 or 5. Controller ids start at 9001.
 	Quorum int `key:"quorum"`
-	// Brokers, Combined and Racks generate the nodes when Nodes lists none.
+	// Brokers is the number of brokers, with ids from 1.
 	Brokers int `key:"brokers"`
-	// Combined makes the first brokers controllers too.
-	Combined bool     `key:"combined"`
-	Racks    []string `key:"racks"` // dealt to the brokers in turn
-	// RacksFile gives each broker's rack by its id, also beside a topology.
-	RacksFile string       `key:"racks_file,path"`
-	Nodes     []spec.Node  `key:"nodes"`
-	Topics    []spec.Topic `key:"topics"`
+	// Combined makes the first brokers the controllers.
+	Combined bool `key:"combined"`
+	// Racks are given to the brokers in turn.
+	Racks []string `key:"racks"`
+	// RacksFile gives each broker's rack by its id, also beside a `topology`.
+	RacksFile string `key:"racks_file,path"`
+	// Nodes lists the nodes, in place of the five keys above.
+	Nodes []spec.Node `key:"nodes"`
+	// Topics are created when a local cluster first starts.
+	Topics []spec.Topic `key:"topics"`
 
-	// Topology names a listing that supplies brokers and topics: a file, "-" or kafka://HOST:PORT.
+	// Topology is a listing that supplies brokers and topics: a file, `-` or `kafka://HOST:PORT`.
 	Topology string `key:"topology,path"`
-	Scale    int    `key:"scale"`
-	Source   Source `key:"source"`
+	// Scale multiplies the topology's topics.
+	Scale  int    `key:"scale"`
+	Source Source `key:"source"`
 
-	// Hosts are the user's own machines, and SSHConfig is what ssh gets as -F.
-	Hosts     []spec.Host `key:"hosts"`
-	SSHConfig string      `key:"ssh_config,path"`
-	// AllowPlaintext permits listening beyond loopback without TLS. On hosts it turns TLS off.
+	// Hosts are up to 64 machines to run on, through ssh.
+	Hosts []spec.Host `key:"hosts"`
+	// SSHConfig is a file for ssh's `-F`.
+	SSHConfig string `key:"ssh_config,path"`
+	// AllowPlaintext permits listening beyond loopback without TLS. On hosts it turns TLS off, as real Kafka needs.
 	AllowPlaintext bool `key:"allow_plaintext"`
 
 	Network Network `key:"network"`
@@ -59,68 +66,92 @@ type Config struct {
 
 // Source says how to connect to the Kafka cluster that Topology names.
 type Source struct {
-	TLS      bool   `key:"tls"`
-	CAFile   string `key:"ca_file,path"`
+	// TLS connects with TLS.
+	TLS bool `key:"tls"`
+	// CAFile is an authority to trust in place of the system's.
+	CAFile string `key:"ca_file,path"`
+	// CertFile is a client certificate.
 	CertFile string `key:"cert_file,path"`
-	KeyFile  string `key:"key_file,path"`
-	SASL     string `key:"sasl"`
-	User     string `key:"user"`
+	// KeyFile is that certificate's key.
+	KeyFile string `key:"key_file,path"`
+	// SASL is `plain`, `scram-sha-256` or `scram-sha-512`.
+	SASL string `key:"sasl"`
+	// User is the SASL user.
+	User string `key:"user"`
+	// Password is that user's password.
 	Password string `key:"password,secret"`
 }
 
 // Bench has the settings of a bench, which also reads the cluster's.
 type Bench struct {
-	// Scenarios has built-in names, and files: see [IsFile].
+	// Scenarios are built-in names, `all` for each that the network allows, or files, which have a dot or a slash.
 	Scenarios []string `key:"scenarios"`
-	// FailureTimeouts is an axis, in place of the cluster's one: see [Config.FailureTimeouts].
+	// FailureTimeouts are run in turn, in place of `failure_timeout`. A variable for that key beats a file's list.
+	//
+	// [Config.FailureTimeouts] chooses between the two keys.
 	FailureTimeouts []time.Duration `key:"failure_timeouts"`
-	// Backends lists targets. Empty means each backend that can run here.
+	// Backends are targets, by default those that can run. `kraft`, `kafka` and `kafka:zk` run only on request.
 	Backends []string `key:"backends"`
-	// Partitions lists sizes, which may be written as 10k or 2m.
+	// Partitions are the sizes to run at.
 	Partitions []int `key:"partitions"`
-	// Limits leaves a target out of the sizes above its figure.
-	Limits             map[string]int `key:"limits"`
-	Replicas           int            `key:"replicas"`
-	PartitionsPerTopic int            `key:"partitions_per_topic"`
-	Trials             int            `key:"trials"`
-	Rounds             int            `key:"rounds"`
-	Seed               int64          `key:"seed"`
-	// Victim is the broker that is stopped or killed; -1 for the one with the most leaderships.
+	// Limits maps a target to the largest size that it runs at.
+	Limits map[string]int `key:"limits"`
+	// Replicas is the replication factor.
+	Replicas int `key:"replicas"`
+	// PartitionsPerTopic is the size of each topic.
+	PartitionsPerTopic int `key:"partitions_per_topic"`
+	// Trials counts the trials of each scenario, target and size.
+	Trials int `key:"trials"`
+	// Rounds counts the fresh clusters that the trials are spread over.
+	Rounds int `key:"rounds"`
+	// Seed decides every random choice.
+	Seed int64 `key:"seed"`
+	// Victim is the broker to stop or kill; -1 is the one with the most leaderships.
 	Victim int32 `key:"victim"`
-	// BrokerProcesses is the most processes that the brokers take; more brokers share them.
+	// BrokerProcesses is the most processes that brokers share. The default rises where a scenario or target needs more.
 	BrokerProcesses int `key:"broker_processes"`
-	// TrialTimeout bounds each trial, and each wait around it; 0 derives it from the size.
+	// TrialTimeout limits a trial, and each wait around it; by default it follows the size.
 	TrialTimeout time.Duration `key:"trial_timeout"`
-	// RecoveryTimeout is how long a cluster gets to recover from a fault of the network; 0 derives it from the size.
+	// RecoveryTimeout is the time allowed to recover from a fault of the network or of your own scenario;
+	// by default it follows the size.
 	RecoveryTimeout time.Duration `key:"recovery_timeout"`
-	// ScenarioTime, if not 0, ends a scenario's trials on one target at one size once they have taken so long.
+	// ScenarioTime ends a scenario's trials on a target and size once they have taken this long.
+	// Each round runs at least one.
 	ScenarioTime time.Duration `key:"scenario_time"`
-	Out          string        `key:"out,workpath"`
+	// Out is where results go; by default a new directory in `kctl-results`.
+	Out string `key:"out,workpath"`
 
-	// Probe runs clients through each trial. ProbeInterval is 0 to derive it from the network and the topics.
-	Probe         bool          `key:"probe"`
+	// Probe runs Kafka clients through each trial, and reports their outage.
+	Probe bool `key:"probe"`
+	// ProbeInterval is the time between the probe's requests; by default 20ms or more.
+	//
+	// The default follows from the network and the topics.
 	ProbeInterval time.Duration `key:"probe_interval"`
-	// Load is a number of writes a second.
+	// Load keeps up to 10,000 metadata writes a second going, and reports their latencies.
 	Load int `key:"load"`
-	// MinISR, unless it is given, applies only to the topics whose listing does not say.
+	// MinISR makes a crash count the partitions that it leaves with fewer. The default yields to a listing's own values.
 	MinISR int `key:"min_insync_replicas"`
 }
 
 // Tune says what a cluster must ride out. It may also lose packets: see [Network].
 type Tune struct {
+	// Pause is a pause of any one process to ride out; at most 10m.
 	Pause time.Duration `key:"pause"`
+	// Stall is a stall of a store member's disk to ride out; at most 10m.
 	Stall time.Duration `key:"stall"`
-	// Disturbances is how many a timeout must survive.
+	// Disturbances is how many a timeout must survive; at least one of each kind.
 	Disturbances int `key:"disturbances"`
-	// Budget is for all targets together; 0 gives each the usual.
+	// Budget limits the whole search; by default 4m for each target.
 	Budget time.Duration `key:"budget"`
-	// FailureTimeout, if it is given, is the one value to judge in place of a search.
+	// FailureTimeout is the one value to judge, in place of a search.
 	FailureTimeout time.Duration `key:"failure_timeout,optional"`
 }
 
 // Kafka is about real Kafka as a bench target.
 type Kafka struct {
+	// Home is the Kafka installation to run, if not the one that kctl finds.
 	Home string `key:"home,path"`
+	// Heap is each Kafka controller's heap, such as `4g`; by default it follows the size.
 	Heap string `key:"heap"`
 }
 
@@ -162,9 +193,12 @@ func Default() Config {
 	}
 }
 
-// FailureTimeouts returns those of a bench, in rising order. A variable's or a flag's single one beats a file's list.
+// FailureTimeouts returns the failure timeouts that a bench runs at, in rising order.
+// The key failure_timeout beats the list if it comes from a higher layer, as a variable is higher than a file.
 func (c *Config) FailureTimeouts() []time.Duration {
-	if len(c.Bench.FailureTimeouts) == 0 || c.origin.of("failure_timeout").kind > c.origin.of("bench.failure_timeouts").kind {
+	single := c.origin.of("failure_timeout")
+	list := c.origin.of("bench.failure_timeouts")
+	if len(c.Bench.FailureTimeouts) == 0 || single.kind > list.kind {
 		return []time.Duration{c.FailureTimeout}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(c.Bench.FailureTimeouts)))
@@ -172,10 +206,12 @@ func (c *Config) FailureTimeouts() []time.Duration {
 
 // At returns the same settings with another failure timeout.
 func (c *Config) At(failureTimeout time.Duration) *Config {
-	at := *c
-	at.FailureTimeout = failureTimeout
-	return &at
+	changed := *c
+	changed.FailureTimeout = failureTimeout
+	return &changed
 }
 
-// IsFile tells a scenario's file from the name of a built-in one.
-func IsFile(scenario string) bool { return strings.ContainsAny(scenario, "./") }
+// IsFile says whether an item of bench.scenarios is a file's path, and not the name of a built-in scenario.
+func IsFile(scenario string) bool {
+	return strings.ContainsAny(scenario, "./")
+}

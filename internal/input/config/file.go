@@ -172,12 +172,3 @@ func (c *converter) table(n *yaml.Node, path string, depth int) (table, error) {
 	}
 	return t, nil
 }
-
-func join(path, key string) string {
-	if path == "" {
-		return key
-	}
-	return path + "." + key
-}
-
-func element(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }

@@ -83,14 +83,6 @@ func Dir(in Input) (string, error) {
 	return resolve("", c.Dir)
 }
 
-func keysOf(fields []field) []string {
-	keys := make([]string, len(fields))
-	for i, f := range fields {
-		keys[i] = f.key
-	}
-	return keys
-}
-
 // defaultsFor returns the defaults, with a section for each driver.
 func defaultsFor(drivers []backend.Driver) (*Config, error) {
 	c := new(Default())

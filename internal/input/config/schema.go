@@ -2,6 +2,7 @@ package config
 
 import (
 	"reflect"
+	"strconv"
 	"strings"
 
 	"github.com/kctl/kctl/backend"
@@ -9,55 +10,77 @@ import (
 
 // A field is one key of the schema, with the place that holds its value.
 type field struct {
-	key   string // dotted
-	mark  string // the tag's second word
-	value reflect.Value
-	// A driver's option is held as text in its section, and has no value.
+	key  string // the full key, such as "bench.trials"
+	mark string // the word after the comma in the tag, if there is one
+
+	// value holds one of kctl's own keys, and declaration says where that is in the source.
+	value       reflect.Value
+	declaration Declaration
+
+	// A key of a driver has these two instead. Its value is held as text in the driver's section.
 	option  *backend.Option
 	section backend.Options
 }
 
+// The marks that may follow a key in a field's tag.
 const (
-	markMain     = "main"
-	markSecret   = "secret"
-	markPath     = "path"
+	// markMain is for a key that may be given in place of its struct: `network: zones` sets network.preset.
+	markMain = "main"
+	// markSecret is for a value that is never shown.
+	markSecret = "secret"
+	// markPath is for a path that is relative to the file which gives it.
+	markPath = "path"
+	// markWorkPath is for a path that is relative to the working directory.
 	markWorkPath = "workpath"
 	// markOptional is for a key that has no default, and whose zero value would be refused.
 	markOptional = "optional"
 )
 
-// standsFor returns the section whose main key f is, or else its own key.
+// standsFor returns the name of f's section if f is that section's main key, and otherwise f's own key.
 func (f field) standsFor() string {
-	if section, _, _ := strings.Cut(f.key, "."); f.mark == markMain {
-		return section
+	if f.mark != markMain {
+		return f.key
 	}
-	return f.key
+	section, _, _ := strings.Cut(f.key, ".")
+	return section
 }
 
-// mainKey returns that of the struct in a list, if it has one, which a single value can then stand for.
-func mainKey(t reflect.Type) string {
-	if t.Kind() == reflect.Struct {
-		if first := fieldsOf(reflect.New(t).Elem(), "")[0]; first.mark == markMain {
-			return first.key
-		}
+// mainKey returns the main key of a list's items, or "" if they have none. A single value
+// can stand for an item that has one, as in `hosts: [a, b]`.
+func mainKey(item reflect.Type) string {
+	if item.Kind() != reflect.Struct {
+		return ""
 	}
-	return ""
+	first := fieldsOf(reflect.New(item).Elem(), "")[0]
+	if first.mark != markMain {
+		return ""
+	}
+	return first.key
 }
 
 // fieldsOf lists the keys of a struct, going down into the structs within it.
 func fieldsOf(v reflect.Value, prefix string) []field {
 	var fields []field
 	for i := range v.NumField() {
-		name, mark, _ := strings.Cut(v.Type().Field(i).Tag.Get("key"), ",")
-		switch {
-		case v.Type().Field(i).Anonymous:
+		declared := v.Type().Field(i)
+		if declared.Anonymous {
 			fields = append(fields, fieldsOf(v.Field(i), prefix)...)
-		case name == "" || name == "-":
-		case v.Field(i).Kind() == reflect.Struct:
-			fields = append(fields, fieldsOf(v.Field(i), join(prefix, name))...)
-		default:
-			fields = append(fields, field{key: join(prefix, name), mark: mark, value: v.Field(i)})
+			continue
 		}
+		name, mark, _ := strings.Cut(declared.Tag.Get("key"), ",")
+		if name == "" || name == "-" {
+			continue
+		}
+		if declared.Type.Kind() == reflect.Struct {
+			fields = append(fields, fieldsOf(v.Field(i), join(prefix, name))...)
+			continue
+		}
+		fields = append(fields, field{
+			key:         join(prefix, name),
+			mark:        mark,
+			value:       v.Field(i),
+			declaration: Declaration{Struct: v.Type(), Field: declared.Name},
+		})
 	}
 	return fields
 }
@@ -76,4 +99,25 @@ func (c *Config) fields() []field {
 		}
 	}
 	return fields
+}
+
+func keysOf(fields []field) []string {
+	keys := make([]string, len(fields))
+	for i, f := range fields {
+		keys[i] = f.key
+	}
+	return keys
+}
+
+// join returns the full key of a name within a section. The top level is the section "".
+func join(section, name string) string {
+	if section == "" {
+		return name
+	}
+	return section + "." + name
+}
+
+// element returns the key of one item of a list, such as "nodes[2]".
+func element(list string, index int) string {
+	return list + "[" + strconv.Itoa(index) + "]"
 }
