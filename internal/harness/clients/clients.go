@@ -1,20 +1,18 @@
-// Package clients runs real Kafka clients through a trial, and says what they felt.
+// Package clients runs real Kafka clients through a trial, and reports what a fault did to them.
+//
+// The probe writes at a steady pace, and keeps asking every broker who leads each partition.
+// The load adds further writes at a chosen rate, whose latencies are measured.
 package clients
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/host"
@@ -22,15 +20,14 @@ import (
 )
 
 const (
-	// writtenKey is the config that the clients set. It has no effect on a controller.
-	writtenKey = "delete.retention.ms"
-	// maxSenders bounds the writes of a stream that are sent and not answered. Further ones wait their turn.
-	maxSenders = 20_000
-	// maxLoaders bounds the clients of a load. A broker answers each one's requests in turn.
-	maxLoaders = 16
+	// probeClients is one client for the probe's writes and one for its views.
+	probeClients = 2
+	// maxLoadClients bounds the clients of a load. A load needs several, since a broker answers the requests of
+	// one client in turn.
+	maxLoadClients = 16
 )
 
-// A Broker is a process that serves clients.
+// A Broker is a process that serves clients. One process may stand for several broker ids.
 type Broker struct {
 	IDs  []int32
 	Addr string
@@ -40,201 +37,141 @@ type Broker struct {
 type Plan struct {
 	Brokers []Broker
 	Dial    host.Dialer
-	// Topic is the one that is written to.
+	// Topic is the topic whose config the clients write.
 	Topic string
-	// A probe writes once in each Interval, and in each ViewInterval asks every broker for the next of the slices.
-	Probe                  bool
-	Interval, ViewInterval time.Duration
-	Slices                 [][]string
-	// Partitions is how many the slices have together.
+
+	// Probe turns the probe on.
+	Probe bool
+	// Interval is the time between two writes of the probe.
+	Interval time.Duration
+	// ViewInterval is the time between two Metadata requests of the probe to one broker.
+	ViewInterval time.Duration
+	// Slices divides the topics into groups. Each Metadata request asks for the next group.
+	Slices [][]string
+	// Partitions is how many partitions the slices have together.
 	Partitions int
+
 	// Load is a number of further writes a second.
 	Load int
 }
 
-// Clients are running until Close.
-type Clients struct {
-	plan   Plan
-	stop   context.CancelFunc
-	wg     sync.WaitGroup
-	kafkas []*kgo.Client
+// loadClients is about one client for each write that a broker gets in an interval.
+func (p Plan) loadClients() int {
+	writesPerInterval := int(float64(p.Load) * p.Interval.Seconds())
+	perBroker := writesPerInterval / len(p.Brokers)
+	return min(max(perBroker, 1), maxLoadClients)
+}
 
-	mu      sync.Mutex
-	log     log
-	failure error // the last
+// Clients run until Close.
+type Clients struct {
+	plan    Plan
+	stop    context.CancelFunc
+	wg      sync.WaitGroup
+	clients []*kgo.Client
+
+	mu          sync.Mutex
+	log         log
+	lastFailure error
 }
 
 // Start returns once every client has been answered.
-func Start(ctx context.Context, plan Plan) (_ *Clients, err error) {
-	c := &Clients{plan: plan, log: log{views: make([][]view, len(plan.Brokers))}}
-	var addrs []string
-	for _, b := range plan.Brokers {
-		addrs = append(addrs, b.Addr)
+func Start(ctx context.Context, plan Plan) (*Clients, error) {
+	running, stop := context.WithCancel(ctx)
+	c := &Clients{plan: plan, stop: stop}
+	c.log.views = make([][]view, len(plan.Brokers))
+	if err := c.openClients(probeClients + plan.loadClients()); err != nil {
+		c.Close()
+		return nil, err
 	}
-	loaders := min(max(int(float64(plan.Load)*plan.Interval.Seconds())/len(addrs), 1), maxLoaders)
-	life, stop := context.WithCancel(ctx)
-	c.stop = stop
-	for range 2 + loaders {
-		client, err := kgo.NewClient(kgo.SeedBrokers(addrs...), kgo.DisableClientMetrics(),
-			kgo.Dialer(func(ctx context.Context, _, addr string) (net.Conn, error) { return plan.Dial(ctx, addr) }))
-		if err != nil {
-			c.Close()
-			return nil, err
-		}
-		c.kafkas = append(c.kafkas, client)
-	}
+
 	if plan.Probe {
-		probes := &stream{kafkas: c.kafkas[:1], writes: &c.log.probes}
-		c.every(life, plan.Interval, probes)
-		for i, broker := range c.kafkas[1].SeedBrokers() {
-			c.wg.Go(func() { c.watch(life, i, broker) })
-		}
+		c.startProbe(running, c.clients[0], c.clients[1])
 	}
 	if plan.Load > 0 {
-		loads := &stream{kafkas: c.kafkas[2:], writes: &c.log.loads}
-		c.every(life, time.Second/time.Duration(plan.Load), loads)
+		load := &stream{clients: c.clients[probeClients:], writes: &c.log.loadWrites}
+		c.writeEvery(running, time.Second/time.Duration(plan.Load), load)
 	}
-	err = wait.Until(ctx, plan.Interval, func() error {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		answered := func(writes []write) bool { return slices.ContainsFunc(writes, func(w write) bool { return w.ok }) }
-		viewed := !slices.ContainsFunc(c.log.views, func(views []view) bool { return views == nil })
-		if plan.Probe && (!viewed || !answered(c.log.probes)) || plan.Load > 0 && !answered(c.log.loads) {
-			return errors.Join(errors.New("the clients have had no answer"), c.failure)
-		}
-		return nil
-	})
-	if err != nil {
+
+	if err := wait.Until(ctx, plan.Interval, c.checkAnswered); err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
 }
 
-// Close abandons what is under way.
-func (c *Clients) Close() {
-	c.stop()
-	for _, client := range c.kafkas {
-		client.Close()
+func (c *Clients) openClients(n int) error {
+	var addrs []string
+	for _, b := range c.plan.Brokers {
+		addrs = append(addrs, b.Addr)
 	}
-	c.wg.Wait()
-}
+	dial := func(ctx context.Context, _, addr string) (net.Conn, error) {
+		return c.plan.Dial(ctx, addr)
+	}
 
-// A stream is the writes of the probe, or those of the load. Clients.mu guards it.
-type stream struct {
-	kafkas  []*kgo.Client // which take turns
-	writes  *[]write
-	sent    int
-	senders int
-}
-
-// every adds writes on a schedule, whatever becomes of the earlier ones.
-func (c *Clients) every(ctx context.Context, interval time.Duration, s *stream) {
-	c.wg.Go(func() {
-		for due := clock.Now(); ctx.Err() == nil && wait.For(ctx, due.Sub(clock.Now())); due += clock.Stamp(interval) {
-			c.add(ctx, s, due)
+	for range n {
+		client, err := kgo.NewClient(kgo.SeedBrokers(addrs...), kgo.DisableClientMetrics(), kgo.Dialer(dial))
+		if err != nil {
+			return err
 		}
-	})
+		c.clients = append(c.clients, client)
+	}
+	return nil
 }
 
-// add takes on a write, and notes if the schedule was not kept.
-func (c *Clients) add(ctx context.Context, s *stream, due clock.Stamp) {
-	now := clock.Now()
+func (c *Clients) startProbe(ctx context.Context, writer, viewer *kgo.Client) {
+	writes := &stream{clients: []*kgo.Client{writer}, writes: &c.log.probeWrites}
+	c.writeEvery(ctx, c.plan.Interval, writes)
+	for i, broker := range viewer.SeedBrokers() {
+		c.wg.Go(func() { c.watch(ctx, i, broker) })
+	}
+}
+
+// checkAnswered fails until the probe and the load, where they run, have had their first answers.
+func (c *Clients) checkAnswered() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if now.Sub(due) > time.Millisecond {
-		c.log.late = append(c.log.late, Stretch{From: due, To: now})
+	probeWaits := c.plan.Probe && (!c.log.everyBrokerViewed() || !anySucceeded(c.log.probeWrites))
+	loadWaits := c.plan.Load > 0 && !anySucceeded(c.log.loadWrites)
+	if probeWaits || loadWaits {
+		return errors.Join(errors.New("the clients have had no answer"), c.lastFailure)
 	}
-	*s.writes = append(*s.writes, write{due: due})
-	if s.senders < maxSenders {
-		s.senders++
-		c.wg.Go(func() { c.send(ctx, s) })
-	}
+	return nil
 }
 
-// send makes a stream's writes, oldest first, until none is left unsent.
-func (c *Clients) send(ctx context.Context, s *stream) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for s.sent < len(*s.writes) {
-		n := s.sent
-		s.sent++
-		due := (*s.writes)[n].due
-
-		c.mu.Unlock()
-		err := c.write(ctx, s.kafkas[n%len(s.kafkas)], due)
-		done := clock.Now()
-		c.mu.Lock()
-
-		if ctx.Err() != nil {
-			break // it was abandoned, which is no failure
+// Finish is called once the cluster has recovered. It goes on until the clients have recovered too, or ctx ends,
+// and reports what they saw from the fault on.
+func (c *Clients) Finish(ctx context.Context, fault clock.Stamp, outages []Outage) Felt {
+	recovered := clock.Now()
+	for {
+		seen := c.snapshot()
+		felt := seen.measure(c.plan, outages, timeline{fault: fault, recovered: recovered, now: clock.Now()})
+		if !felt.StillDown {
+			return felt
 		}
-		(*s.writes)[n] = write{due: due, done: done, ok: err == nil}
-		c.failure = cmp.Or(err, c.failure)
-	}
-	s.senders--
-}
-
-func (c *Clients) write(ctx context.Context, client *kgo.Client, due clock.Stamp) error {
-	// No two have the same value, which would need no write.
-	value := strconv.FormatInt(int64(due), 10)
-	req := &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeTopic,
-		ResourceName: c.plan.Topic,
-		Configs:      []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: writtenKey, Value: &value}},
-	}}}
-	reply, err := req.RequestWith(ctx, client)
-	if err != nil {
-		return err
-	}
-	if len(reply.Resources) != 1 {
-		return fmt.Errorf("a reply has %d results, not 1", len(reply.Resources))
-	}
-	return kerr.ErrorForCode(reply.Resources[0].ErrorCode)
-}
-
-// watch has one request out at a time. A stall hides nothing here: the last view stands until the next arrives.
-func (c *Clients) watch(ctx context.Context, index int, broker *kgo.Broker) {
-	// The brokers take turns, so that their requests do not come in bursts.
-	wait.For(ctx, c.plan.ViewInterval*time.Duration(index+1)/time.Duration(len(c.plan.Brokers)+1))
-	tick := time.NewTicker(c.plan.ViewInterval)
-	defer tick.Stop()
-	for n := 0; ; n++ {
-		req := kmsg.NewPtrMetadataRequest()
-		for _, topic := range c.plan.Slices[n%len(c.plan.Slices)] {
-			req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
-		}
-		if reply, err := req.RequestWith(ctx, broker); err == nil {
-			v := view{at: clock.Now(), led: map[int32]int{}}
-			for _, topic := range reply.Topics {
-				for _, p := range topic.Partitions {
-					v.led[p.Leader]++
-					v.partitions++
-				}
-			}
-			if v.partitions > 0 { // or it has no metadata yet
-				c.mu.Lock()
-				c.log.views[index] = append(c.log.views[index], v)
-				c.mu.Unlock()
-			}
-		}
-		select {
-		case <-tick.C:
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// Finish goes on until the clients have recovered too, or ctx ends, and says what they felt from the fault on.
-func (c *Clients) Finish(ctx context.Context, fault clock.Stamp, outages []Outage) (felt Felt) {
-	for recovered := clock.Now(); ; {
-		c.mu.Lock()
-		snapshot := log{slices.Clone(c.log.probes), slices.Clone(c.log.loads), slices.Clone(c.log.views), c.log.late}
-		c.mu.Unlock()
-		felt = snapshot.felt(c.plan, outages, fault, recovered, clock.Now())
-		if !felt.StillDown || !wait.For(ctx, c.plan.Interval) {
+		if !wait.For(ctx, c.plan.Interval) {
 			return felt
 		}
 	}
+}
+
+// snapshot returns a log that may be read without the lock. Writes are copied, since their outcomes are filled in
+// later. Views and late starts are only ever appended to, so their elements are shared.
+func (c *Clients) snapshot() log {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return log{
+		probeWrites: slices.Clone(c.log.probeWrites),
+		loadWrites:  slices.Clone(c.log.loadWrites),
+		views:       slices.Clone(c.log.views),
+		lateStarts:  c.log.lateStarts,
+	}
+}
+
+// Close stops the clients, and abandons the requests that are under way.
+func (c *Clients) Close() {
+	c.stop()
+	for _, client := range c.clients {
+		client.Close()
+	}
+	c.wg.Wait()
 }

@@ -1,36 +1,14 @@
 package clients
 
 import (
-	"cmp"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/kctl/kctl/internal/clock"
 )
 
-// LeadIn is how long a load runs before the fault, and counts towards its latencies.
+// LeadIn is how long a load runs before the fault. The writes of that time count towards its latencies.
 const LeadIn = time.Second
-
-// A log is all that the clients did.
-type log struct {
-	probes, loads []write
-	views         [][]view // of each broker
-	late          []Stretch
-}
-
-// A write is timed from when it was due, so that a late start counts against it.
-type write struct {
-	due, done clock.Stamp // done is 0 while it waits
-	ok        bool
-}
-
-// A view is one answer to Metadata.
-type view struct {
-	at         clock.Stamp
-	led        map[int32]int // partitions, by leader
-	partitions int
-}
 
 // A Stretch is a span of time.
 type Stretch struct{ From, To clock.Stamp }
@@ -45,21 +23,28 @@ func longer(a, b Stretch) Stretch {
 	return a
 }
 
-// An Outage begins when a broker stops serving. It ends with its first answer after it is revived, which is 0 for never.
+// An Outage is a time in which a broker does not serve. It ends with the broker's first answer after it is revived.
 type Outage struct {
-	Broker         int // its index in the plan
-	Began, Revived clock.Stamp
+	// Broker is an index into the plan's brokers.
+	Broker int
+	Began  clock.Stamp
+	// Revived is 0 if the broker never was.
+	Revived clock.Stamp
 }
 
 // Felt is what the clients saw of a fault.
 type Felt struct {
+	// Interval is the time between two writes of the probe.
 	Interval time.Duration
-	// NoWrite and Stale are the longest in which no write of the probe succeeded, and in which a live broker named a dead leader.
-	NoWrite, Stale   Stretch
+	// NoWrite is the longest stretch in which no write of the probe succeeded.
+	NoWrite Stretch
+	// Stale is the longest stretch in which a live broker named a dead leader.
+	Stale Stretch
+	// PartitionSeconds adds up the time that each partition had no leader, or a dead one.
 	PartitionSeconds float64
 	// Behind is the most that a request was sent late.
 	Behind time.Duration
-	// StillDown says that some of these were not over.
+	// StillDown says that the clients had not recovered when they were stopped.
 	StillDown bool
 	Load      Load
 }
@@ -67,59 +52,100 @@ type Felt struct {
 // Load is what became of the load's writes. Each has succeeded, has failed, or is waiting.
 type Load struct {
 	Writes, Failed, Waiting int
-	// Latencies has those that succeeded, and each that is waiting with its wait so far, in rising order.
+	// Latencies has, in rising order, the latency of each write that succeeded and the wait so far of each
+	// write that is waiting.
 	Latencies []time.Duration
-	// ShortestWait is that of the youngest that is waiting. Latencies from there up are lower bounds.
+	// ShortestWait is the wait of the youngest write that is waiting. Latencies from there up are lower bounds.
 	ShortestWait time.Duration
-	// Calm has the latencies that ended before the fault.
+	// Calm has the latencies of the writes that ended before the fault, in rising order.
 	Calm []time.Duration
 }
 
-// felt judges the time from a fault until now. The cluster had recovered by its own account at a moment between the two.
-func (l log) felt(plan Plan, outages []Outage, fault, recovered, now clock.Stamp) Felt {
-	f := Felt{Interval: plan.Interval}
-	for _, s := range l.late {
-		if s.To > fault && s.From < now {
-			f.Behind = max(f.Behind, s.Length())
-		}
+// A timeline has the three moments that a log is measured by, in their order.
+type timeline struct {
+	fault     clock.Stamp
+	recovered clock.Stamp // when the cluster had recovered by its own account
+	now       clock.Stamp
+}
+
+// measure says what the clients saw from the fault until now.
+func (l log) measure(plan Plan, outages []Outage, t timeline) Felt {
+	f := Felt{
+		Interval: plan.Interval,
+		Behind:   l.worstLateness(t),
+		Load:     l.measureLoad(t),
 	}
-	if plan.Probe {
-		var successes []clock.Stamp
-		for _, w := range l.probes {
-			if w.ok && w.done > fault {
-				successes = append(successes, w.done)
-			}
-		}
-		slices.Sort(successes)
-		last := fault
-		for _, at := range append(successes, now) {
-			f.NoWrite, last = longer(f.NoWrite, Stretch{last, at}), at
-		}
-		f.StillDown = len(successes) == 0 || successes[len(successes)-1] < recovered
-		l.judgeViews(&f, plan, outages, Stretch{fault, now})
+	f.StillDown = f.Load.Waiting > 0
+	if !plan.Probe {
+		return f
 	}
-	f.Load = l.judgeLoad(fault, recovered, now)
-	f.StillDown = f.StillDown || f.Load.Waiting > 0
+
+	successes := l.probeSuccessesAfter(t.fault)
+	f.NoWrite = longestGap(t.fault, successes, t.now)
+	writesAgain := len(successes) > 0 && successes[len(successes)-1] >= t.recovered
+
+	leaders := l.measureLeaders(plan, outages, Stretch{From: t.fault, To: t.now})
+	f.Stale = leaders.longestStale
+	f.PartitionSeconds = leaders.partitionSeconds
+
+	if !writesAgain || leaders.stillStale {
+		f.StillDown = true
+	}
 	return f
 }
 
-// judgeLoad takes the writes that were due from the lead-in until the recovery.
-func (l log) judgeLoad(fault, recovered, now clock.Stamp) Load {
+// worstLateness returns the most that a write was started late since the fault.
+func (l log) worstLateness(t timeline) time.Duration {
+	var most time.Duration
+	for _, late := range l.lateStarts {
+		if late.To > t.fault && late.From < t.now {
+			most = max(most, late.Length())
+		}
+	}
+	return most
+}
+
+// probeSuccessesAfter returns, in order, the moments at which a write of the probe succeeded.
+func (l log) probeSuccessesAfter(fault clock.Stamp) []clock.Stamp {
+	var successes []clock.Stamp
+	for _, w := range l.probeWrites {
+		if w.ok && w.done > fault {
+			successes = append(successes, w.done)
+		}
+	}
+	slices.Sort(successes)
+	return successes
+}
+
+// longestGap returns the longest stretch between from and to that has none of the sorted moments inside it.
+func longestGap(from clock.Stamp, moments []clock.Stamp, to clock.Stamp) Stretch {
+	var longest Stretch
+	for _, at := range moments {
+		longest = longer(longest, Stretch{From: from, To: at})
+		from = at
+	}
+	return longer(longest, Stretch{From: from, To: to})
+}
+
+// measureLoad counts the writes that were due from the lead-in until the recovery.
+func (l log) measureLoad(t timeline) Load {
 	var load Load
-	for _, w := range l.loads {
-		if w.due < fault-clock.Stamp(LeadIn) || w.due > recovered {
+	for _, w := range l.loadWrites {
+		if w.due < t.fault-clock.Stamp(LeadIn) || w.due > t.recovered {
 			continue
 		}
 		load.Writes++
 		switch {
 		case w.done == 0:
+			waited := t.now.Sub(w.due)
 			load.Waiting++
-			load.ShortestWait = now.Sub(w.due) // the log is in the order of the schedule
-			load.Latencies = append(load.Latencies, now.Sub(w.due))
+			load.ShortestWait = waited // The log is in the order of the schedule, so the youngest comes last.
+			load.Latencies = append(load.Latencies, waited)
 		case w.ok:
-			load.Latencies = append(load.Latencies, w.done.Sub(w.due))
-			if w.done < fault {
-				load.Calm = append(load.Calm, w.done.Sub(w.due))
+			latency := w.done.Sub(w.due)
+			load.Latencies = append(load.Latencies, latency)
+			if w.done < t.fault {
+				load.Calm = append(load.Calm, latency)
 			}
 		default:
 			load.Failed++
@@ -130,64 +156,8 @@ func (l log) judgeLoad(fault, recovered, now clock.Stamp) Load {
 	return load
 }
 
-// judgeViews goes by the worst informed of the live brokers at each moment. Its last slice stands for all the partitions.
-func (l log) judgeViews(f *Felt, plan Plan, outages []Outage, all Stretch) {
-	moments, down := []clock.Stamp{all.From, all.To}, make([][]Stretch, len(plan.Brokers))
-	for _, o := range outages {
-		s, views := Stretch{o.Began, math.MaxInt64}, l.views[o.Broker]
-		if i := viewsUntil(views, o.Revived); o.Revived != 0 && i < len(views) {
-			s.To = views[i].at
-		}
-		moments, down[o.Broker] = append(moments, s.From), append(down[o.Broker], s)
-	}
-	for _, views := range l.views {
-		for _, v := range views {
-			moments = append(moments, v.at)
-		}
-	}
-	moments = slices.DeleteFunc(moments, func(at clock.Stamp) bool { return at < all.From || at > all.To })
-	slices.Sort(moments)
-
-	var stale Stretch
-	for i, at := range moments[:len(moments)-1] {
-		var live []view
-		var dead []int32
-		for b, broker := range plan.Brokers {
-			if slices.ContainsFunc(down[b], func(s Stretch) bool { return s.From <= at && at < s.To }) {
-				dead = append(dead, broker.IDs...)
-			} else if n := viewsUntil(l.views[b], at); n > 0 {
-				live = append(live, l.views[b][n-1])
-			}
-		}
-		worst, misled := 0.0, false
-		for _, v := range live {
-			lost := 0
-			for _, id := range dead {
-				lost += v.led[id]
-			}
-			worst, misled = max(worst, float64(lost+v.led[-1])/float64(v.partitions)), misled || lost > 0
-		}
-		if live == nil {
-			worst = 1
-		}
-		f.PartitionSeconds += worst * float64(plan.Partitions) * moments[i+1].Sub(at).Seconds()
-		if !misled {
-			stale = Stretch{}
-			continue
-		}
-		stale = Stretch{cmp.Or(stale.From, at), moments[i+1]}
-		f.Stale = longer(f.Stale, stale)
-	}
-	f.StillDown = f.StillDown || stale != Stretch{}
-}
-
-// viewsUntil counts those that had arrived at a moment.
-func viewsUntil(views []view, at clock.Stamp) int {
-	n, _ := slices.BinarySearchFunc(views, at+1, func(v view, at clock.Stamp) int { return cmp.Compare(v.at, at) })
-	return n
-}
-
 // Percentile returns the nearest rank in a sorted list, which must not be empty.
 func Percentile(sorted []time.Duration, percent int) time.Duration {
-	return sorted[(len(sorted)*percent+99)/100-1]
+	rank := (len(sorted)*percent + 99) / 100
+	return sorted[rank-1]
 }

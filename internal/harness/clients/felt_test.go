@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kctl/kctl/internal/clock"
@@ -15,12 +16,14 @@ import (
 
 func at(ms int) clock.Stamp { return clock.Stamp(ms) * clock.Stamp(time.Millisecond) }
 
-// seeing returns a view every 20 ms, in which broker 1 leads half of the partitions until it learns better.
-func seeing(until, learns int) (views []view) {
+// viewsOfABroker returns a view every 20 ms. Broker 1 leads half of the partitions in the views before learnsAt,
+// and none in the later ones.
+func viewsOfABroker(until, learnsAt int) []view {
+	var views []view
 	for ms := 0; ms <= until; ms += 20 {
-		v := view{at: at(ms), led: map[int32]int{2: 10}, partitions: 10}
-		if ms < learns {
-			v.led = map[int32]int{1: 5, 2: 5}
+		v := view{at: at(ms), ledBy: map[int32]int{2: 10}, partitions: 10}
+		if ms < learnsAt {
+			v.ledBy = map[int32]int{1: 5, 2: 5}
 		}
 		views = append(views, v)
 	}
@@ -28,25 +31,41 @@ func seeing(until, learns int) (views []view) {
 }
 
 func TestClientsFeelWhatTheWorstInformedLiveBrokerSays(t *testing.T) {
-	plan := Plan{Probe: true, Partitions: 1000, Brokers: []Broker{{IDs: []int32{1}}, {IDs: []int32{2}}, {IDs: []int32{3}}}}
-	l := log{
-		views:  [][]view{seeing(100, math.MaxInt), seeing(2000, 1100), seeing(2000, 1300)},
-		probes: []write{{done: at(10), ok: true}, {done: at(400)}, {done: at(900), ok: true}, {done: at(1500), ok: true}},
-		late:   []Stretch{{at(0), at(90)}, {at(500), at(530)}},
-	}
+	const never = math.MaxInt
+	brokers := []Broker{{IDs: []int32{1}}, {IDs: []int32{2}}, {IDs: []int32{3}}}
+	plan := Plan{Probe: true, Partitions: 1000, Brokers: brokers}
+
+	// Broker 1 dies at 100 ms. Broker 2 learns of it at 1100 ms, and broker 3 at 1300 ms.
 	outages := []Outage{{Broker: 0, Began: at(100)}}
-	f := l.felt(plan, outages, at(100), at(1200), at(1600))
-	want := Felt{NoWrite: Stretch{at(100), at(900)}, Stale: Stretch{at(100), at(1300)}}
-	if f.NoWrite != want.NoWrite || f.Stale != want.Stale || math.Abs(f.PartitionSeconds-600) > 1e-6 || f.Behind != 30*time.Millisecond || f.StillDown {
-		t.Errorf("got %+v", f)
+	times := timeline{fault: at(100), recovered: at(1200), now: at(1600)}
+	l := log{
+		views: [][]view{viewsOfABroker(100, never), viewsOfABroker(2000, 1100), viewsOfABroker(2000, 1300)},
+		probeWrites: []write{
+			{done: at(10), ok: true},
+			{done: at(400)},
+			{done: at(900), ok: true},
+			{done: at(1500), ok: true},
+		},
+		lateStarts: []Stretch{{at(0), at(90)}, {at(500), at(530)}},
 	}
-	if l.views[2] = seeing(2000, math.MaxInt); !l.felt(plan, outages, at(100), at(1200), at(1600)).StillDown {
+	want := Felt{
+		NoWrite:          Stretch{at(100), at(900)},
+		Stale:            Stretch{at(100), at(1300)},
+		PartitionSeconds: 600,
+		Behind:           30 * time.Millisecond,
+	}
+	if diff := cmp.Diff(want, l.measure(plan, outages, times), cmpopts.EquateApprox(0, 1e-6)); diff != "" {
+		t.Error(diff)
+	}
+
+	l.views[2] = viewsOfABroker(2000, never)
+	if !l.measure(plan, outages, times).StillDown {
 		t.Error("a broker that never learns went unnoticed")
 	}
 }
 
 func TestWriteThatStillWaitsHasNotFailedAndCountsInTheLatencies(t *testing.T) {
-	l := log{loads: []write{
+	l := log{loadWrites: []write{
 		{due: at(100), done: at(900), ok: true}, // before the lead-in
 		{due: at(1500), done: at(1502), ok: true},
 		{due: at(2100), done: at(2900), ok: true},
@@ -64,7 +83,7 @@ func TestWriteThatStillWaitsHasNotFailedAndCountsInTheLatencies(t *testing.T) {
 		ShortestWait: 2500 * ms,
 		Calm:         []time.Duration{2 * ms},
 	}
-	f := l.felt(Plan{Load: 10}, nil, at(2000), at(3000), at(5200))
+	f := l.measure(Plan{Load: 10}, nil, timeline{fault: at(2000), recovered: at(3000), now: at(5200)})
 	if diff := cmp.Diff(want, f.Load); diff != "" {
 		t.Error(diff)
 	}
@@ -83,26 +102,27 @@ func TestWriteBeyondTheLimitWaitsItsTurn(t *testing.T) {
 	}
 	closed.Close()
 	c := &Clients{}
-	s := &stream{kafkas: []*kgo.Client{closed}, writes: &c.log.loads, senders: maxSenders}
-	judge := func() Load {
+	s := &stream{clients: []*kgo.Client{closed}, writes: &c.log.loadWrites, senders: maxSenders}
+	measure := func() Load {
 		c.wg.Wait()
-		return c.log.judgeLoad(at(1), at(10), at(20))
+		return c.log.measureLoad(timeline{fault: at(1), recovered: at(10), now: at(20)})
 	}
 
-	c.add(t.Context(), s, at(2))
-	if load := judge(); load.Waiting != 1 || load.Failed != 0 {
+	c.enqueue(t.Context(), s, at(2))
+	if load := measure(); load.Waiting != 1 || load.Failed != 0 {
 		t.Errorf("with every sender busy: %+v", load)
 	}
+
 	s.senders--
-	c.add(t.Context(), s, at(3))
-	if load := judge(); load.Waiting != 0 || load.Failed != 2 {
+	c.enqueue(t.Context(), s, at(3))
+	if load := measure(); load.Waiting != 0 || load.Failed != 2 {
 		t.Errorf("with one sender free: %+v", load)
 	}
 
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
-	c.add(stopped, s, at(4))
-	if load := judge(); load.Waiting != 1 || load.Failed != 2 {
+	c.enqueue(stopped, s, at(4))
+	if load := measure(); load.Waiting != 1 || load.Failed != 2 {
 		t.Errorf("with a write abandoned: %+v", load)
 	}
 }

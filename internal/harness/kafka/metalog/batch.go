@@ -13,7 +13,7 @@ import (
 // Kind is what a record did.
 type Kind int
 
-// The kinds of Change. Records of no interest, such as no-ops, have none.
+// The kinds of Change. Records of no interest, such as no-ops, are ignored.
 const (
 	ignored Kind = iota
 	NewController
@@ -36,15 +36,17 @@ type Change struct {
 	// Node is the new controller, the broker concerned, or a partition's leader before the change.
 	Node int32
 
-	// These are set for PartitionChanged.
-	Topic             *Topic
-	Partition, Leader int32
+	// Topic, Partition and Leader are set for PartitionChanged. Leader is the leader after the change.
+	Topic     *Topic
+	Partition int32
+	Leader    int32
 }
 
 // Apply brings the image forward, and calls visit after each record of interest.
 func (im *Image) Apply(u wire.Update, visit func(Change)) error {
 	if u.Snapshot != nil || im.Brokers == nil {
-		im.Brokers, im.Topics = map[int32]Broker{}, map[[16]byte]*Topic{}
+		im.Brokers = map[int32]Broker{}
+		im.Topics = map[[16]byte]*Topic{}
 	}
 	for _, b := range u.Batches {
 		if u.Snapshot == nil && b.Offset != im.Next {
@@ -53,34 +55,53 @@ func (im *Image) Apply(u wire.Update, visit func(Change)) error {
 		if err := im.applyBatch(b, visit); err != nil {
 			return err
 		}
-		im.Next, im.Epoch = b.End().Offset, b.Epoch
+		im.Next = b.End().Offset
+		im.Epoch = b.Epoch
 	}
 	if u.Snapshot != nil {
-		im.Next, im.Epoch = u.Snapshot.Offset, u.Snapshot.Epoch
+		im.Next = u.Snapshot.Offset
+		im.Epoch = u.Snapshot.Epoch
 	}
 	return nil
 }
 
 func (im *Image) applyBatch(b kraft.Batch, visit func(Change)) error {
-	d, appended := decoder{image: im}, wire.Appended(b)
+	d := decoder{image: im}
+	appended := wire.Appended(b)
 	for r, err := range wire.Records(b) {
-		var c Change
-		switch {
-		case err != nil:
-		case r.Control == wire.Data:
-			c, err = d.apply(r.Value)
-		case r.Control == wire.LeaderChange:
-			v := kbin.Reader{Src: r.Value}
-			v.Int16() // its version
-			c, err = Change{Kind: NewController, Node: v.Int32()}, v.Complete()
-		}
 		if err != nil {
 			return fmt.Errorf("metadata record %d: %w", r.Offset, err)
 		}
-		if c.Kind != ignored {
-			c.Offset, c.Epoch, c.Appended = r.Offset, b.Epoch, appended
-			visit(c)
+		c, err := d.applyRecord(r)
+		if err != nil {
+			return fmt.Errorf("metadata record %d: %w", r.Offset, err)
 		}
+		if c.Kind == ignored {
+			continue
+		}
+		c.Offset = r.Offset
+		c.Epoch = b.Epoch
+		c.Appended = appended
+		visit(c)
 	}
 	return nil
+}
+
+func (d *decoder) applyRecord(r wire.Record) (Change, error) {
+	switch r.Control {
+	case wire.Data:
+		return d.apply(r.Value)
+	case wire.LeaderChange:
+		return readLeaderChange(r.Value)
+	default:
+		return Change{}, nil
+	}
+}
+
+// readLeaderChange reads the control record with which a new leader of the quorum begins its term.
+func readLeaderChange(value []byte) (Change, error) {
+	r := kbin.Reader{Src: value}
+	r.Int16() // the record's version
+	leader := r.Int32()
+	return Change{Kind: NewController, Node: leader}, r.Complete()
 }

@@ -36,12 +36,16 @@ func realBatches(t *testing.T) []kraft.Batch {
 
 func replay(t *testing.T, batches []kraft.Batch) (*Image, map[Kind]int) {
 	t.Helper()
-	im, kinds := new(Image), map[Kind]int{}
-	if err := im.Apply(wire.Update{Batches: batches}, func(c Change) { kinds[c.Kind]++ }); err != nil {
+	im := new(Image)
+	kinds := map[Kind]int{}
+	count := func(c Change) { kinds[c.Kind]++ }
+	if err := im.Apply(wire.Update{Batches: batches}, count); err != nil {
 		t.Fatal(err)
 	}
 	return im, kinds
 }
+
+func ignoreChange(Change) {}
 
 func topicNamed(im *Image, name string) *Topic {
 	for _, t := range im.Topics {
@@ -55,18 +59,25 @@ func topicNamed(im *Image, name string) *Topic {
 func TestARealLogYieldsWhatKafkaDid(t *testing.T) {
 	im, kinds := replay(t, realBatches(t))
 	wantKinds := map[Kind]int{
-		NewController: 1, BrokerRegistered: 5, BrokerUnfenced: 5, TopicChanged: 4 + 301,
-		BrokerDraining: 1, PartitionChanged: 181, BrokerFenced: 1,
+		NewController:    1,
+		BrokerRegistered: 5,
+		BrokerUnfenced:   5,
+		TopicChanged:     4 + 301, // topics and their partitions
+		BrokerDraining:   1,
+		PartitionChanged: 181,
+		BrokerFenced:     1,
 	}
 	if diff := cmp.Diff(wantKinds, kinds); diff != "" {
 		t.Error(diff)
 	}
+
 	for id, want := range map[int32]bool{1: true, 2: false, 9001: true, 7: false} {
 		if im.Active(id) != want {
 			t.Errorf("broker %d active: want %v", id, want)
 		}
 	}
-	for _, c := range []struct {
+
+	partitions := []struct {
 		topic     string
 		partition int32
 		want      Partition
@@ -75,7 +86,8 @@ func TestARealLogYieldsWhatKafkaDid(t *testing.T) {
 		{"t00000", 0, Partition{Leader: 1, Epoch: 1, Replicas: []int32{1, 2, 3}, ISR: []int32{1, 3}}},
 		{"t00001", 1, Partition{Leader: 3, LeaderEpoch: 1, Epoch: 1, Replicas: []int32{2, 3, 4}, ISR: []int32{3, 4}}},
 		{"t00002", 97, Partition{Leader: 3, Replicas: []int32{3, 4, 9001}, ISR: []int32{3, 4, 9001}}},
-	} {
+	}
+	for _, c := range partitions {
 		if diff := cmp.Diff(c.want, topicNamed(im, c.topic).Partition(c.partition)); diff != "" {
 			t.Errorf("%s/%d: %s", c.topic, c.partition, diff)
 		}
@@ -83,61 +95,82 @@ func TestARealLogYieldsWhatKafkaDid(t *testing.T) {
 }
 
 func TestTheDigestSeesEveryField(t *testing.T) {
-	same, _ := replay(t, realBatches(t))
-	for name, spoil := range map[string]func(*Image, *Partition){
+	original, _ := replay(t, realBatches(t))
+	changes := map[string]func(*Image, *Partition){
 		"nothing":         func(*Image, *Partition) {},
 		"leader":          func(_ *Image, p *Partition) { p.Leader = 3 },
 		"leader epoch":    func(_ *Image, p *Partition) { p.LeaderEpoch++ },
 		"partition epoch": func(_ *Image, p *Partition) { p.Epoch++ },
 		"ISR":             func(_ *Image, p *Partition) { p.ISR = p.ISR[:1] },
 		"replicas":        func(_ *Image, p *Partition) { p.Replicas = []int32{3, 2, 1} },
-		"broker":          func(im *Image, _ *Partition) { im.Brokers[1] = Broker{Epoch: im.Brokers[1].Epoch, Fenced: true} },
-	} {
+		"broker": func(im *Image, _ *Partition) {
+			im.Brokers[1] = Broker{Epoch: im.Brokers[1].Epoch, Fenced: true}
+		},
+	}
+	for name, change := range changes {
 		im, _ := replay(t, realBatches(t))
 		topic := topicNamed(im, "t00000")
 		p := topic.Partition(0)
-		spoil(im, &p)
+		change(im, &p)
 		if err := topic.Set(0, p); err != nil {
 			t.Fatal(err)
 		}
-		if equal := im.Digest() == same.Digest(); equal != (name == "nothing") {
+
+		equal := im.Digest() == original.Digest()
+		wantEqual := name == "nothing"
+		if equal != wantEqual {
 			t.Errorf("after changing %s, equal digests: %v", name, equal)
 		}
 	}
 }
 
-func TestDamageIsAnError(t *testing.T) {
-	wantError := func(err error, text string) {
-		t.Helper()
-		if err == nil || !strings.Contains(err.Error(), text) {
-			t.Errorf("got %v, want %q", err, text)
-		}
+func wantError(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Errorf("got %v, want %q", err, text)
 	}
-	_, err := wire.Split(bytes.Replace(realLog(t), []byte("lonely"), []byte("lovely"), 1))
-	wantError(err, "checksum")
-	wantError(new(Image).Apply(wire.Update{Batches: realBatches(t)[1:]}, func(Change) {}), "jumps")
+}
 
+func TestAChangedByteIsAnError(t *testing.T) {
+	damaged := bytes.Replace(realLog(t), []byte("lonely"), []byte("lovely"), 1)
+	_, err := wire.Split(damaged)
+	wantError(t, err, "checksum")
+}
+
+func TestAMissingBatchIsAnError(t *testing.T) {
+	err := new(Image).Apply(wire.Update{Batches: realBatches(t)[1:]}, ignoreChange)
+	wantError(t, err, "jumps")
+}
+
+func TestAMalformedRecordIsAnError(t *testing.T) {
 	im, _ := replay(t, realBatches(t))
 	id := topicNamed(im, "lonely").ID
-	change := func(version, partition byte, tags ...byte) []byte {
+	partitionChange := func(version, partition byte, tags []byte) []byte {
 		return slices.Concat([]byte{frameVersion, partitionChangeRecord, version, 0, 0, 0, partition}, id[:], tags)
 	}
-	for text, record := range map[string][]byte{
+
+	// Tagged fields are a count, and then for each field its tag, its size and its bytes.
+	noTags := []byte{0}
+	leaderOfTwoBytes := []byte{1, 1, 2, 0, 0}
+	isrOfTwoBrokers := []byte{1, 0, 9, 3, 0, 0, 0, 1, 0, 0, 0, 2}
+	recordsByError := map[string][]byte{
 		"frame":        {9, topicRecord, 0},
-		"version 3":    change(3, 0, 0),
-		"not known":    change(2, 1, 0),
-		"cut short":    change(2, 0, 1, 1, 2, 0, 0),                      // a leader of two bytes
-		"does not fit": change(2, 0, 1, 0, 9, 3, 0, 0, 0, 1, 0, 0, 0, 2), // an ISR of two
-	} {
-		_, err := (&decoder{image: im}).apply(record)
-		wantError(err, text)
+		"version 3":    partitionChange(3, 0, noTags),
+		"not known":    partitionChange(2, 1, noTags),
+		"cut short":    partitionChange(2, 0, leaderOfTwoBytes),
+		"does not fit": partitionChange(2, 0, isrOfTwoBrokers),
+	}
+	for text, record := range recordsByError {
+		d := decoder{image: im}
+		_, err := d.apply(record)
+		wantError(t, err, text)
 	}
 }
 
 func TestASnapshotReplacesTheImage(t *testing.T) {
 	im, _ := replay(t, realBatches(t))
 	id := &kraft.Point{Offset: 9000, Epoch: 7}
-	if err := im.Apply(wire.Update{Batches: realBatches(t)[:1], Snapshot: id}, func(Change) {}); err != nil {
+	if err := im.Apply(wire.Update{Batches: realBatches(t)[:1], Snapshot: id}, ignoreChange); err != nil {
 		t.Fatal(err)
 	}
 	if len(im.Topics)+len(im.Brokers) != 0 || im.Next != 9000 || im.Epoch != 7 {

@@ -17,116 +17,170 @@ const (
 	brokerChangeRecord    = 17
 )
 
+// frameVersion is the first number of every metadata record. The record's type and its version follow.
 const frameVersion = 1
 
-// A decoder applies records to an image. It reuses its lists, so that a partition costs no allocation.
+// A decoder applies records to an image. It reuses its readers and lists, so that a partition costs no allocation.
 type decoder struct {
-	image         *Image
-	r, field      kbin.Reader
-	replicas, isr []int32
+	image    *Image
+	r        kbin.Reader // the rest of the current record
+	field    kbin.Reader // the rest of the current tagged field
+	replicas []int32
+	isr      []int32
 }
 
+// A schema says how to apply the records of one type.
+type schema struct {
+	newestVersion uint32
+	apply         func(d *decoder, version uint32) (Change, error)
+}
+
+func schemaOf(recordType uint32) (schema, bool) {
+	switch recordType {
+	case registerBrokerRecord:
+		return schema{newestVersion: 4, apply: (*decoder).registerBroker}, true
+	case brokerChangeRecord:
+		return schema{newestVersion: 3, apply: (*decoder).changeBroker}, true
+	case topicRecord:
+		return schema{newestVersion: 0, apply: (*decoder).addTopic}, true
+	case removeTopicRecord:
+		return schema{newestVersion: 0, apply: (*decoder).removeTopic}, true
+	case partitionRecord:
+		return schema{newestVersion: 2, apply: (*decoder).addPartition}, true
+	case partitionChangeRecord:
+		return schema{newestVersion: 2, apply: (*decoder).changePartition}, true
+	case producerIDsRecord:
+		return schema{newestVersion: 0, apply: (*decoder).grantProducerIDs}, true
+	default:
+		return schema{}, false
+	}
+}
+
+// apply applies one metadata record. It ignores the types that the image does not need.
 func (d *decoder) apply(value []byte) (Change, error) {
 	d.r = kbin.Reader{Src: value}
-	frame, kind, version := d.r.Uvarint(), d.r.Uvarint(), d.r.Uvarint()
+	frame := d.r.Uvarint()
+	recordType := d.r.Uvarint()
+	version := d.r.Uvarint()
 	if frame != frameVersion || !d.r.Ok() {
 		return Change{}, fmt.Errorf("its frame is not one of version %d", frameVersion)
 	}
-	var newest uint32
-	var read func(*decoder, uint32) (Change, error)
-	switch kind {
-	case registerBrokerRecord:
-		newest, read = 4, (*decoder).registerBroker
-	case brokerChangeRecord:
-		newest, read = 3, (*decoder).changeBroker
-	case topicRecord:
-		read = (*decoder).addTopic
-	case removeTopicRecord:
-		read = (*decoder).removeTopic
-	case partitionRecord:
-		newest, read = 2, (*decoder).addPartition
-	case partitionChangeRecord:
-		newest, read = 2, (*decoder).changePartition
-	case producerIDsRecord:
-		read = (*decoder).grantProducerIDs
-	default:
+
+	s, needed := schemaOf(recordType)
+	if !needed {
 		return Change{}, nil
 	}
-	if version > newest {
-		return Change{}, fmt.Errorf("type %d has version %d, and kctl reads up to %d; use the Kafka that `kctl setup kafka` fetches",
-			kind, version, newest)
+	if version > s.newestVersion {
+		return Change{}, fmt.Errorf(
+			"type %d has version %d, and kctl reads up to %d; use the Kafka that `kctl setup kafka` fetches",
+			recordType, version, s.newestVersion)
 	}
-	c, err := read(d, version)
+
+	c, err := s.apply(d, version)
 	if !d.r.Ok() {
-		return Change{}, fmt.Errorf("type %d is cut short", kind)
+		return Change{}, fmt.Errorf("type %d is cut short", recordType)
 	}
 	return c, err
 }
 
-// tags calls read with each tagged field. A field that its reader overruns spoils the record.
-func (d *decoder) tags(read func(tag uint32, field *kbin.Reader)) {
+// readTags calls read with each tagged field. If read runs past the end of a field, the whole record is cut short.
+func (d *decoder) readTags(read func(tag uint32, field *kbin.Reader)) {
 	for n := d.r.Uvarint(); n > 0 && d.r.Ok(); n-- {
-		tag, size := d.r.Uvarint(), d.r.Uvarint()
+		tag := d.r.Uvarint()
+		size := d.r.Uvarint()
 		d.field = kbin.Reader{Src: d.r.Span(int(size))}
-		if read(tag, &d.field); !d.field.Ok() {
-			d.r = d.field
+		read(tag, &d.field)
+		if !d.field.Ok() {
+			d.r = d.field // A reader that has failed stays failed.
 		}
 	}
 }
 
-func (d *decoder) skipTags() { d.tags(func(uint32, *kbin.Reader) {}) }
+func (d *decoder) skipTags() {
+	d.readTags(func(uint32, *kbin.Reader) {})
+}
 
-func readIDs(r *kbin.Reader, into []int32) []int32 {
-	into = into[:0]
+// readIDs reads a list of broker ids into a buffer, whose old contents are dropped.
+func readIDs(r *kbin.Reader, buffer []int32) []int32 {
+	ids := buffer[:0]
 	for range r.CompactArrayLen() {
-		into = append(into, r.Int32())
+		ids = append(ids, r.Int32())
 	}
-	return into
+	return ids
 }
 
 func (d *decoder) registerBroker(version uint32) (Change, error) {
-	r := &d.r
-	id := r.Int32()
+	id := d.r.Int32()
 	if version >= 2 {
-		r.Bool() // migrating from ZooKeeper
+		d.r.Bool() // whether it migrates from ZooKeeper
 	}
-	r.Uuid() // incarnation
-	b := Broker{Epoch: r.Int64()}
-	// Endpoints have a name, a host and two numbers. Features have a name and two numbers.
-	for _, names := range []int{2, 1} {
-		for range r.CompactArrayLen() {
-			for range names {
-				r.CompactBytes()
-			}
-			r.Span(4)
-			d.skipTags()
-		}
+	d.r.Uuid() // incarnation
+	b := Broker{Epoch: d.r.Int64()}
+	d.skipEndpoints()
+	d.skipFeatures()
+	d.r.CompactNullableBytes() // rack
+	b.Fenced = d.r.Bool()
+	if version >= 1 {
+		b.Draining = d.r.Bool()
 	}
-	r.CompactNullableBytes() // rack
-	b.Fenced = r.Bool()
-	b.Draining = version >= 1 && r.Bool()
+
 	d.image.Brokers[id] = b
 	return Change{Kind: BrokerRegistered, Node: id}, nil
 }
 
+func (d *decoder) skipEndpoints() {
+	for range d.r.CompactArrayLen() {
+		d.r.CompactBytes() // name
+		d.r.CompactBytes() // host
+		d.r.Uint16()       // port
+		d.r.Int16()        // security protocol
+		d.skipTags()
+	}
+}
+
+func (d *decoder) skipFeatures() {
+	for range d.r.CompactArrayLen() {
+		d.r.CompactBytes() // name
+		d.r.Int16()        // lowest version
+		d.r.Int16()        // highest version
+		d.skipTags()
+	}
+}
+
 func (d *decoder) changeBroker(uint32) (Change, error) {
-	const fencedTag, drainingTag = 0, 1
+	const (
+		fencedTag   = 0
+		drainingTag = 1
+	)
+	// Either field has one of these values, or 0 for no change.
+	const (
+		turnOn  = 1
+		turnOff = -1
+	)
+
 	c := Change{Node: d.r.Int32()}
+	epoch := d.r.Int64()
 	b, ok := d.image.Brokers[c.Node]
-	if epoch := d.r.Int64(); !ok || epoch != b.Epoch {
+	if !ok || epoch != b.Epoch {
 		return c, fmt.Errorf("broker %d is not registered with epoch %d", c.Node, epoch)
 	}
-	d.tags(func(tag uint32, field *kbin.Reader) {
+
+	d.readTags(func(tag uint32, field *kbin.Reader) {
 		if tag != fencedTag && tag != drainingTag {
 			return
 		}
-		switch value := field.Int8(); {
-		case tag == fencedTag && value == 1 && !b.Fenced: // one that has shut down is fenced again when its session ends
-			b.Fenced, c.Kind = true, BrokerFenced
-		case tag == fencedTag && value == -1:
-			b.Fenced, c.Kind = false, BrokerUnfenced
-		case tag == drainingTag && value == 1:
-			b.Draining, c.Kind = true, BrokerDraining
+		value := field.Int8()
+		switch {
+		// Kafka fences a broker that has shut down once more when its session ends, which changes nothing.
+		case tag == fencedTag && value == turnOn && !b.Fenced:
+			b.Fenced = true
+			c.Kind = BrokerFenced
+		case tag == fencedTag && value == turnOff:
+			b.Fenced = false
+			c.Kind = BrokerUnfenced
+		case tag == drainingTag && value == turnOn:
+			b.Draining = true
+			c.Kind = BrokerDraining
 		}
 	})
 	d.image.Brokers[c.Node] = b
@@ -134,14 +188,16 @@ func (d *decoder) changeBroker(uint32) (Change, error) {
 }
 
 func (d *decoder) grantProducerIDs(uint32) (Change, error) {
-	d.r.Span(4 + 8) // the broker and its epoch
+	d.r.Int32() // broker
+	d.r.Int64() // broker epoch
 	d.image.NextProducerID = d.r.Int64()
 	return Change{Kind: ProducerIDs}, nil
 }
 
 func (d *decoder) addTopic(uint32) (Change, error) {
-	t := &Topic{Name: d.r.CompactString(), ID: d.r.Uuid()}
-	d.image.Topics[t.ID] = t
+	name := d.r.CompactString()
+	id := d.r.Uuid()
+	d.image.Topics[id] = &Topic{Name: name, ID: id}
 	return Change{Kind: TopicChanged}, nil
 }
 
@@ -151,29 +207,41 @@ func (d *decoder) removeTopic(uint32) (Change, error) {
 }
 
 func (d *decoder) addPartition(uint32) (Change, error) {
-	r := &d.r
-	i, t := r.Int32(), d.image.Topics[r.Uuid()]
-	if t == nil {
-		return Change{}, fmt.Errorf("partition %d belongs to no known topic", i)
+	index := d.r.Int32()
+	topic := d.image.Topics[d.r.Uuid()]
+	if topic == nil {
+		return Change{}, fmt.Errorf("partition %d belongs to no known topic", index)
 	}
-	d.replicas, d.isr = readIDs(r, d.replicas), readIDs(r, d.isr)
-	readIDs(r, nil) // removing
-	readIDs(r, nil) // adding
-	p := Partition{Replicas: d.replicas, ISR: d.isr, Leader: r.Int32(), LeaderEpoch: r.Int32(), Epoch: r.Int32()}
-	return Change{Kind: TopicChanged}, t.Set(i, p)
+
+	d.replicas = readIDs(&d.r, d.replicas)
+	d.isr = readIDs(&d.r, d.isr)
+	readIDs(&d.r, nil) // replicas being removed
+	readIDs(&d.r, nil) // replicas being added
+	p := Partition{Replicas: d.replicas, ISR: d.isr}
+	p.Leader = d.r.Int32()
+	p.LeaderEpoch = d.r.Int32()
+	p.Epoch = d.r.Int32()
+	return Change{Kind: TopicChanged}, topic.Set(index, p)
 }
 
 func (d *decoder) changePartition(uint32) (Change, error) {
-	const isrTag, leaderTag, replicasTag = 0, 1, 2
-	i, t := d.r.Int32(), d.image.Topics[d.r.Uuid()]
-	if t == nil || i < 0 || int(i) >= t.Len() {
-		return Change{}, fmt.Errorf("it changes partition %d, which is not known", i)
+	const (
+		isrTag      = 0
+		leaderTag   = 1
+		replicasTag = 2
+	)
+
+	index := d.r.Int32()
+	topic := d.image.Topics[d.r.Uuid()]
+	if topic == nil || index < 0 || int(index) >= topic.Len() {
+		return Change{}, fmt.Errorf("it changes partition %d, which is not known", index)
 	}
-	p := t.Partition(i)
-	before := p.Leader
-	// The record has no epochs: every reader counts them. A field that does not change is absent.
+	p := topic.Partition(index)
+	oldLeader := p.Leader
+
+	// The record carries no epochs, so every reader counts them itself. A field that does not change is absent.
 	p.Epoch++
-	d.tags(func(tag uint32, field *kbin.Reader) {
+	d.readTags(func(tag uint32, field *kbin.Reader) {
 		switch tag {
 		case isrTag:
 			d.isr = readIDs(field, d.isr)
@@ -186,5 +254,7 @@ func (d *decoder) changePartition(uint32) (Change, error) {
 			p.Replicas = d.replicas
 		}
 	})
-	return Change{Kind: PartitionChanged, Node: before, Topic: t, Partition: i, Leader: p.Leader}, t.Set(i, p)
+
+	c := Change{Kind: PartitionChanged, Node: oldLeader, Topic: topic, Partition: index, Leader: p.Leader}
+	return c, topic.Set(index, p)
 }

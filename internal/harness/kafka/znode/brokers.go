@@ -6,20 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"strconv"
 
 	"github.com/go-zookeeper/zk"
-
-	"github.com/kctl/kctl/internal/kraft/wire"
 )
 
-const (
-	brokersPath    = "/brokers/ids"
-	controllerPath = "/controller"
-)
+const brokersPath = "/brokers/ids"
 
 func brokerPath(id int32) string { return fmt.Sprintf("%s/%d", brokersPath, id) }
 
+// A registration is the content of a broker's znode.
 type registration struct {
 	Version   int               `json:"version"`
 	Host      string            `json:"host"`
@@ -31,34 +26,38 @@ type registration struct {
 	Features  struct{}          `json:"features"`
 }
 
-// StayRegistered keeps a broker's znode in being until ctx ends, and calls registered with each epoch that it gets.
-func (s *Session) StayRegistered(ctx context.Context, id int32, rack string, addr netip.AddrPort, registered func(epoch int64)) error {
-	path := brokerPath(id)
-	data, _ := json.Marshal(registration{ // plain data
-		Version: 5, JMXPort: -1, Host: addr.Addr().String(), Port: addr.Port(), Rack: rack,
-		Endpoints: []string{"PLAINTEXT://" + addr.String()}, Protocols: map[string]string{"PLAINTEXT": "PLAINTEXT"},
+func encodeRegistration(rack string, addr netip.AddrPort) []byte {
+	data, _ := json.Marshal(registration{ // Plain data always encodes.
+		Version:   5,
+		Host:      addr.Addr().String(),
+		Port:      addr.Port(),
+		Endpoints: []string{"PLAINTEXT://" + addr.String()},
+		Protocols: map[string]string{"PLAINTEXT": "PLAINTEXT"},
+		JMXPort:   -1,
+		Rack:      rack,
 	})
-	type watched struct {
-		*zk.Stat
-		changed <-chan zk.Event
-	}
-	for epoch := int64(0); ; {
-		w, err := insist(ctx, path, func() (w watched, err error) {
-			for found := false; !found && err == nil; {
-				// One that exists is our own from an attempt without an answer, or an old session's that has yet to expire.
-				if _, err = s.conn.Create(path, data, zk.FlagEphemeral, zk.WorldACL(zk.PermAll)); err == nil || errors.Is(err, zk.ErrNodeExists) {
-					found, w.Stat, w.changed, err = s.conn.ExistsW(path)
-				}
-			}
-			return w, err
-		})
+	return data
+}
+
+// StayRegistered creates a broker's znode, and creates it again whenever it is gone, until ctx ends.
+// It calls registered with each broker epoch that it gets, which is the zxid that created the znode.
+func (s *Session) StayRegistered(
+	ctx context.Context, id int32, rack string, addr netip.AddrPort, registered func(epoch int64),
+) error {
+	path := brokerPath(id)
+	data := encodeRegistration(rack, addr)
+	var epoch int64
+	for {
+		w, err := untilAnswered(ctx, path, func() (watch, error) { return s.createAndWatch(path, data) })
 		if err != nil {
 			return err
 		}
-		if w.EphemeralOwner == s.conn.SessionID() && w.Czxid != epoch {
-			epoch = w.Czxid
+		ours := w.stat.EphemeralOwner == s.conn.SessionID()
+		if ours && w.stat.Czxid != epoch {
+			epoch = w.stat.Czxid
 			registered(epoch)
 		}
+
 		select {
 		case <-w.changed:
 		case <-ctx.Done():
@@ -67,47 +66,35 @@ func (s *Session) StayRegistered(ctx context.Context, id int32, rack string, add
 	}
 }
 
-// BrokerEpoch returns that of a registered broker.
+// A watch is a znode that exists, and a channel that tells of its next change.
+type watch struct {
+	stat    *zk.Stat
+	changed <-chan zk.Event
+}
+
+// createAndWatch makes sure that an ephemeral znode exists, and watches it. A znode that is there already was made
+// by an attempt whose answer was lost, or by an old session that has yet to expire.
+func (s *Session) createAndWatch(path string, data []byte) (watch, error) {
+	for {
+		_, err := s.conn.Create(path, data, zk.FlagEphemeral, zk.WorldACL(zk.PermAll))
+		if err != nil && !errors.Is(err, zk.ErrNodeExists) {
+			return watch{}, err
+		}
+		exists, stat, changed, err := s.conn.ExistsW(path)
+		if err != nil {
+			return watch{}, err
+		}
+		if exists {
+			return watch{stat: stat, changed: changed}, nil
+		}
+	}
+}
+
+// BrokerEpoch returns the epoch of a registered broker.
 func (s *Session) BrokerEpoch(ctx context.Context, id int32) (int64, error) {
 	n, err := s.get(ctx, brokerPath(id))
 	if err != nil {
 		return 0, err
 	}
-	return n.Czxid, nil
-}
-
-// Controller returns the node that has the title, or wire.Nobody.
-func (s *Session) Controller(ctx context.Context) wire.Leader {
-	var holder struct{ BrokerID int32 }
-	title, err := s.get(ctx, controllerPath)
-	if err != nil || json.Unmarshal(title.data, &holder) != nil {
-		return wire.Leader{ID: wire.Nobody}
-	}
-	count, err := s.get(ctx, "/controller_epoch")
-	if err != nil || count.Mzxid != title.Czxid { // one transaction writes both
-		return wire.Leader{ID: wire.Nobody}
-	}
-	epoch, _ := strconv.ParseInt(string(count.data), 10, 32)
-	return wire.Leader{ID: holder.BrokerID, Epoch: int32(epoch)}
-}
-
-// Depose takes the title from the controller, as operators do to move it.
-func (s *Session) Depose(ctx context.Context) error {
-	_, err := insist(ctx, controllerPath, func() (struct{}, error) { return struct{}{}, s.conn.Delete(controllerPath, -1) })
-	if errors.Is(err, zk.ErrNoNode) {
-		return nil
-	}
-	return err
-}
-
-// NextProducerID returns the id after the last block that was granted.
-func (s *Session) NextProducerID(ctx context.Context) (int64, error) {
-	var block struct {
-		End int64 `json:"block_end,string"`
-	}
-	n, err := s.get(ctx, "/latest_producer_id_block")
-	if err == nil {
-		err = json.Unmarshal(n.data, &block)
-	}
-	return block.End + 1, err
+	return n.stat.Czxid, nil
 }

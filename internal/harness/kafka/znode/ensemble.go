@@ -7,12 +7,13 @@ import (
 	"github.com/kctl/kctl/internal/host"
 )
 
-// An Ensemble is a session with each server. With one for all, its owner would wait out a timeout
-// whenever a fault cut its server off, and that wait would be charged to Kafka.
+// An Ensemble has a session with each server. With a single session, the harness would wait out a timeout
+// whenever a fault cut that session's server off, and the wait would be charged to Kafka.
 type Ensemble []*Session
 
-// OpenEach does not wait for the servers.
-func OpenEach(servers []string, timeout time.Duration, dial host.Dialer) (e Ensemble, _ error) {
+// OpenEach starts a session with each server, without waiting for any.
+func OpenEach(servers []string, timeout time.Duration, dial host.Dialer) (Ensemble, error) {
+	var e Ensemble
 	for _, server := range servers {
 		s, err := Open([]string{server}, timeout, dial)
 		if err != nil {
@@ -24,14 +25,14 @@ func OpenEach(servers []string, timeout time.Duration, dial host.Dialer) (e Ense
 	return e, nil
 }
 
-// Fresh returns the session whose server is first to catch up with its leader, or any once ctx has ended.
+// Fresh returns the session whose server is first to catch up with its leader, or any session once ctx has ended.
 func (e Ensemble) Fresh(ctx context.Context) *Session {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan *Session, len(e))
 	for _, s := range e {
 		go func() {
-			_ = s.sync(ctx) // its next request fails in the same way
+			_ = s.sync(ctx) // If this fails, the caller's next request fails in the same way.
 			done <- s
 		}()
 	}

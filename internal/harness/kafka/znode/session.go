@@ -22,89 +22,104 @@ const retryPause = 20 * time.Millisecond
 // A Session reconnects by itself, and begins anew if it expires. It is safe for concurrent use.
 type Session struct{ conn *zk.Conn }
 
-// Open does not wait for a server.
+// Open starts a session without waiting for a server.
 func Open(servers []string, timeout time.Duration, connect host.Dialer) (*Session, error) {
-	// Like Kafka's own client, it shares a timeout between the servers. The library would wait for one for ten.
-	patience := timeout / time.Duration(max(len(servers), 3))
+	// Kafka's own client divides the session timeout between the servers, and so does this one.
+	// Left alone, the library would wait ten timeouts for a single server.
+	serverTimeout := timeout / time.Duration(max(len(servers), 3))
 	dial := func(_, addr string, _ time.Duration) (net.Conn, error) {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), serverTimeout)
 		defer cancel()
 		socket, err := connect(ctx, addr)
 		if err != nil {
 			return nil, err
 		}
-		return greeted{socket, time.AfterFunc(patience, func() { _ = socket.Close() })}, nil
+		closeTimer := time.AfterFunc(serverTimeout, func() { _ = socket.Close() })
+		return handshakeConn{Conn: socket, closeTimer: closeTimer}, nil
 	}
-	conn, _, err := zk.Connect(servers, timeout, zk.WithDialer(dial), zk.WithLogger(log.New(io.Discard, "", 0)))
-	return &Session{conn}, err
+
+	silent := log.New(io.Discard, "", 0)
+	conn, _, err := zk.Connect(servers, timeout, zk.WithDialer(dial), zk.WithLogger(silent))
+	return &Session{conn: conn}, err
 }
 
-// greeted is a connection that is closed unless the server answers in time.
-type greeted struct {
+// A handshakeConn is closed by a timer unless the server's first answer comes in time.
+type handshakeConn struct {
 	net.Conn
-	impatience *time.Timer
+	closeTimer *time.Timer
 }
 
-func (g greeted) Read(p []byte) (int, error) {
-	defer g.impatience.Stop()
-	return g.Conn.Read(p)
+func (c handshakeConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.closeTimer.Stop()
+	return n, err
 }
 
-// Close ends the session, and so removes its registration.
+// Close ends the session, and so removes a broker's registration.
 func (s *Session) Close() { s.conn.Close() }
 
-// insist repeats a request until a server has answered it. The library takes no context.
-func insist[T any](ctx context.Context, path string, request func() (T, error)) (none T, _ error) {
+// untilAnswered repeats a request until a server has answered it, or ctx ends.
+// Each attempt has a goroutine of its own, since the library takes no context.
+func untilAnswered[T any](ctx context.Context, path string, request func() (T, error)) (T, error) {
 	type answer struct {
 		value T
 		err   error
 	}
+	var none T
 	for {
 		answered := make(chan answer, 1)
 		go func() {
 			value, err := request()
 			answered <- answer{value, err}
 		}()
+
 		select {
 		case a := <-answered:
 			if a.err == nil {
 				return a.value, nil
-			} else if !lost(a.err) {
+			}
+			if !isConnectionLoss(a.err) {
 				return none, fmt.Errorf("%s: %w", path, a.err)
 			}
 		case <-ctx.Done():
 		}
+
 		if !wait.For(ctx, retryPause) {
 			return none, fmt.Errorf("ZooKeeper has not answered for %s: %w", path, context.Cause(ctx))
 		}
 	}
 }
 
-func lost(err error) bool {
-	var broken net.Error
-	return errors.As(err, &broken) || errors.Is(err, zk.ErrConnectionClosed) || errors.Is(err, zk.ErrNoServer) ||
-		errors.Is(err, zk.ErrSessionExpired) || errors.Is(err, zk.ErrSessionMoved)
+func isConnectionLoss(err error) bool {
+	var netErr net.Error
+	return errors.As(err, &netErr) ||
+		errors.Is(err, zk.ErrConnectionClosed) ||
+		errors.Is(err, zk.ErrNoServer) ||
+		errors.Is(err, zk.ErrSessionExpired) ||
+		errors.Is(err, zk.ErrSessionMoved)
 }
 
+// A node is a znode as it was read.
 type node struct {
 	data []byte
-	*zk.Stat
+	stat *zk.Stat
 }
 
 func (s *Session) get(ctx context.Context, path string) (node, error) {
-	return insist(ctx, path, func() (n node, err error) {
-		n.data, n.Stat, err = s.conn.Get(path)
-		return n, err
+	return untilAnswered(ctx, path, func() (node, error) {
+		data, stat, err := s.conn.Get(path)
+		return node{data: data, stat: stat}, err
 	})
 }
 
+// sync waits until the session's server has caught up with its leader.
 func (s *Session) sync(ctx context.Context) error {
-	_, err := insist(ctx, "/", func() (string, error) { return s.conn.Sync("/") })
+	_, err := untilAnswered(ctx, "/", func() (string, error) { return s.conn.Sync("/") })
 	return err
 }
 
 func (s *Session) children(ctx context.Context, path string) ([]string, error) {
-	return insist(ctx, path, func() ([]string, error) {
+	return untilAnswered(ctx, path, func() ([]string, error) {
 		names, _, err := s.conn.Children(path)
 		return names, err
 	})
