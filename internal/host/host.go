@@ -26,12 +26,12 @@ type Host interface {
 	// Ports returns free ports for servers that start later, and may restart on them.
 	Ports(n int) ([]int, error)
 	Start(Spec) (Process, error)
-	// Find returns a process that an earlier command started, and that may be gone. Without its ID,
-	// it looks for the one that writes to the log.
+	// Find returns a process that an earlier command started, and that may be gone. If the ID is not
+	// known, Find looks for the process that writes to the log.
 	Find(id ID, log string) (Process, error)
 	// Open reads a log or a trace.
 	Open(path string) (io.ReadSeekCloser, error)
-	// Close gives up the ports, and kills the processes unless they were meant to outlive it.
+	// Close gives up the ports, and kills the processes unless they were detached.
 	Close() error
 }
 
@@ -50,11 +50,11 @@ type Spec struct {
 	Env  []string // beside this process's own
 	Dir  string   // empty for this process's own
 	Log  string   // the file that its output is appended to
-	// Ports must be free. It is for programs that do not say so clearly themselves.
+	// Ports are checked to be free before the start, for programs that do not report a taken port clearly.
 	Ports []int
 }
 
-// A Process is one that kctl started. A stranger that has its pid since is never taken for it.
+// A Process is a process that kctl started. Another process that reuses its pid is never mistaken for it.
 type Process interface {
 	ID() ID
 	State() State
@@ -67,7 +67,7 @@ type Process interface {
 	Usage() Usage
 }
 
-// An ID is a pid together with its time of birth, which tells it from a later user of the pid.
+// An ID is a pid together with the process's start time, which tells the process from a later user of the pid.
 type ID struct {
 	PID  int    `json:"pid"`
 	Born string `json:"born"`
@@ -81,11 +81,22 @@ const (
 	Gone State = iota
 	Running
 	Paused
-	// Unknown is the state of one whose host is out of reach.
+	// Unknown is the state of a process whose host is out of reach.
 	Unknown
 )
 
-func (s State) String() string { return [...]string{"stopped", "running", "paused", "unknown"}[s] }
+func (s State) String() string {
+	switch s {
+	case Gone:
+		return "stopped"
+	case Running:
+		return "running"
+	case Paused:
+		return "paused"
+	default:
+		return "unknown"
+	}
+}
 
 // Alive says whether the process is known to exist.
 func (s State) Alive() bool { return s == Running || s == Paused }
@@ -94,8 +105,8 @@ func (s State) Alive() bool { return s == Running || s == Paused }
 type Exit struct {
 	Known  bool
 	Code   int
-	Signal syscall.Signal // 0 unless one killed it
-	// Lost says why its host is out of reach, if it is.
+	Signal syscall.Signal // 0 unless a signal killed the process
+	// Lost says why the process's host is out of reach, if it is.
 	Lost string
 }
 
@@ -118,7 +129,7 @@ type Usage struct {
 }
 
 // Await waits until a process is in a state, or returns ErrGone if it exits instead. It fails if the host is lost.
-// Nothing that is measured may depend on it, since only exits are pushed.
+// Await polls for every state but Gone, so nothing that is measured may depend on when it returns.
 func Await(ctx context.Context, p Process, want State) error {
 	for want != Gone && p.State().Alive() {
 		if p.State() == want {
@@ -128,6 +139,7 @@ func Await(ctx context.Context, p Process, want State) error {
 			return context.Cause(ctx)
 		}
 	}
+
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -144,11 +156,14 @@ func Await(ctx context.Context, p Process, want State) error {
 
 // Kill sends SIGKILL and waits until the process is gone.
 func Kill(ctx context.Context, p Process) error {
-	if _, err := p.Signal(syscall.SIGKILL); err != nil && !errors.Is(err, ErrGone) {
+	_, err := p.Signal(syscall.SIGKILL)
+	if err != nil && !errors.Is(err, ErrGone) {
 		return err
 	}
 	return Await(ctx, p, Gone)
 }
 
 // Addr returns the address of one of a host's ports.
-func Addr(h Host, port int) string { return netip.AddrPortFrom(h.Addr(), uint16(port)).String() }
+func Addr(h Host, port int) string {
+	return netip.AddrPortFrom(h.Addr(), uint16(port)).String()
+}

@@ -16,7 +16,7 @@ const (
 	statZombie  = 5
 )
 
-// inspect returns a pid's time of birth and its state.
+// inspect returns the start time and the state of the process that has a pid.
 func inspect(pid int) (string, State) {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil || int(info.Proc.P_pid) != pid {
@@ -45,6 +45,6 @@ func usage(pid int) Usage {
 	return u
 }
 
-func writerOf(os.FileInfo) (int, error) {
+func findLogWriter(os.FileInfo) (int, error) {
 	return 0, errors.New("macOS does not say which process writes to a file")
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// inspect returns a pid's time of birth and its state.
+// inspect returns the start time and the state of the process that has a pid.
 func inspect(pid int) (string, State) {
 	p, err := procfs.NewProc(pid)
 	if err != nil {
@@ -19,14 +19,17 @@ func inspect(pid int) (string, State) {
 	if err != nil {
 		return "", Gone
 	}
-	// Start times count from boot, so they repeat after a reboot.
+
+	// Start times count from boot, so without the boot's id they would repeat after a reboot.
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	born := strings.TrimSpace(string(boot)) + "/" + strconv.FormatUint(stat.Starttime, 10)
 	switch {
 	case stat.State == "T" || stat.State == "t":
 		return born, Paused
-	case stat.State == "X", stat.State == "Z" && stat.NumThreads <= 1:
-		// While other threads remain, so do the process's ports and file locks.
+	case stat.State == "X":
+		return born, Gone
+	case stat.State == "Z" && stat.NumThreads <= 1:
+		// A zombie is gone only with its last thread. Until then it keeps its ports and file locks.
 		return born, Gone
 	}
 	return born, Running
@@ -47,16 +50,22 @@ func usage(pid int) Usage {
 	return u
 }
 
-// writerOf finds the process that Start detached with this log: it leads a session, and its output goes there.
-func writerOf(log os.FileInfo) (pid int, err error) {
+// findLogWriter returns the pid of the process that Start detached with this log, or 0.
+// Such a process leads a session, and its standard output is the log.
+func findLogWriter(log os.FileInfo) (int, error) {
 	all, err := procfs.AllProcs()
+	if err != nil {
+		return 0, err
+	}
 	for _, p := range all {
-		if out, err := os.Stat("/proc/" + strconv.Itoa(p.PID) + "/fd/1"); err != nil || !os.SameFile(out, log) {
+		stdout, err := os.Stat("/proc/" + strconv.Itoa(p.PID) + "/fd/1")
+		if err != nil || !os.SameFile(stdout, log) {
 			continue
 		}
-		if stat, err := p.Stat(); err == nil && stat.Session == p.PID {
+		stat, err := p.Stat()
+		if err == nil && stat.Session == p.PID {
 			return p.PID, nil
 		}
 	}
-	return 0, err
+	return 0, nil
 }

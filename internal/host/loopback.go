@@ -15,22 +15,16 @@ import (
 	"time"
 )
 
-// guardScript waits for its input to close, and then kills its own process group. It ignores the
-// SIGHUP that the kernel sends to an orphaned group that has a paused member.
-const guardScript = `trap '' HUP INT TERM; read _; kill -s KILL 0`
-
-// Loopback is this machine. The zero value is ready, and its processes never outlive this one, even if
-// it gets SIGKILL: they join the process group of a small guard, which holds the other end of a pipe from us.
+// Loopback is this machine. The zero value is ready for use, and a guard keeps its processes from outliving this one.
 type Loopback struct {
-	// Detach lets the processes live on instead.
+	// Detach lets the processes live on after this one.
 	Detach bool
 	// Also is another address of this machine, on which its ports must be free too.
 	Also netip.Addr
 
 	mu      sync.Mutex
-	pool    pool
-	guard   *exec.Cmd
-	leash   io.Closer
+	pool    portPool
+	guard   *guard // nil until the first process that is not detached
 	started []Process
 }
 
@@ -44,46 +38,36 @@ func (*Loopback) Open(path string) (io.ReadSeekCloser, error) { return os.Open(p
 func (l *Loopback) Start(spec Spec) (Process, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, port := range spec.Ports {
-		if !slices.Contains(l.pool.given, port) { // those were tried a moment ago
-			if err := l.try(port); err != nil {
-				return nil, fmt.Errorf("its port %d is taken (%w); stop what listens there, which `lsof -i :%[1]d` shows", port, err)
-			}
-		}
+	if err := l.checkPorts(spec.Ports); err != nil {
+		return nil, err
 	}
 	if l.Detach {
 		return start(spec, &syscall.SysProcAttr{Setsid: true})
 	}
-	if err := l.postGuard(); err != nil {
-		return nil, fmt.Errorf("start the process guard: %w", err)
+
+	if l.guard == nil {
+		g, err := startGuard()
+		if err != nil {
+			return nil, fmt.Errorf("start the process guard: %w", err)
+		}
+		l.guard = g
 	}
-	p, err := start(spec, &syscall.SysProcAttr{Setpgid: true, Pgid: l.guard.Process.Pid})
-	if err == nil {
-		l.started = append(slices.DeleteFunc(l.started, func(p Process) bool { return p.State() == Gone }), p)
+	p, err := start(spec, &syscall.SysProcAttr{Setpgid: true, Pgid: l.guard.processGroup()})
+	if err != nil {
+		return nil, err
 	}
-	return p, err
+	l.started = slices.DeleteFunc(l.started, func(p Process) bool { return p.State() == Gone })
+	l.started = append(l.started, p)
+	return p, nil
 }
 
-func (l *Loopback) postGuard() (err error) {
-	if l.guard != nil {
-		return nil
-	}
-	guard := exec.Command("/bin/sh", "-c", guardScript)
-	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if l.leash, err = guard.StdinPipe(); err != nil {
-		return err
-	}
-	if err = guard.Start(); err == nil {
-		l.guard = guard
-	}
-	return err
-}
-
-func start(spec Spec, attr *syscall.SysProcAttr) (_ Process, err error) {
+func start(spec Spec, attr *syscall.SysProcAttr) (Process, error) {
 	if spec.Path == "" {
-		if spec.Path, err = os.Executable(); err != nil {
+		self, err := os.Executable()
+		if err != nil {
 			return nil, fmt.Errorf("find this program: %w", err)
 		}
+		spec.Path = self
 	}
 	log, err := os.OpenFile(spec.Log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -93,7 +77,10 @@ func start(spec Spec, attr *syscall.SysProcAttr) (_ Process, err error) {
 
 	cmd := exec.Command(spec.Path, spec.Args...)
 	cmd.Dir = spec.Dir
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = append(os.Environ(), spec.Env...), log, log, attr
+	cmd.Env = append(os.Environ(), spec.Env...)
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.SysProcAttr = attr
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -102,17 +89,19 @@ func start(spec Spec, attr *syscall.SysProcAttr) (_ Process, err error) {
 
 // Child takes over the wait for a command that has started.
 func Child(cmd *exec.Cmd) Process {
-	// Until it is reaped the pid cannot be reused, so this is our child's time of birth.
-	return Watch(Identify(cmd.Process.Pid), func() Exit {
-		_ = cmd.Wait() // the status says it all
-		if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+	// A pid cannot be reused until its process is reaped, so this identifies our own child.
+	id := Identify(cmd.Process.Pid)
+	return Watch(id, func() Exit {
+		_ = cmd.Wait() // The error only repeats the status.
+		status := cmd.ProcessState.Sys().(syscall.WaitStatus)
+		if status.Signaled() {
 			return Exit{Known: true, Signal: status.Signal()}
 		}
 		return Exit{Known: true, Code: cmd.ProcessState.ExitCode()}
 	})
 }
 
-// Find implements Host.
+// Find implements Host. It returns a process even with an error, and that process is gone.
 func (*Loopback) Find(id ID, log string) (Process, error) {
 	if id.Born != "" {
 		return adopt(id), nil
@@ -120,11 +109,12 @@ func (*Loopback) Find(id ID, log string) (Process, error) {
 	file, err := os.Stat(log)
 	if errors.Is(err, fs.ErrNotExist) {
 		return adopt(ID{}), nil
-	} else if err == nil {
-		id.PID, err = writerOf(file)
-		id.Born, _ = inspect(id.PID)
 	}
-	return adopt(id), err
+	if err != nil {
+		return adopt(id), err
+	}
+	pid, err := findLogWriter(file)
+	return adopt(Identify(pid)), err
 }
 
 // Close implements Host.
@@ -132,18 +122,21 @@ func (l *Loopback) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.guard != nil {
-		_ = l.leash.Close()
-		_ = l.guard.Wait() // it dies by its own signal
+		l.guard.killGroup()
+		l.guard = nil
 	}
+
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	var errs []error
 	for _, p := range l.started {
 		errs = append(errs, Kill(ctx, p))
 	}
-	for _, claim := range l.pool.claims {
-		errs = append(errs, claim.Close())
+	l.started = nil
+
+	for _, reservation := range l.pool.reservations {
+		errs = append(errs, reservation.Close())
 	}
-	l.pool, l.guard, l.started = pool{}, nil, nil
+	l.pool = portPool{}
 	return errors.Join(errs...)
 }

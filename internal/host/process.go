@@ -37,7 +37,7 @@ func adopt(id ID) *process {
 // Identify returns the ID of the process that has a pid at present.
 func Identify(pid int) ID {
 	born, _ := inspect(pid)
-	return ID{pid, born}
+	return ID{PID: pid, Born: born}
 }
 
 // Watch returns a process of this machine whose exit the caller can wait for. If await gives up
@@ -46,12 +46,13 @@ func Watch(id ID, await func() Exit) Process {
 	p := adopt(id)
 	poll := p.await
 	p.await = func() Exit {
-		if exit := await(); exit.Known {
+		exit := await()
+		if exit.Known {
 			return exit
 		}
 		return poll()
 	}
-	p.Exited()
+	p.Exited() // This starts the wait at once, so that a child is reaped even if nobody asks.
 	return p
 }
 
@@ -60,7 +61,8 @@ func (p *process) Exit() Exit { return p.exit }
 
 func (p *process) Exited() <-chan struct{} {
 	p.once.Do(func() {
-		go func() { // ends with the process
+		// The goroutine ends with the process.
+		go func() {
 			p.exit = p.await()
 			close(p.exited)
 		}()
@@ -72,10 +74,11 @@ func (p *process) State() State {
 	if p.id.PID <= 0 {
 		return Gone
 	}
-	if born, state := inspect(p.id.PID); born == p.id.Born {
-		return state
+	born, state := inspect(p.id.PID)
+	if born != p.id.Born {
+		return Gone // The pid is unused, or another process has it.
 	}
-	return Gone
+	return state
 }
 
 func (p *process) Signal(sig syscall.Signal) (clock.Stamp, error) {
@@ -102,8 +105,9 @@ func PauseSelf() {
 	resumed := make(chan os.Signal, 1)
 	signal.Notify(resumed, syscall.SIGCONT)
 	defer signal.Stop(resumed)
-	// The signal may reach another thread first, and this one must not run on.
-	if syscall.Kill(os.Getpid(), syscall.SIGSTOP) == nil {
-		<-resumed
+	if err := syscall.Kill(os.Getpid(), syscall.SIGSTOP); err != nil {
+		return
 	}
+	// The signal may reach another thread first, and this thread must not run on meanwhile.
+	<-resumed
 }

@@ -8,49 +8,64 @@ import (
 	"strings"
 )
 
-// A Tail follows a log or a trace as it grows. A copy goes on from the same place by itself.
+// A Tail follows a log or a trace as it grows. A copy of a Tail reads on independently from the same place.
 type Tail struct {
 	Host Host
 	Path string
-	// Final says that no more will be written, so that a last line without its end counts too.
+	// Final says that no more will be written, so that a last line without a newline counts too.
 	Final bool
 
 	offset int64
 }
 
-// Skip passes over all but the last so many bytes.
-func (t *Tail) Skip(but int64) {
-	if file, err := t.Host.Open(t.Path); err == nil {
-		size, _ := file.Seek(0, io.SeekEnd)
-		t.offset = max(t.offset, size-but)
-		_ = file.Close()
+// Skip passes over what has been written, except for the last keep bytes.
+func (t *Tail) Skip(keep int64) {
+	file, err := t.Host.Open(t.Path)
+	if err != nil {
+		return
 	}
+	defer file.Close()
+	size, _ := file.Seek(0, io.SeekEnd)
+	t.offset = max(t.offset, size-keep)
 }
 
-// Read visits the lines written since the last call, without waiting. A missing file has none,
-// and one that has shrunk is read from its start.
+// Read visits the lines written since the last call, without waiting. A missing file has no lines,
+// and a file that has shrunk is read from its start.
 func (t *Tail) Read(visit func(line string)) error {
 	file, err := t.Host.Open(t.Path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if size, err := file.Seek(0, io.SeekEnd); err != nil || size == t.offset {
+
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
 		return err
-	} else if size < t.offset {
+	}
+	if size == t.offset {
+		return nil
+	}
+	if size < t.offset {
 		t.offset = 0
 	}
 	if _, err := file.Seek(t.offset, io.SeekStart); err != nil {
 		return err
 	}
-	for lines := bufio.NewReader(file); ; {
-		line, err := lines.ReadString('\n')
-		if errors.Is(err, io.EOF) && (line == "" || !t.Final) {
-			return nil
-		} else if err != nil && !errors.Is(err, io.EOF) {
+	return t.readLines(bufio.NewReader(file), visit)
+}
+
+func (t *Tail) readLines(r *bufio.Reader, visit func(line string)) error {
+	for {
+		line, err := r.ReadString('\n')
+		atEnd := errors.Is(err, io.EOF)
+		if err != nil && !atEnd {
 			return err
+		}
+		if atEnd && (line == "" || !t.Final) {
+			return nil
 		}
 		t.offset += int64(len(line))
 		visit(strings.TrimSuffix(line, "\n"))

@@ -17,7 +17,8 @@ func LookPath(name string) (string, error) { return exec.LookPath(name) }
 // Run runs a tool on this machine to its end, in a directory unless that is empty, and returns all its output.
 func Run(ctx context.Context, dir, path string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Dir, cmd.WaitDelay = dir, time.Second
+	cmd.Dir = dir
+	cmd.WaitDelay = time.Second
 	out, err := cmd.CombinedOutput()
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -29,7 +30,8 @@ func Run(ctx context.Context, dir, path string, args ...string) (string, error) 
 func RunsWith(lastArg string) bool {
 	pids, _ := ps.Pids()
 	return slices.ContainsFunc(pids, func(pid int32) bool {
-		args, _ := (&ps.Process{Pid: pid}).CmdlineSlice()
+		p := &ps.Process{Pid: pid}
+		args, _ := p.CmdlineSlice()
 		if len(args) == 0 || args[len(args)-1] != lastArg {
 			return false
 		}
@@ -39,11 +41,14 @@ func RunsWith(lastArg string) bool {
 }
 
 // Become replaces this process with another program, or with this one again if the path is empty.
-func Become(path string, args []string) (err error) {
+func Become(path string, args []string) error {
 	if path == "" {
-		if path, err = os.Executable(); err != nil {
+		self, err := os.Executable()
+		if err != nil {
 			return err
 		}
+		path = self
 	}
-	return syscall.Exec(path, append([]string{path}, args...), os.Environ())
+	argv := append([]string{path}, args...)
+	return syscall.Exec(path, argv, os.Environ())
 }

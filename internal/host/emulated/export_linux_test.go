@@ -10,6 +10,6 @@ import (
 
 func RunDir(dir string) string { return runDir(dir) }
 
-func (n *Network) Leash() *os.File { return n.leash }
+func (n *Network) OwnerPipe() *os.File { return n.ownerPipe }
 
 func (n *Network) Supervisor() host.Process { return n.supervisor }

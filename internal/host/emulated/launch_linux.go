@@ -11,7 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -23,76 +23,104 @@ import (
 
 // The descriptors that a supervisor inherits.
 const (
-	lockFD   = 3 + iota // the run directory, locked for as long as it lives
-	reportFD            // takes the reason why it cannot start, and is closed once it has
-	leashFD             // ends when its owner does
+	lockFD   = 3 + iota // the run directory, which stays locked for as long as the supervisor lives
+	reportFD            // a pipe that the supervisor closes when it is ready, or writes to if it cannot start
+	ownerFD             // a pipe whose other end closes when the process that owns the network ends
 )
 
-// runDir admits only its owner, since whoever reaches the socket in it can start processes.
+// runDir holds the control socket. Only its owner may enter, since whoever reaches the socket can start processes.
 func runDir(dir string) string { return filepath.Join(dir, "run", "network") }
 
 // socketPath goes through an open run directory, since a socket's path may have only 108 bytes.
 func socketPath(run uintptr) string { return fmt.Sprintf("/proc/self/fd/%d/control", run) }
 
+// launch starts a supervisor, unless a detached one has the directory, to which it attaches.
 func launch(ctx context.Context, o Options) (*Network, error) {
-	if err := errors.Join(os.MkdirAll(runDir(o.Dir), 0o700), os.MkdirAll(filepath.Dir(logPath(o.Dir)), 0o700)); err != nil {
-		return nil, err
-	}
-	run, err := os.Open(runDir(o.Dir))
+	run, err := openRunDir(o.Dir)
 	if err != nil {
 		return nil, err
 	}
 	defer run.Close()
-	if err := run.Chmod(0o700); err != nil {
-		return nil, err
-	}
+
 	for {
-		if err := unix.Flock(int(run.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		err := unix.Flock(int(run.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		if err == nil {
 			return spawn(ctx, o, run)
-		} else if !errors.Is(err, unix.EWOULDBLOCK) {
+		}
+		if !errors.Is(err, unix.EWOULDBLOCK) {
 			return nil, fmt.Errorf("lock %s: %w", run.Name(), err)
 		}
-		if n, err := Attach(ctx, o.Dir); !errors.Is(err, ErrNotRunning) {
+
+		n, err := Attach(ctx, o.Dir)
+		if !errors.Is(err, ErrNotRunning) {
 			return n, err
 		}
-		if !wait.For(ctx, 10*time.Millisecond) { // a supervisor is starting or ending
+		// The supervisor that holds the lock does not answer, so it is starting or ending.
+		if !wait.For(ctx, 10*time.Millisecond) {
 			return nil, fmt.Errorf("wait for the other network in %s: %w", o.Dir, context.Cause(ctx))
 		}
 	}
 }
 
+// openRunDir creates the directories that a supervisor needs, and opens the run directory.
+func openRunDir(dir string) (*os.File, error) {
+	if err := os.MkdirAll(runDir(dir), 0o700); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Dir(logPath(dir)), 0o700); err != nil {
+		return nil, err
+	}
+	run, err := os.Open(runDir(dir))
+	if err != nil {
+		return nil, err
+	}
+	if err := run.Chmod(0o700); err != nil {
+		_ = run.Close()
+		return nil, err
+	}
+	return run, nil
+}
+
+// spawn starts a supervisor, which inherits the lock on the run directory, and connects to it.
 func spawn(ctx context.Context, o Options, run *os.File) (*Network, error) {
-	report, reporting, err := os.Pipe()
+	reportReader, reportWriter, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	defer report.Close()
-	leashed, leash, err := os.Pipe()
+	defer reportReader.Close()
+	ownerReader, ownerWriter, err := os.Pipe()
 	if err != nil {
-		return nil, errors.Join(err, reporting.Close())
-	}
-	supervisor, err := execSupervisor(o, run, reporting, leashed)
-	_, _ = reporting.Close(), leashed.Close()
-	if err != nil {
-		_ = leash.Close()
+		_ = reportWriter.Close()
 		return nil, err
 	}
-	n, err := awaitSupervisor(ctx, o.Dir, report)
+
+	supervisor, err := execSupervisor(o, []*os.File{run, reportWriter, ownerReader})
+	// The supervisor has its own copies of these two ends.
+	_ = reportWriter.Close()
+	_ = ownerReader.Close()
 	if err != nil {
-		_ = leash.Close()
+		_ = ownerWriter.Close()
+		return nil, err
+	}
+
+	n, err := awaitSupervisor(ctx, o.Dir, reportReader)
+	if err != nil {
+		_ = ownerWriter.Close()
 		_ = host.Kill(context.WithoutCancel(ctx), supervisor)
 		return nil, err
 	}
-	n.supervisor, n.leash = supervisor, leash
+	n.supervisor = supervisor
+	n.ownerPipe = ownerWriter
 	return n, nil
 }
 
-func execSupervisor(o Options, inherited ...*os.File) (host.Process, error) {
+// execSupervisor runs this binary in a new user namespace, where it may make network namespaces without being root.
+func execSupervisor(o Options, inherited []*os.File) (host.Process, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, fmt.Errorf("find this program: %w", err)
 	}
-	options, err := json.Marshal(o.Settings)
+	settings, err := json.Marshal(o.Settings)
 	if err != nil {
 		return nil, err
 	}
@@ -101,29 +129,35 @@ func execSupervisor(o Options, inherited ...*os.File) (host.Process, error) {
 		return nil, err
 	}
 	defer log.Close()
-	cmd := exec.Command(self, Command, string(options), fmt.Sprint(o.Detach), o.Dir)
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = log, log, inherited
+
+	cmd := exec.Command(self, Command, string(settings), strconv.FormatBool(o.Detach), o.Dir)
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.ExtraFiles = inherited
 	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Setsid:      true, // out of reach of the terminal's Ctrl-C
+		Setsid:      true, // A session of its own keeps the terminal's Ctrl-C away.
 		Cloneflags:  unix.CLONE_NEWUSER,
 		UidMappings: []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}},
 		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_RAW},
 	}
 	if err := cmd.Start(); err != nil {
-		return nil, refusedNamespace("user", err)
+		return nil, namespaceRefused("user", err)
 	}
 	return host.Child(cmd), nil
 }
 
 func awaitSupervisor(ctx context.Context, dir string, report *os.File) (*Network, error) {
-	defer context.AfterFunc(ctx, func() { _ = report.Close() })()
+	stop := context.AfterFunc(ctx, func() { _ = report.Close() })
+	defer stop()
 	reason, err := io.ReadAll(report)
 	if err != nil {
 		return nil, fmt.Errorf("start the emulated network: %w", errors.Join(context.Cause(ctx), err))
-	} else if len(reason) > 0 {
+	}
+	if len(reason) > 0 {
 		return nil, errors.New(string(reason))
 	}
+
 	n, err := dial(ctx, dir)
 	if errors.Is(err, ErrNotRunning) {
 		return nil, fmt.Errorf("the emulated network ended as it started; see %s", logPath(dir))
@@ -131,45 +165,33 @@ func awaitSupervisor(ctx context.Context, dir string, report *os.File) (*Network
 	return n, err
 }
 
+// dial connects to the supervisor in a directory, or returns ErrNotRunning.
 func dial(ctx context.Context, dir string) (*Network, error) {
-	var conn net.Conn
-	run, err := os.Open(runDir(dir))
-	if err == nil {
-		defer run.Close()
-		conn, err = new(net.Dialer).DialContext(ctx, "unix", socketPath(run.Fd()))
-	}
+	conn, err := dialControlSocket(ctx, dir)
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ECONNREFUSED) {
 		return nil, ErrNotRunning
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("reach the emulated network in %s: %w", dir, err)
 	}
-	n := &Network{client: rpc.NewClient(conn), about: greeting{Options: Options{Dir: dir}}}
-	if n.about, err = call[greeting](ctx, n, "Greet", none{}); err != nil {
+
+	n := &Network{client: rpc.NewClient(conn)}
+	n.about.Options.Dir = dir // A failed greeting names the log in this directory.
+	about, err := call[greeting](ctx, n, "Greet", none{})
+	if err != nil {
 		_ = n.client.Close()
 		return nil, err
 	}
-	n.supervisor, err = new(host.Loopback).Find(n.about.Supervisor, "")
+	n.about = about
+	n.supervisor, err = new(host.Loopback).Find(about.Supervisor, "")
 	return n, err
 }
 
-// refusedNamespace adds the likeliest remedy to the kernel's refusal.
-func refusedNamespace(kind string, err error) error {
-	remedy := "a container must allow them, as Docker does with --security-opt seccomp=unconfined"
-	for _, knob := range []struct{ name, closed, open string }{
-		{"kernel.apparmor_restrict_unprivileged_userns", "1", "0"},
-		{"kernel.unprivileged_userns_clone", "0", "1"},
-		{"user.max_user_namespaces", "0", "15000"},
-	} {
-		if value, _ := readSysctl(knob.name); value == knob.closed {
-			remedy = fmt.Sprintf("allow them with `sudo sysctl %s=%s`", knob.name, knob.open)
-		}
+func dialControlSocket(ctx context.Context, dir string) (net.Conn, error) {
+	run, err := os.Open(runDir(dir))
+	if err != nil {
+		return nil, err
 	}
-	return fmt.Errorf("an emulated network needs %s namespaces, and cannot make one (%w); %s", kind, err, remedy)
-}
-
-func sysctlPath(name string) string { return "/proc/sys/" + strings.ReplaceAll(name, ".", "/") }
-
-func readSysctl(name string) (string, error) {
-	value, err := os.ReadFile(sysctlPath(name))
-	return strings.Join(strings.Fields(string(value)), " "), err
+	defer run.Close()
+	return new(net.Dialer).DialContext(ctx, "unix", socketPath(run.Fd()))
 }

@@ -7,52 +7,56 @@ import (
 )
 
 const (
-	everyone = 0 // as an end of a cut
-
-	linkBacklog = 250 * time.Millisecond // a link drops what would wait longer for its bandwidth
-	maxQueued   = 256 << 20              // bytes of all packets under way
-	smallFrame  = 512
-	frameSize   = 9216
+	// linkBacklog is the longest that a packet waits for a link's bandwidth. The link drops what would wait longer.
+	linkBacklog = 250 * time.Millisecond
+	// maxQueuedBytes bounds the memory of all packets under way.
+	maxQueuedBytes = 256 << 20
 )
 
-// A slot is the last byte of a host's address. Those above MaxHosts are the probes'.
+// A slot is the last byte of a host's address. The slots above MaxHosts belong to the probe hosts,
+// between which the network measures itself.
 type slot = uint8
 
-// links decides the fate of packets. It has no I/O, and its times count from the start of the network.
+// everyone is the slot that stands for all hosts at one end of a cut.
+const everyone slot = 0
+
+// links decides whether each packet arrives, and when.
+// It has no I/O, and its times count from the start of the network.
 type links struct {
-	Settings
-	chance *rand.Rand
-	ports  [256]port
-	cut    [256][256]bool
-	last   [256][256]time.Duration // when the latest packet of each link arrives
-	counts Stats
+	settings Settings
+	random   *rand.Rand
+	ports    [256]switchPort
+	counts   Stats
+
+	// These two are indexed by the sender's slot, and then by the receiver's.
+	cut         [256][256]bool
+	lastArrival [256][256]time.Duration
 
 	queue  queue
-	serial uint64
-	queued int
-	spare  map[int][]*packet // by capacity
+	serial uint64 // of the latest packet
+	pool   packetPool
 }
 
-// A port is a host's place at the switch.
-type port struct {
-	link               int32 // the index of its interface in the hub; 0 if there is no such host
-	zone               string
-	loss               float64
-	sending, receiving time.Duration // until when its bandwidth is used up
-}
+// A switchPort is a host's place at the switch.
+type switchPort struct {
+	ifindex int32 // of the host's interface in the hub; 0 if there is no such host
+	zone    string
+	loss    float64
 
-type packet struct {
-	frame    []byte
-	to       slot
-	due      time.Duration
-	serial   uint64
-	admitted bool // it has had its turn at the receiver's bandwidth
+	// The host's bandwidth in each direction is used up until these times.
+	sendingUntil   time.Duration
+	receivingUntil time.Duration
 }
 
 func newLinks(s Settings) *links {
-	return &links{Settings: s, chance: rand.New(rand.NewPCG(uint64(s.Seed), 0)), spare: map[int][]*packet{}}
+	return &links{
+		settings: s,
+		random:   rand.New(rand.NewPCG(uint64(s.Seed), 0)),
+		pool:     packetPool{spare: map[int][]*packet{}},
+	}
 }
 
+// heal undoes every cut, and the loss of every single host.
 func (l *links) heal() {
 	clear(l.cut[:])
 	for i := range l.ports {
@@ -60,6 +64,34 @@ func (l *links) heal() {
 	}
 }
 
+// enter queues a copy of a frame that a host sent at some time, unless the frame is lost.
+func (l *links) enter(from, to slot, frame []byte, sent time.Duration) {
+	sender := &l.ports[from]
+	if l.ports[to].ifindex == 0 || l.loses(from, to) {
+		l.counts.Lost++
+		return
+	}
+	if _, ok := l.useBandwidth(&sender.sendingUntil, sent, len(frame)); !ok {
+		l.counts.Lost++
+		return
+	}
+	if l.pool.bytesInUse >= maxQueuedBytes {
+		l.counts.Dropped++
+		return
+	}
+
+	departure := max(sent, sender.sendingUntil)
+	due := departure + l.roundTrip(from, to)/2
+	due = max(due, l.lastArrival[from][to]) // Jitter must not reorder the packets of a link.
+	l.lastArrival[from][to] = due
+
+	l.serial++
+	p := l.pool.get(len(frame))
+	*p = packet{frame: append(p.frame[:0], frame...), to: to, due: due, serial: l.serial}
+	heap.Push(&l.queue, p)
+}
+
+// loses decides whether a cut or chance takes a packet. No fault touches the probe hosts.
 func (l *links) loses(from, to slot) bool {
 	if from > MaxHosts {
 		return false
@@ -67,112 +99,66 @@ func (l *links) loses(from, to slot) bool {
 	if l.cut[from][to] || l.cut[from][everyone] || l.cut[everyone][to] || l.cut[everyone][everyone] {
 		return true
 	}
-	kept := (1 - l.Loss) * (1 - l.ports[from].loss) * (1 - l.ports[to].loss)
-	return kept < 1 && l.chance.Float64() >= kept
+	shareKept := (1 - l.settings.Loss) * (1 - l.ports[from].loss) * (1 - l.ports[to].loss)
+	return shareKept < 1 && l.random.Float64() >= shareKept
 }
 
-// occupy gives a frame its turn on a line, and returns when that starts.
-func (l *links) occupy(busy *time.Duration, at time.Duration, size int) (start time.Duration, ok bool) {
-	if l.Bandwidth == 0 {
+// roundTrip returns the round trip between two hosts, with a fresh draw of jitter.
+func (l *links) roundTrip(from, to slot) time.Duration {
+	rtt := l.settings.RTT
+	if l.ports[from].zone == l.ports[to].zone {
+		rtt = l.settings.LocalRTT
+	}
+	if l.settings.Jitter > 0 {
+		rtt += time.Duration(l.random.Int64N(int64(l.settings.Jitter)))
+	}
+	return rtt
+}
+
+// useBandwidth gives a frame its turn in one direction of a port, and returns when that turn starts.
+// It fails if the frame would have to wait too long.
+func (l *links) useBandwidth(busyUntil *time.Duration, at time.Duration, size int) (time.Duration, bool) {
+	if l.settings.Bandwidth == 0 {
 		return at, true
 	}
-	if start = max(at, *busy); start-at > linkBacklog {
+	start := max(at, *busyUntil)
+	if start-at > linkBacklog {
 		return 0, false
 	}
-	*busy = start + time.Duration(int64(size)*8*int64(time.Second)/l.Bandwidth)
+	bits := int64(size) * 8
+	*busyUntil = start + time.Duration(bits*int64(time.Second)/l.settings.Bandwidth)
 	return start, true
 }
 
-// enter takes a copy of a frame that a host sent at some time.
-func (l *links) enter(from, to slot, frame []byte, at time.Duration) {
-	source, target := &l.ports[from], &l.ports[to]
-	if target.link == 0 || l.loses(from, to) {
-		l.counts.Lost++
-		return
-	}
-	if _, ok := l.occupy(&source.sending, at, len(frame)); !ok {
-		l.counts.Lost++
-		return
-	}
-	if l.queued >= maxQueued {
-		l.counts.Dropped++
-		return
-	}
-	rtt := l.RTT
-	if source.zone == target.zone {
-		rtt = l.LocalRTT
-	}
-	if l.Jitter > 0 {
-		rtt += time.Duration(l.chance.Int64N(int64(l.Jitter)))
-	}
-	due := max(max(at, source.sending)+rtt/2, l.last[from][to]) // jitter never reorders a link
-	l.last[from][to] = due
-	l.serial++
-	p := l.allocate(len(frame))
-	*p = packet{frame: append(p.frame[:0], frame...), to: to, due: due, serial: l.serial}
-	heap.Push(&l.queue, p)
-}
-
-// leave returns the next packet that is due, or nil. The caller hands it back to recycle.
+// leave returns the next packet that is due, or nil. The caller puts it back into the pool.
 func (l *links) leave(now time.Duration) *packet {
 	for len(l.queue) > 0 && l.queue[0].due <= now {
 		p := heap.Pop(&l.queue).(*packet)
-		if p.admitted || l.Bandwidth == 0 {
+		if p.admitted || l.settings.Bandwidth == 0 {
 			return p
 		}
-		// The receiver's turn is taken only on arrival, or a packet from afar would hold up nearer ones.
-		if p.due, p.admitted = l.occupy(&l.ports[p.to].receiving, p.due, len(p.frame)); p.admitted {
-			heap.Push(&l.queue, p)
-		} else {
+
+		// A packet takes its turn at the receiver only on arrival. If it took the turn when it was sent,
+		// a packet from afar would hold up nearer ones.
+		turn, ok := l.useBandwidth(&l.ports[p.to].receivingUntil, p.due, len(p.frame))
+		if !ok {
 			l.counts.Lost++
-			l.recycle(p)
+			l.pool.put(p)
+			continue
 		}
+		p.due = turn
+		p.admitted = true
+		heap.Push(&l.queue, p)
 	}
 	return nil
 }
 
-func (l *links) delivered(p *packet, at time.Duration) {
+func (l *links) countDelivery(p *packet, at time.Duration) {
+	lateness := at - p.due
 	l.counts.Packets++
 	l.counts.Bytes += int64(len(p.frame))
-	l.counts.Lateness += at - p.due
-	if at-p.due > max(time.Millisecond, l.RTT/10) {
+	l.counts.Lateness += lateness
+	if lateness > max(time.Millisecond, l.settings.RTT/10) {
 		l.counts.Late++
 	}
-}
-
-func (l *links) allocate(size int) *packet {
-	room := smallFrame
-	if size > room {
-		room = frameSize
-	}
-	l.queued += room
-	spare := l.spare[room]
-	if len(spare) == 0 {
-		return &packet{frame: make([]byte, room)}
-	}
-	l.spare[room] = spare[:len(spare)-1]
-	return spare[len(spare)-1]
-}
-
-func (l *links) recycle(p *packet) {
-	room := cap(p.frame)
-	l.queued -= room
-	l.spare[room] = append(l.spare[room], p)
-}
-
-// A queue is a heap of packets by when they are due, and then by when they were sent.
-type queue []*packet
-
-func (q queue) Len() int      { return len(q) }
-func (q queue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
-func (q *queue) Push(p any)   { *q = append(*q, p.(*packet)) }
-
-func (q queue) Less(i, j int) bool {
-	return q[i].due < q[j].due || q[i].due == q[j].due && q[i].serial < q[j].serial
-}
-
-func (q *queue) Pop() any {
-	p := (*q)[len(*q)-1]
-	*q = (*q)[:len(*q)-1]
-	return p
 }

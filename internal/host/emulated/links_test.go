@@ -6,35 +6,48 @@ import (
 	"time"
 )
 
-// threeHosts has 1 and 2 in one zone, and 3 in another.
+// threeHosts has hosts 1 and 2 in one zone, and host 3 in another.
 func threeHosts(s Settings) *links {
 	l := newLinks(s)
-	l.ports[1], l.ports[2], l.ports[3] = port{link: 1, zone: "a"}, port{link: 2, zone: "a"}, port{link: 3, zone: "b"}
+	l.ports[1] = switchPort{ifindex: 1, zone: "a"}
+	l.ports[2] = switchPort{ifindex: 2, zone: "a"}
+	l.ports[3] = switchPort{ifindex: 3, zone: "b"}
 	return l
 }
 
 // arrivals sends frames of 1,000 bytes at one moment, and returns when each that is not lost arrives.
-func arrivals(l *links, from, to slot, count int) (times []time.Duration) {
+func arrivals(l *links, from, to slot, count int) []time.Duration {
 	for range count {
 		l.enter(from, to, make([]byte, 1000), 0)
 	}
+	var times []time.Duration
 	for p := l.leave(time.Hour); p != nil; p = l.leave(time.Hour) {
 		times = append(times, p.due)
-		l.recycle(p)
+		l.pool.put(p)
 	}
 	return times
 }
 
-func TestDelayFollowsTheZonesAndTheBandwidth(t *testing.T) {
-	const ms = time.Millisecond
+const ms = time.Millisecond
+
+func TestDelayFollowsTheZones(t *testing.T) {
 	s := Settings{LocalRTT: 2 * ms, RTT: 30 * ms}
-	if near, far := arrivals(threeHosts(s), 1, 2, 1), arrivals(threeHosts(s), 1, 3, 1); near[0] != ms || far[0] != 15*ms {
+	near := arrivals(threeHosts(s), 1, 2, 1)
+	far := arrivals(threeHosts(s), 1, 3, 1)
+	if near[0] != ms || far[0] != 15*ms {
 		t.Errorf("within a zone it takes %v, and between zones %v", near, far)
 	}
-	s.Bandwidth = 8e6 // a frame a millisecond
-	l := threeHosts(s)
-	if got := arrivals(l, 1, 3, 300); !slices.Equal(got[:3], []time.Duration{16 * ms, 17 * ms, 18 * ms}) || len(got) != 251 || l.counts.Lost != 49 {
-		t.Errorf("%d frames arrive, the first at %v, and %d find the link full", len(got), got[:3], l.counts.Lost)
+}
+
+func TestBandwidthSpacesFramesOutAndAFullLinkLosesThem(t *testing.T) {
+	const framePerMillisecond = 8e6
+	l := threeHosts(Settings{LocalRTT: 2 * ms, RTT: 30 * ms, Bandwidth: framePerMillisecond})
+	got := arrivals(l, 1, 3, 300)
+	if !slices.Equal(got[:3], []time.Duration{16 * ms, 17 * ms, 18 * ms}) {
+		t.Errorf("the first frames arrive at %v", got[:3])
+	}
+	if len(got) != 251 || l.counts.Lost != 49 {
+		t.Errorf("%d frames arrive, and %d find the link full", len(got), l.counts.Lost)
 	}
 }
 
@@ -44,7 +57,8 @@ func TestJitterNeverReordersALink(t *testing.T) {
 		l.enter(1, 3, []byte{byte(i)}, time.Duration(i)*100*time.Microsecond)
 	}
 	for i := range 200 {
-		if p := l.leave(time.Hour); p.frame[0] != byte(i) {
+		p := l.leave(time.Hour)
+		if p.frame[0] != byte(i) {
 			t.Fatalf("frame %d arrives in place %d", p.frame[0], i)
 		}
 	}
@@ -52,24 +66,40 @@ func TestJitterNeverReordersALink(t *testing.T) {
 
 func TestCutsAndLossesTouchOnlyTheirLinksUntilHealed(t *testing.T) {
 	l := threeHosts(Settings{})
-	l.cut[1][2], l.ports[3].loss = true, 0.25
-	if cut, back, lossy := arrivals(l, 1, 2, 100), arrivals(l, 2, 1, 100), arrivals(l, 1, 3, 1000); len(cut) > 0 || len(back) != 100 || len(lossy)/100 != 7 {
-		t.Errorf("%d cross the cut, %d of 100 come back, and %d of 1000 survive the loss", len(cut), len(back), len(lossy))
+	l.cut[1][2] = true
+	l.ports[3].loss = 0.25
+
+	across := len(arrivals(l, 1, 2, 100))
+	back := len(arrivals(l, 2, 1, 100))
+	if across > 0 || back != 100 {
+		t.Errorf("of 100 frames, %d cross the cut, and %d pass in the other direction", across, back)
 	}
-	if l.heal(); len(arrivals(l, 1, 2, 100))+len(arrivals(l, 1, 3, 100)) != 200 || l.counts.Dropped > 0 {
-		t.Errorf("after healing, the counts are %+v", l.counts)
+	survivors := len(arrivals(l, 1, 3, 1000))
+	if survivors < 700 || survivors >= 800 {
+		t.Errorf("%d of 1000 frames survive the loss", survivors)
+	}
+
+	l.heal()
+	arrived := len(arrivals(l, 1, 2, 100)) + len(arrivals(l, 1, 3, 100))
+	if arrived != 200 || l.counts.Dropped > 0 {
+		t.Errorf("after healing, %d of 200 frames arrive, and the counts are %+v", arrived, l.counts)
 	}
 }
 
 func TestOnlyASwitchThatHeldPacketsUpIsTheBottleneck(t *testing.T) {
-	for stats, want := range map[Stats]bool{
-		{Elapsed: 100, SwitchCPU: 40, Packets: 1000, Late: 90, Lost: 500}: false,
-		{Elapsed: 100, Packets: 1000, Dropped: 1}:                         true,
-		{Elapsed: 100, SwitchCPU: 60}:                                     true,
-		{Elapsed: 100, Packets: 1000, Late: 110}:                          true,
-	} {
-		if why := stats.Bottleneck(); (why != "") != want {
-			t.Errorf("%+v: %q", stats, why)
+	keptUp := Stats{Elapsed: 100, SwitchCPU: 40, Packets: 1000, Late: 90, Lost: 500}
+	if why := keptUp.Bottleneck(); why != "" {
+		t.Errorf("%+v: %s", keptUp, why)
+	}
+
+	bottlenecks := []Stats{
+		{Elapsed: 100, Packets: 1000, Dropped: 1},
+		{Elapsed: 100, SwitchCPU: 60},
+		{Elapsed: 100, Packets: 1000, Late: 110},
+	}
+	for _, stats := range bottlenecks {
+		if stats.Bottleneck() == "" {
+			t.Errorf("%+v is not a bottleneck", stats)
 		}
 	}
 }

@@ -12,73 +12,108 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// addProbes makes up to three: the second is in the first one's zone, and the third is not.
-func (s *supervisor) addProbes(count int) error {
+const (
+	fsyncSamples     = 40
+	roundTripSamples = 100
+
+	// Sampling ends early once it has minSamples and has taken samplingTime.
+	minSamples   = 3
+	samplingTime = 250 * time.Millisecond
+)
+
+// addProbeHosts makes sure that there are so many probe hosts, of at most three.
+// The second is in the first one's zone, and the third is not.
+func (s *supervisor) addProbeHosts(count int) error {
+	zones := [...]string{"0", "0", "1"}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i := len(s.probes); i < count; i++ {
-		m, err := s.newMachine(&seat{Slot: slot(MaxHosts + 1 + i)}, fmt.Sprint(i/2))
+	for i := len(s.probeHosts); i < count; i++ {
+		m, err := s.newMachine(&hostEntry{Slot: slot(MaxHosts + 1 + i)}, zones[i])
 		if err != nil {
 			return err
 		}
-		s.probes = append(s.probes, m)
+		s.probeHosts = append(s.probeHosts, m)
 	}
 	return nil
 }
 
-// calibrate tries all that a host needs on a probe, and takes the machine's own fsync off the one asked.
+// calibrate sets the delay of fsyncs, and records the TCP settings. It works on a probe host,
+// and so also shows at the start whether this machine has all that a host needs.
 func (s *supervisor) calibrate() error {
-	if err := s.addProbes(1); err != nil {
+	if err := s.addProbeHosts(1); err != nil {
 		return err
 	}
-	o, count := s.about.Options, 1
-	if o.Fsync > 0 {
-		count = 40
-	}
-	times, err := s.probes[0].timeFsyncs(o.Dir, count)
-	if errors.Is(err, unix.ENOSYS) {
-		return noNotifications(err)
-	} else if err != nil {
+	probe := s.probeHosts[0]
+	if err := s.calibrateFsync(probe); err != nil {
 		return err
-	}
-	// The lower quartile, since a busy moment now must not shorten every fsync to come.
-	s.storage.hold.Store(int64(o.Fsync - times[len(times)/4]))
-	if o.Fsync > 0 { // waking from the hold takes time too, and a disk that has been idle is slower
-		if times, err = s.probes[0].timeFsyncs(o.Dir, count); err != nil {
-			return err
-		}
-		s.storage.hold.Add(-int64(min(max(times[len(times)/4]-o.Fsync, 0), o.Fsync/10)))
 	}
 
-	s.about.Sysctls = map[string]string{}
-	return s.probes[0].space.do(func() (err error) {
-		for name := range tcpSysctls(o.Settings) {
-			if s.about.Sysctls[name], err = readSysctl(name); err != nil {
-				break
-			}
-		}
-		return err
+	sysctls, err := inNamespace(probe.space, func() (map[string]string, error) {
+		return readTCPSysctls(s.about.Options.Settings)
 	})
+	s.about.Sysctls = sysctls
+	return err
 }
 
-func (s *supervisor) Measure(_ none, m *Measured) error {
-	if err := s.addProbes(3); err != nil {
+// calibrateFsync sets the delay to the fsync that was asked for, less the machine's own.
+// It goes by lower quartiles, since a busy moment now must not shorten every fsync to come.
+func (s *supervisor) calibrateFsync(probe *machine) error {
+	o := s.about.Options
+	count := fsyncSamples
+	if o.Fsync == 0 {
+		count = 1 // One call is enough to show that the filter works.
+	}
+	undelayed, err := probe.timeFsyncs(o.Dir, count)
+	if errors.Is(err, unix.ENOSYS) {
+		return seccompUnavailable(err)
+	}
+	if err != nil {
 		return err
 	}
-	o, first := s.about.Options, s.probes[0]
-	local, err1 := first.timeRoundTrips(s.probes[1], o.LocalRTT+o.Jitter)
-	far, err2 := first.timeRoundTrips(s.probes[2], o.RTT+o.Jitter)
-	fsyncs, err3 := first.timeFsyncs(o.Dir, 40)
-	if err := errors.Join(err1, err2, err3); err != nil {
+	s.fsyncs.delay.Store(int64(o.Fsync - lowerQuartile(undelayed)))
+	if o.Fsync == 0 {
+		return nil
+	}
+
+	// Waking from the delay takes time too, and a disk that has been idle is slower.
+	// That excess is taken off as well, up to a tenth of the fsync.
+	delayed, err := probe.timeFsyncs(o.Dir, count)
+	if err != nil {
+		return err
+	}
+	excess := max(lowerQuartile(delayed)-o.Fsync, 0)
+	s.fsyncs.delay.Add(-int64(min(excess, o.Fsync/10)))
+	return nil
+}
+
+func (s *supervisor) Measure(_ none, measured *Measured) error {
+	if err := s.addProbeHosts(3); err != nil {
+		return err
+	}
+	o := s.about.Options
+	probe, sameZone, otherZone := s.probeHosts[0], s.probeHosts[1], s.probeHosts[2]
+
+	near, nearErr := probe.timeRoundTrips(sameZone, o.LocalRTT+o.Jitter)
+	far, farErr := probe.timeRoundTrips(otherZone, o.RTT+o.Jitter)
+	fsyncs, fsyncErr := probe.timeFsyncs(o.Dir, fsyncSamples)
+	if err := errors.Join(nearErr, farErr, fsyncErr); err != nil {
 		return fmt.Errorf("measure the emulated network: %w", err)
 	}
-	*m = Measured{LocalRTT: local[len(local)/2], RTT: far[len(far)/2], Fsync: fsyncs[len(fsyncs)/2]}
+	*measured = Measured{LocalRTT: median(near), RTT: median(far), Fsync: median(fsyncs)}
 	return nil
 }
 
-// sample returns the sorted times of count calls, or of as few as 3 if they are slow.
-func sample(count int, f func() error) (times []time.Duration, _ error) {
-	for began := time.Now(); len(times) < count && (len(times) < 3 || time.Since(began) < 250*time.Millisecond); {
+func median(sorted []time.Duration) time.Duration        { return sorted[len(sorted)/2] }
+func lowerQuartile(sorted []time.Duration) time.Duration { return sorted[len(sorted)/4] }
+
+// sample returns the sorted times of count calls of f, or of fewer if they are slow.
+func sample(count int, f func() error) ([]time.Duration, error) {
+	var times []time.Duration
+	began := time.Now()
+	for len(times) < count {
+		if len(times) >= minSamples && time.Since(began) >= samplingTime {
+			break
+		}
 		start := time.Now()
 		if err := f(); err != nil {
 			return nil, err
@@ -89,8 +124,8 @@ func sample(count int, f func() error) (times []time.Duration, _ error) {
 	return times, nil
 }
 
-// timeFsyncs appends and syncs as a log does, on the filtered thread.
-func (m *machine) timeFsyncs(dir string, count int) (times []time.Duration, _ error) {
+// timeFsyncs appends and syncs as a log does, on the thread that has the host's filter.
+func (m *machine) timeFsyncs(dir string, count int) ([]time.Duration, error) {
 	file, err := os.CreateTemp(runDir(dir), "fsync-")
 	if err != nil {
 		return nil, err
@@ -99,49 +134,58 @@ func (m *machine) timeFsyncs(dir string, count int) (times []time.Duration, _ er
 	if err := os.Remove(file.Name()); err != nil {
 		return nil, err
 	}
+
 	record := make([]byte, 512)
-	err = m.space.do(func() (err error) {
-		times, err = sample(count, func() error {
-			if _, err := file.Write(record); err != nil {
-				return err
-			}
-			return file.Sync()
-		})
-		return err
-	})
-	return times, err
+	appendAndSync := func() error {
+		if _, err := file.Write(record); err != nil {
+			return err
+		}
+		return file.Sync()
+	}
+	return inNamespace(m.space, func() ([]time.Duration, error) { return sample(count, appendAndSync) })
 }
 
+// timeRoundTrips sends datagrams of one byte to a peer, which sends them back.
 func (m *machine) timeRoundTrips(peer *machine, expected time.Duration) ([]time.Duration, error) {
 	var echoing sync.WaitGroup
-	defer echoing.Wait()
-	var ends [2]*net.UDPConn
-	for i, end := range []*machine{m, peer} {
-		err := end.space.do(func() (err error) {
-			ends[i], err = net.ListenUDP("udp4", &net.UDPAddr{IP: end.addr.AsSlice()})
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-		defer ends[i].Close()
+	defer echoing.Wait() // This runs last, when closing the server has ended the echo.
+	client, err := m.listenUDP()
+	if err != nil {
+		return nil, err
 	}
-	echoing.Go(func() {
-		for ping := make([]byte, 1); ; {
-			_, from, err := ends[1].ReadFromUDPAddrPort(ping)
-			if err != nil {
-				return
-			}
-			_, _ = ends[1].WriteToUDPAddrPort(ping, from)
-		}
-	})
+	defer client.Close()
+	server, err := peer.listenUDP()
+	if err != nil {
+		return nil, err
+	}
+	defer server.Close()
+	echoing.Go(func() { echo(server) })
+
 	ping := make([]byte, 1)
-	return sample(100, func() error {
-		_ = ends[0].SetDeadline(time.Now().Add(expected + 10*time.Second))
-		if _, err := ends[0].WriteTo(ping, ends[1].LocalAddr()); err != nil {
+	return sample(roundTripSamples, func() error {
+		_ = client.SetDeadline(time.Now().Add(expected + 10*time.Second))
+		if _, err := client.WriteTo(ping, server.LocalAddr()); err != nil {
 			return err
 		}
-		_, err := ends[0].Read(ping)
+		_, err := client.Read(ping)
 		return err
 	})
+}
+
+func (m *machine) listenUDP() (*net.UDPConn, error) {
+	return inNamespace(m.space, func() (*net.UDPConn, error) {
+		return net.ListenUDP("udp4", &net.UDPAddr{IP: m.addr.AsSlice()})
+	})
+}
+
+// echo answers each datagram until the connection is closed.
+func echo(conn *net.UDPConn) {
+	ping := make([]byte, 1)
+	for {
+		_, from, err := conn.ReadFromUDPAddrPort(ping)
+		if err != nil {
+			return
+		}
+		_, _ = conn.WriteToUDPAddrPort(ping, from)
+	}
 }

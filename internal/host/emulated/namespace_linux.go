@@ -1,22 +1,20 @@
 package emulated
 
 import (
-	"cmp"
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"runtime"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 )
 
-// mtu is that of jumbo frames, as within a cloud's network.
+// mtu is the size of jumbo frames, as within a cloud's network.
 const mtu = 9000
 
-// A namespace is a network namespace, and the one thread that is in it. No thread could come back
-// from one, since the supervisor has no rights over the machine's own.
+// A namespace is a network namespace, and the one thread that is in it. The thread stays there for good:
+// the supervisor has no rights over the machine's own namespace, so no thread could go back.
 type namespace struct {
 	tid  int
 	jobs chan func()
@@ -30,101 +28,116 @@ func newNamespace() (*namespace, error) {
 			job()
 		}
 	}()
-	err := n.do(func() error {
-		n.tid = unix.Gettid()
-		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
-			return refusedNamespace("network", err)
-		}
-		// What this thread starts gets none of the supervisor's capabilities.
-		return unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
-	})
-	if err != nil {
+
+	if err := n.do(n.unshare); err != nil {
 		close(n.jobs)
+		return nil, err
 	}
-	return n, err
+	return n, nil
 }
 
-// do runs f inside. Sockets that it makes stay there, whichever thread uses them.
+// unshare moves the calling thread into a new network namespace.
+func (n *namespace) unshare() error {
+	n.tid = unix.Gettid()
+	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+		return namespaceRefused("network", err)
+	}
+	// The processes that this thread starts must get none of the supervisor's capabilities.
+	return unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
+}
+
+// do runs f on the namespace's thread. Sockets that f makes stay in the namespace, whichever thread uses them.
 func (n *namespace) do(f func() error) error {
 	done := make(chan error, 1)
 	n.jobs <- func() { done <- f() }
 	return <-done
 }
 
+// inNamespace is do for a function that has a result.
+func inNamespace[T any](n *namespace, f func() (T, error)) (T, error) {
+	var result T
+	err := n.do(func() error {
+		var err error
+		result, err = f()
+		return err
+	})
+	return result, err
+}
+
 // connect gives the namespace its address, on a veth pair whose other end lies in the hub.
-// It returns that end's index.
-func (n *namespace) connect(hub *namespace, addr netip.Addr) (index int, _ error) {
-	attrs := netlink.NewLinkAttrs()
-	attrs.Name, attrs.MTU = "eth0", mtu
-	attrs.GSOMaxSegs = 1 // the switch sees, and loses, packets as a wire would
-	// Without ARP a frame is addressed to its sender, so with one address for all it needs no rewriting.
-	attrs.HardwareAddr = net.HardwareAddr{2, 0, 0, 0, 0, 1}
-	eth := netlink.NewVeth(attrs)
-	eth.PeerName, eth.PeerNamespace = fmt.Sprint("host", n.tid), netlink.NsPid(hub.tid)
+// It returns the interface index of that end.
+func (n *namespace) connect(hub *namespace, addr netip.Addr) (int, error) {
+	eth := n.vethTo(hub)
 	if err := n.do(func() error { return netlink.LinkAdd(eth) }); err != nil {
 		return 0, fmt.Errorf("%w; if the kernel lacks veth, load it with `sudo modprobe veth`", err)
 	}
-	err := hub.do(func() error {
-		end, err := netlink.LinkByName(eth.PeerName)
-		if err != nil {
-			return err
-		}
-		index = end.Attrs().Index
-		return netlink.LinkSetUp(end)
-	})
+	ifindex, err := inNamespace(hub, func() (int, error) { return bringUp(eth.PeerName) })
 	if err != nil {
 		return 0, err
 	}
-	return index, n.do(func() error {
-		lo := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo", Index: 1}}
-		localhost := netip.AddrFrom4([4]byte{127, 0, 0, 1})
-		return cmp.Or(
-			netlink.LinkSetUp(lo),
-			netlink.AddrDel(lo, prefix(localhost, 8)), // which would keep all of 127/8 inside
-			netlink.AddrAdd(lo, prefix(localhost, 32)),
-			writeSysctl("net.ipv4.conf.eth0.route_localnet", "1"),
-			netlink.LinkSetARPOff(eth),
-			netlink.AddrAdd(eth, prefix(addr, 24)),
-			netlink.LinkSetUp(eth),
-		)
+
+	err = n.do(func() error {
+		if err := configureLoopback(); err != nil {
+			return err
+		}
+		return configureEthernet(eth, addr)
 	})
+	return ifindex, err
+}
+
+func (n *namespace) vethTo(hub *namespace) *netlink.Veth {
+	attrs := netlink.NewLinkAttrs()
+	attrs.Name = "eth0"
+	attrs.MTU = mtu
+	// Without segmentation offload, the switch sees and loses single packets, as a wire would.
+	attrs.GSOMaxSegs = 1
+	// Without ARP, a frame is addressed to its sender. All hosts share one hardware address,
+	// so that the switch need not rewrite it.
+	attrs.HardwareAddr = net.HardwareAddr{2, 0, 0, 0, 0, 1}
+
+	eth := netlink.NewVeth(attrs)
+	eth.PeerName = fmt.Sprint("host", n.tid)
+	eth.PeerNamespace = netlink.NsPid(hub.tid)
+	return eth
+}
+
+// bringUp starts an interface, and returns its index.
+func bringUp(name string) (int, error) {
+	link, err := netlink.LinkByName(name)
+	if err != nil {
+		return 0, err
+	}
+	return link.Attrs().Index, netlink.LinkSetUp(link)
+}
+
+// configureLoopback leaves the loopback interface with 127.0.0.1 alone. By default it takes all of 127/8,
+// which would keep packets for the other hosts inside the namespace.
+func configureLoopback() error {
+	lo := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo", Index: 1}}
+	localhost := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	if err := netlink.LinkSetUp(lo); err != nil {
+		return err
+	}
+	if err := netlink.AddrDel(lo, prefix(localhost, 8)); err != nil {
+		return err
+	}
+	return netlink.AddrAdd(lo, prefix(localhost, 32))
+}
+
+func configureEthernet(eth *netlink.Veth, addr netip.Addr) error {
+	// The hosts' addresses lie in 127/8, which the kernel otherwise routes only on the loopback interface.
+	if err := writeSysctl("net.ipv4.conf.eth0.route_localnet", "1"); err != nil {
+		return err
+	}
+	if err := netlink.LinkSetARPOff(eth); err != nil {
+		return err
+	}
+	if err := netlink.AddrAdd(eth, prefix(addr, 24)); err != nil {
+		return err
+	}
+	return netlink.LinkSetUp(eth)
 }
 
 func prefix(addr netip.Addr, bits int) *netlink.Addr {
 	return &netlink.Addr{IPNet: &net.IPNet{IP: addr.AsSlice(), Mask: net.CIDRMask(bits, 32)}}
-}
-
-const congestionControl = "net.ipv4.tcp_congestion_control"
-
-// tcpSysctls are stock Linux's, whatever this machine has, with room for twice the bandwidth-delay product.
-func tcpSysctls(s Settings) map[string]string {
-	inFlight := float64(cmp.Or(s.Bandwidth, 10e9)) / 8 * max(s.RTT, s.LocalRTT).Seconds()
-	buffer := int(min(max(2*inFlight, 4<<20), 32<<20))
-	return map[string]string{
-		congestionControl:                    "cubic",
-		"net.ipv4.tcp_wmem":                  fmt.Sprint("4096 16384 ", buffer),
-		"net.ipv4.tcp_rmem":                  fmt.Sprint("4096 131072 ", buffer*3/2),
-		"net.ipv4.tcp_slow_start_after_idle": "1",
-		"net.ipv4.tcp_no_metrics_save":       "1", // or one trial's losses would slow the next
-	}
-}
-
-func tuneTCP(s Settings) error {
-	for name, value := range tcpSysctls(s) {
-		err := writeSysctl(name, value)
-		if err != nil && name == congestionControl {
-			err = writeSysctl(name, "reno") // the only one that every machine allows
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func writeSysctl(name, value string) error {
-	if err := os.WriteFile(sysctlPath(name), []byte(value), 0); err != nil {
-		return fmt.Errorf("%w; a container must leave /proc/sys writable, as Docker does with --security-opt systempaths=unconfined", err)
-	}
-	return nil
 }

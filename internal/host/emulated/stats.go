@@ -35,15 +35,16 @@ func (s Stats) Sub(earlier Stats) Stats {
 	}
 }
 
-// Bottleneck says why the switch limited what was measured during a difference of two readings, or
-// returns "". It did if it dropped a packet unasked, was busy over half of the time, or delivered
-// over a tenth of the packets late.
+// Bottleneck says why the switch limited what was measured, or returns "" if it did not. It is meant for the
+// difference of two readings. The switch was a limit if it dropped a packet unasked, was busy for over half of
+// the time, or delivered over a tenth of the packets late.
 func (s Stats) Bottleneck() string {
 	switch {
 	case s.Dropped > 0:
 		return fmt.Sprintf("the switch had no room for %d packets", s.Dropped)
 	case s.SwitchCPU > s.Elapsed/2:
-		return fmt.Sprintf("the switch was busy for %v of %v", s.SwitchCPU.Round(time.Millisecond), s.Elapsed.Round(time.Millisecond))
+		busy := s.SwitchCPU.Round(time.Millisecond)
+		return fmt.Sprintf("the switch was busy for %v of %v", busy, s.Elapsed.Round(time.Millisecond))
 	case s.Late > s.Packets/10:
 		return fmt.Sprintf("the switch delivered %d of %d packets late", s.Late, s.Packets)
 	}

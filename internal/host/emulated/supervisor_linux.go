@@ -15,46 +15,51 @@ import (
 	"github.com/kctl/kctl/internal/host"
 )
 
-// A supervisor owns a network. Its exported methods are the calls of Network and remote.
+// A supervisor is the process that owns a network. Its exported methods are served by net/rpc,
+// and answer the calls of Network and hostClient.
 type supervisor struct {
 	about   greeting
 	started time.Time
-	hub     *namespace // holds the switch's end of every link
-	fabric  *fabric
-	storage *storage
+	hub     *namespace // holds the switch's end of every host's link
+	packets *packetSwitch
+	fsyncs  *fsyncDelayer
 
-	mu     sync.Mutex
-	plan   *plan
-	hosts  map[string]*machine
-	probes []*machine
-	faults Faults
-	ending bool
+	mu         sync.Mutex
+	addresses  *addressBook
+	hosts      map[string]*machine
+	probeHosts []*machine
+	faults     Faults
+	stopping   bool
 }
 
-func newSupervisor(o Options) (_ *supervisor, err error) {
+func newSupervisor(o Options) (*supervisor, error) {
 	s := &supervisor{
 		about:   greeting{Options: o, Supervisor: host.Identify(os.Getpid())},
 		started: time.Now(),
-		storage: newStorage(),
+		fsyncs:  newFsyncDelayer(),
 		hosts:   map[string]*machine{},
 	}
-	if s.plan, err = loadPlan(o.Dir); err != nil {
+	var err error
+	s.addresses, err = loadAddressBook(o.Dir)
+	if err != nil {
 		return nil, err
 	}
-	if s.hub, err = newNamespace(); err != nil {
+	s.hub, err = newNamespace()
+	if err != nil {
 		return nil, err
 	}
-	if s.fabric, err = newFabric(s.hub, o.Settings); err != nil {
+	s.packets, err = startSwitch(s.hub, o.Settings)
+	if err != nil {
 		return nil, err
 	}
 	return s, s.calibrate()
 }
 
-// with runs f on a host, while nothing else changes.
-func (s *supervisor) with(name string, f func(*machine) error) error {
+// withHost runs f on a host, under the supervisor's lock.
+func (s *supervisor) withHost(name string, f func(*machine) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ending {
+	if s.stopping {
 		return errors.New("the emulated network is stopping")
 	}
 	if s.hosts[name] == nil {
@@ -74,167 +79,114 @@ func (s *supervisor) Host(r request, addr *netip.Addr) error {
 	if r.Host == "" {
 		return errors.New("a host needs a name")
 	}
+	if s.hosts[r.Host] == nil {
+		if err := s.addHost(r.Host, r.Zone); err != nil {
+			return err
+		}
+	}
+
 	m := s.hosts[r.Host]
-	if m == nil {
-		seat, err := s.plan.seat(r.Host)
+	*addr = m.addr
+	return m.forward(m.entry.Ports...) // The address book may have ports from an earlier run.
+}
+
+func (s *supervisor) addHost(name, zone string) error {
+	entry, err := s.addresses.entry(name)
+	if err != nil {
+		return err
+	}
+	m, err := s.newMachine(entry, zone)
+	if err != nil {
+		return err
+	}
+	s.hosts[name] = m
+	return s.addresses.save()
+}
+
+// saveIfPortsAdded saves the address book only if a host has more ports than before, since saving costs an fsync.
+func (s *supervisor) saveIfPortsAdded(m *machine, before int) error {
+	if len(m.entry.Ports) == before {
+		return nil
+	}
+	return s.addresses.save()
+}
+
+func (s *supervisor) Ports(r request, reply *[]int) error {
+	return s.withHost(r.Host, func(m *machine) error {
+		before := len(m.entry.Ports)
+		ports, err := m.newPorts(r.Count)
 		if err != nil {
 			return err
 		}
-		if m, err = s.newMachine(seat, r.Zone); err != nil {
-			return err
-		}
-		s.hosts[r.Host] = m
-		if err := s.plan.save(); err != nil {
-			return err
-		}
-	}
-	*addr = m.addr
-	return m.forward(m.Ports...) // those of an earlier run
-}
-
-// remember saves the plan only when it has changed, since that costs an fsync.
-func (s *supervisor) remember(m *machine, change func() error) error {
-	before := len(m.Ports)
-	if err := change(); err != nil || len(m.Ports) == before {
-		return err
-	}
-	return s.plan.save()
-}
-
-func (s *supervisor) Ports(r request, ports *[]int) error {
-	return s.with(r.Host, func(m *machine) error {
-		return s.remember(m, func() (err error) {
-			*ports, err = m.newPorts(r.Count)
-			return err
-		})
+		*reply = ports
+		return s.saveIfPortsAdded(m, before)
 	})
 }
 
-func (s *supervisor) Start(r request, id *host.ID) error {
-	return s.with(r.Host, func(m *machine) (err error) {
-		if err := s.remember(m, func() error { return m.forward(r.Spec.Ports...) }); err != nil {
+func (s *supervisor) Start(r request, reply *host.ID) error {
+	return s.withHost(r.Host, func(m *machine) error {
+		before := len(m.entry.Ports)
+		if err := m.forward(r.Spec.Ports...); err != nil {
 			return err
 		}
-		*id, err = m.start(r.Spec)
+		if err := s.saveIfPortsAdded(m, before); err != nil {
+			return err
+		}
+		id, err := m.start(r.Spec)
+		*reply = id
 		return err
 	})
 }
 
 func (s *supervisor) Find(r request, id *host.ID) error {
-	return s.with(r.Host, func(m *machine) error {
-		*id = m.writers[r.Spec.Log]
+	return s.withHost(r.Host, func(m *machine) error {
+		*id = m.logWriters[r.Spec.Log]
 		return nil
 	})
 }
 
-// Wait leaves the exit unknown for a process that the host did not start.
+// Wait answers when a process has exited. It leaves the exit unknown for a process that the host did not start.
 func (s *supervisor) Wait(r request, exit *host.Exit) error {
-	var p host.Process
-	s.mu.Lock()
-	if m := s.hosts[r.Host]; m != nil {
-		p = m.processes[r.ID]
-	}
-	s.mu.Unlock()
-	if p != nil {
-		<-p.Exited()
-		*exit = p.Exit()
-	}
-	return nil
-}
-
-func (s *supervisor) Cut(cuts []Cut, _ *none) error {
-	ends := make([][2]slot, len(cuts))
-	for i, cut := range cuts {
-		for end, name := range []string{cut.From, cut.To} {
-			if name == "" {
-				ends[i][end] = everyone
-			} else if err := s.with(name, func(m *machine) error { ends[i][end] = m.Slot; return nil }); err != nil {
-				return err
-			}
-		}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.fabric.change(func(l *links) {
-		for _, link := range ends {
-			l.cut[link[0]][link[1]] = true
-		}
-	})
-	for _, cut := range cuts {
-		if !slices.Contains(s.faults.Cuts, cut) {
-			s.faults.Cuts = append(s.faults.Cuts, cut)
-		}
-	}
-	return nil
-}
-
-func (s *supervisor) Lose(r request, _ *none) error {
-	if err := validateLoss(r.Share); err != nil {
-		return err
-	}
-	return s.with(r.Host, func(m *machine) error {
-		s.fabric.change(func(l *links) { l.ports[m.Slot].loss = r.Share })
-		if s.faults.Losses == nil {
-			s.faults.Losses = map[string]float64{}
-		}
-		s.faults.Losses[r.Host] = r.Share
-		maps.DeleteFunc(s.faults.Losses, func(_ string, share float64) bool { return share == 0 })
+	p := s.process(r.Host, r.ID)
+	if p == nil {
 		return nil
-	})
-}
-
-func (s *supervisor) SetLoss(r request, _ *none) error {
-	if err := validateLoss(r.Share); err != nil {
-		return err
 	}
-	s.fabric.change(func(l *links) { l.Loss = r.Share })
+	<-p.Exited()
+	*exit = p.Exit()
 	return nil
 }
 
-func (s *supervisor) Stall(r request, _ *none) error {
-	return s.with(r.Host, func(m *machine) error {
-		m.disk.stall(true)
-		if !slices.Contains(s.faults.Stalled, r.Host) {
-			s.faults.Stalled = append(s.faults.Stalled, r.Host)
-		}
+func (s *supervisor) process(hostName string, id host.ID) host.Process {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m := s.hosts[hostName]
+	if m == nil {
 		return nil
-	})
-}
-
-func (s *supervisor) Heal(none, *none) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.fabric.change((*links).heal)
-	for _, name := range s.faults.Stalled {
-		s.hosts[name].disk.stall(false)
 	}
-	s.faults = Faults{}
-	return nil
+	return m.processes[id]
 }
 
-func (s *supervisor) Faults(_ none, faults *Faults) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	*faults = Faults{slices.Clone(s.faults.Cuts), maps.Clone(s.faults.Losses), slices.Clone(s.faults.Stalled)}
-	return nil
-}
-
-func (s *supervisor) Stats(_ none, stats *Stats) (err error) {
-	if *stats, err = s.fabric.stats(); err != nil {
+func (s *supervisor) Stats(_ none, reply *Stats) error {
+	stats, err := s.packets.stats()
+	if err != nil {
 		return err
 	}
-	stats.Elapsed, stats.Fsyncs = time.Since(s.started), s.storage.calls.Load()
+	stats.Elapsed = time.Since(s.started)
+	stats.Fsyncs = s.fsyncs.calls.Load()
 	stats.CPU, err = cpuTime(unix.CLOCK_PROCESS_CPUTIME_ID)
+	*reply = stats
 	return err
 }
 
-// shutDown kills the processes, and keeps the plan for the next start.
+// shutDown kills the processes, and keeps the address book for the next start.
 func (s *supervisor) shutDown() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ending = true
+	s.stopping = true
+
+	// All processes are killed before any is waited for, so that none acts on another's death.
 	for _, m := range s.hosts {
-		for _, p := range m.processes { // all at once, so that none acts on another's death
+		for _, p := range m.processes {
 			_, _ = p.Signal(unix.SIGKILL)
 		}
 	}

@@ -7,7 +7,8 @@ import (
 	"errors"
 )
 
-var errNotLinux = errors.New("an emulated network needs Linux; run kctl in a Linux virtual machine, or use --network loopback")
+var errNotLinux = errors.New(
+	"an emulated network needs Linux; run kctl in a Linux virtual machine, or use --network loopback")
 
 func launch(context.Context, Options) (*Network, error) { return nil, errNotLinux }
 
