@@ -10,13 +10,15 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxDocumentBytes is small, since every results file has a copy.
+// maxDocumentBytes is small, since every results file has a copy of its documents.
 const maxDocumentBytes = 64 << 10
 
-// A Document is a user's file other than the config. It is read by the same rules, and its faults are given by line.
+// A Document is a user's file other than the config, such as a scenario.
+// It is read by the same rules, and its mistakes are reported by line.
 type Document struct {
-	Name, Text string
-	root       *yaml.Node
+	Name string
+	Text string
+	root *yaml.Node // set by Decode
 }
 
 // ReadDocument reads a file's text.
@@ -33,36 +35,63 @@ func ReadDocument(path string) (*Document, error) {
 	return &Document{Name: path, Text: string(text)}, nil
 }
 
-// Decode fills a struct whose tags name its keys, as Config's do. The example is of a line that the file should have.
-func Decode[T any](d *Document, into *T, example string) error {
+// Decode fills a struct whose tags name its keys, as Config's do.
+// If the file has no keys at all, the error offers exampleLine as a line that it should have.
+func Decode[T any](d *Document, into *T, exampleLine string) error {
 	text := []byte(d.Text)
-	root, tree, err := parseFile(formatOf(d.Name, text), text, example)
+	root, keys, err := parseFile(formatOf(d.Name, text), text, exampleLine)
 	d.root = root
 	if err != nil {
 		return &Error{Source: d.Name, Problem: err.Error()}
 	}
-	err = decoder{layer: layer{kind: fromFile}, set: map[string]layer{}}.section(tree, "", fieldsOf(reflect.ValueOf(into).Elem(), ""))
-	if unknown, ok := errors.AsType[unknownKey](err); ok {
+
+	dec := decoder{from: layer{kind: fromFile}, given: map[string]layer{}}
+	err = dec.decodeSection("", fieldsOf(reflect.ValueOf(into).Elem(), ""), keys)
+	if unknown, ok := errors.AsType[*unknownKeyError](err); ok {
 		return d.Errorf(unknown.key, "%v", err)
-	} else if fault, ok := errors.AsType[*Error](err); ok {
-		return d.Errorf(fault.Key, "%s: %s", fault.Key[strings.LastIndex(fault.Key, ".")+1:], fault.Problem)
+	}
+	if mistake, ok := errors.AsType[*Error](err); ok {
+		lastName := mistake.Key[strings.LastIndex(mistake.Key, ".")+1:]
+		return d.Errorf(mistake.Key, "%s: %s", lastName, mistake.Problem)
 	}
 	return err
 }
 
-// Errorf returns an *Error with the line of a key such as "steps[2].who", or of as much of it as the file has.
+// Errorf returns an *Error with the line of a key such as "steps[2].who".
 func (d *Document) Errorf(key, format string, args ...any) error {
-	n, line := d.root, max(d.root.Line, 1)
-	for _, part := range strings.FieldsFunc(key, func(r rune) bool { return r == '.' || r == '[' || r == ']' }) {
-		within := n
-		if i, err := strconv.Atoi(part); err == nil && within.Kind == yaml.SequenceNode && i < len(within.Content) {
-			n, line = within.Content[i], within.Content[i].Line
+	file := layer{kind: fromFile, name: d.Name}
+	return file.errorf(fmt.Sprint("line ", d.lineOf(key)), format, args...)
+}
+
+// lineOf returns the line of a key, or of as much of the key as the file has.
+func (d *Document) lineOf(key string) int {
+	isSeparator := func(r rune) bool { return strings.ContainsRune(".[]", r) }
+	node := d.root
+	line := max(d.root.Line, 1)
+	for _, part := range strings.FieldsFunc(key, isSeparator) {
+		if child, childLine := findChild(node, part); child != nil {
+			node = child
+			line = childLine
 		}
-		for i := 0; within.Kind == yaml.MappingNode && i < len(within.Content); i += 2 {
-			if strings.EqualFold(within.Content[i].Value, part) {
-				n, line = within.Content[i+1], within.Content[i].Line
+	}
+	return line
+}
+
+// findChild returns the item of a list at an index, or the value of a mapping at a key, and the line on which
+// that item or key starts. It returns nil if there is none.
+func findChild(parent *yaml.Node, indexOrKey string) (child *yaml.Node, line int) {
+	switch parent.Kind {
+	case yaml.SequenceNode:
+		i, err := strconv.Atoi(indexOrKey)
+		if err == nil && i >= 0 && i < len(parent.Content) {
+			return parent.Content[i], parent.Content[i].Line
+		}
+	case yaml.MappingNode:
+		for key, value := range pairsIn(parent) {
+			if strings.EqualFold(key.Value, indexOrKey) {
+				return value, key.Line
 			}
 		}
 	}
-	return layer{fromFile, d.Name}.errorf(fmt.Sprint("line ", line), format, args...)
+	return nil, 0
 }

@@ -68,26 +68,6 @@ func describeOption(f field) Key {
 	}
 }
 
-// asGoValue returns a driver's key as if it were one of kctl's own: with a new value of the Go type that suits its kind.
-func (f field) asGoValue() field {
-	typed := field{key: f.key, mark: f.mark}
-	goType := reflect.TypeFor[string]()
-	switch f.option.Kind {
-	case backend.Path:
-		typed.mark = markPath
-	case backend.List:
-		goType = reflect.TypeFor[[]string]()
-	case backend.Int:
-		goType = reflect.TypeFor[int]()
-	case backend.Bool:
-		goType = reflect.TypeFor[bool]()
-	case backend.Duration:
-		goType = reflect.TypeFor[time.Duration]()
-	}
-	typed.value = reflect.New(goType).Elem()
-	return typed
-}
-
 // typeName returns what users call a value of a Go type.
 func typeName(t reflect.Type, mark string) string {
 	switch {

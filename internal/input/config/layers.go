@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"maps"
 	"os"
@@ -25,7 +26,8 @@ func newLayers(in Input, fields []field, checkFile func(table) error) (*layers, 
 	v := viper.NewWithOptions(viper.WithDecoderRegistry(parser))
 	for _, f := range fields {
 		// With AutomaticEnv in place of this, KCTL_NETWORK would hide every key of the file's network section.
-		if err := v.BindEnv(append([]string{f.key}, f.variables()...)...); err != nil {
+		keyAndVariables := append([]string{f.key}, f.variables()...)
+		if err := v.BindEnv(keyAndVariables...); err != nil {
 			return nil, err
 		}
 	}
@@ -37,7 +39,7 @@ func newLayers(in Input, fields []field, checkFile func(table) error) (*layers, 
 	return &layers{viper: v, in: in}, nil
 }
 
-// variables names those that set f. The first that is not empty counts.
+// variables returns the names of the variables that set f. The first one that is not empty counts.
 func (f field) variables() []string {
 	if f.mark == markMain {
 		return []string{spec.Variable(f.key), spec.Variable(f.standsFor())}
@@ -56,6 +58,7 @@ func (l *layers) readFile() error {
 	if err != nil {
 		return &Error{Source: path, Problem: err.Error()}
 	}
+
 	l.viper.SetConfigType(formatOf(path, text))
 	err = l.viper.ReadConfig(bytes.NewReader(text))
 	if refusal, ok := errors.AsType[*Error](err); ok {
@@ -72,11 +75,11 @@ func (l *layers) readFile() error {
 func (l *layers) decode(fields []field) (origin, error) {
 	sources := origin{file: l.in.File, keys: map[string]layer{}}
 	for _, f := range fields {
-		d := decoder{layer: l.sourceOf(f), set: sources.keys}
-		if d.kind == fromFile {
-			d.base = filepath.Dir(l.in.File)
+		d := decoder{from: l.sourceOf(f), given: sources.keys}
+		if d.from.kind == fromFile {
+			d.baseDir = filepath.Dir(l.in.File)
 		}
-		if err := d.field(f, l.viper.Get(f.key)); err != nil {
+		if err := d.decodeField(f, l.viper.Get(f.key)); err != nil {
 			return origin{}, err
 		}
 	}
@@ -86,10 +89,7 @@ func (l *layers) decode(fields []field) (origin, error) {
 // sourceOf names the layer that viper takes f from, which viper itself does not tell.
 func (l *layers) sourceOf(f field) layer {
 	if flag, given := l.in.Flags[f.key]; given {
-		if flag.Name == "" {
-			return layer{kind: fromFlag, name: f.key}
-		}
-		return layer{kind: fromFlag, name: flag.Name}
+		return layer{kind: fromFlag, name: cmp.Or(flag.Name, f.key)}
 	}
 	for _, name := range f.variables() {
 		if os.Getenv(name) != "" {
@@ -125,14 +125,15 @@ func (p fileParser) Decoder(format string) (viper.Decoder, error) {
 
 // Decode implements [viper.Decoder].
 func (p fileParser) Decode(text []byte, into table) error {
-	_, tree, err := parseFile(p.format, text, "backend: raft")
+	_, file, err := parseFile(p.format, text, "backend: raft")
 	if err != nil {
 		return err
 	}
-	if err := p.check(tree); err != nil {
+	if err := p.check(file); err != nil {
 		return err
 	}
-	maps.Copy(into, tree)
+	maps.Copy(into, file)
+
 	// Viper finds a value only under its full key, so `network: zones` becomes `network: {preset: zones}`.
 	for _, f := range p.fields {
 		value, isText := into[f.standsFor()].(string)

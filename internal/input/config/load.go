@@ -22,13 +22,14 @@ type Flag struct {
 }
 
 // Load returns the defaults, overridden by the file, then by KCTL_* variables, then by flags.
-// Every fault in those is an *Error.
+// Every mistake in those is an *Error.
 func Load(in Input) (*Config, error) {
 	c, err := defaultsFor(in.Drivers)
 	if err != nil {
 		return nil, err
 	}
 	fields := c.fields()
+
 	given, err := newLayers(in, fields, in.checkFile)
 	if err != nil {
 		return nil, err
@@ -40,12 +41,10 @@ func Load(in Input) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys := keysOf(fields)
-	for key := range in.Flags {
-		if !slices.Contains(keys, key) {
-			return nil, &Error{Problem: fmt.Sprintf("unknown key %q%s", key, Suggest(key, keys))}
-		}
+	if err := in.checkFlagKeys(fields); err != nil {
+		return nil, err
 	}
+
 	c.Dir, err = resolve("", c.Dir)
 	if err != nil {
 		return nil, err
@@ -56,7 +55,7 @@ func Load(in Input) (*Config, error) {
 	return c, nil
 }
 
-// Dir returns only the directory, so that no fault in another setting keeps a user from a cluster that runs.
+// Dir returns only the directory, so that no mistake in another setting keeps a user from a cluster that runs.
 // For the same reason, it does not read the file if a flag or a variable names the directory.
 func Dir(in Input) (string, error) {
 	c, err := defaultsFor(in.Drivers)
@@ -64,6 +63,7 @@ func Dir(in Input) (string, error) {
 		return "", err
 	}
 	fields := slices.DeleteFunc(c.fields(), func(f field) bool { return f.key != "dir" })
+
 	given, err := newLayers(in, fields, in.checkFileForDir)
 	if err != nil {
 		return "", err
@@ -77,6 +77,7 @@ func Dir(in Input) (string, error) {
 	if err != nil {
 		return "", err
 	}
+
 	if c.Dir == "" {
 		return "", c.Errorf("dir", "is empty; name a directory")
 	}
@@ -86,57 +87,82 @@ func Dir(in Input) (string, error) {
 // defaultsFor returns the defaults, with a section for each driver.
 func defaultsFor(drivers []backend.Driver) (*Config, error) {
 	c := new(Default())
-	taken := namesBelow("", c.fields())
+	takenNames := namesIn("", c.fields())
 	c.Drivers = drivers
 	c.Sections = map[string]backend.Options{}
 	for _, driver := range drivers {
 		about := driver.Describe()
-		if slices.Contains(taken, about.Name) || len(about.Modes) == 0 {
+		if slices.Contains(takenNames, about.Name) || len(about.Modes) == 0 {
 			return nil, fmt.Errorf("backend %q needs a mode, and a name that no other backend or config key has", about.Name)
 		}
-		taken = append(taken, about.Name)
-		c.Sections[about.Name] = backend.Options{}
+		takenNames = append(takenNames, about.Name)
+
+		section := backend.Options{}
 		for _, option := range about.Options {
-			c.Sections[about.Name][option.Key] = option.Default
+			section[option.Key] = option.Default
 		}
+		c.Sections[about.Name] = section
 	}
-	if _, builtIn := c.Sections[c.Backend]; !builtIn && len(drivers) > 0 {
+
+	// A binary that was built without the usual default backend defaults to its first.
+	_, hasUsualDefault := c.Sections[c.Backend]
+	if !hasUsualDefault && len(drivers) > 0 {
 		c.Backend = drivers[0].Describe().Name
 	}
 	return c, nil
 }
 
-// checkFile refuses an unknown key or a malformed value, even one that a flag or a variable overrides.
-func (in Input) checkFile(tree table) error { return in.decodeAlone(tree, false) }
-
-// checkFileForDir refuses an unknown key in a file that names no directory, since it may be a misspelt dir.
-func (in Input) checkFileForDir(tree table) error {
-	if tree["dir"] != nil {
-		return nil
+// checkFlagKeys refuses a flag for a key that does not exist, which a program that calls package bench could pass.
+func (in Input) checkFlagKeys(fields []field) error {
+	keys := keysOf(fields)
+	for key := range in.Flags {
+		if !slices.Contains(keys, key) {
+			return &Error{Problem: fmt.Sprintf("unknown key %q%s", key, Suggest(key, keys))}
+		}
 	}
-	return in.decodeAlone(tree, true)
+	return nil
 }
 
-// decodeAlone decodes the file into settings that it then drops, to find its faults.
-func (in Input) decodeAlone(tree table, keysOnly bool) error {
+// checkFile refuses an unknown key or a malformed value, even one that a flag or a variable overrides.
+func (in Input) checkFile(file table) error {
+	return in.decodeAndDiscard(in.fileDecoder(), file)
+}
+
+// checkFileForDir refuses an unknown key in a file that names no directory, since it may be a misspelt dir.
+func (in Input) checkFileForDir(file table) error {
+	if file["dir"] != nil {
+		return nil
+	}
+	d := in.fileDecoder()
+	d.keysOnly = true
+	return in.decodeAndDiscard(d, file)
+}
+
+func (in Input) fileDecoder() decoder {
+	return decoder{
+		from:    layer{kind: fromFile, name: in.File},
+		baseDir: filepath.Dir(in.File),
+		given:   map[string]layer{},
+	}
+}
+
+// decodeAndDiscard decodes the file by itself, only to find its mistakes.
+func (in Input) decodeAndDiscard(d decoder, file table) error {
 	scratch, err := defaultsFor(in.Drivers)
 	if err != nil {
 		return err
 	}
-	d := decoder{
-		layer:    layer{kind: fromFile, name: in.File},
-		base:     filepath.Dir(in.File),
-		set:      map[string]layer{},
-		keysOnly: keysOnly,
+	if _, saved := file["saved_format"]; saved {
+		return d.from.errorf("",
+			"is what a local cluster has saved, not a config file; name the cluster's directory with --dir")
 	}
-	if _, saved := tree["saved_format"]; saved {
-		return d.errorf("", "is what a local cluster has saved, not a config file; name the cluster's directory with --dir")
-	}
-	// A section that a backend leaves empty is no mistake, even if the backend has no options.
+
+	// An empty section for a backend is no mistake, even if that backend has no keys in the schema.
 	for name := range scratch.Sections {
-		if section, isTable := tree[name].(table); tree[name] == nil || isTable && len(section) == 0 {
-			delete(tree, name)
+		section, isTable := file[name].(table)
+		if file[name] == nil || (isTable && len(section) == 0) {
+			delete(file, name)
 		}
 	}
-	return d.section(tree, "", scratch.fields())
+	return d.decodeSection("", scratch.fields(), file)
 }

@@ -1,80 +1,108 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/spec"
 )
-
-// A port is one of a node's listeners. Its keys are prefix+"listen" and prefix+"advertise".
-type port struct{ prefix, listen, advertise string }
-
-const (
-	rpcPort     = ""
-	peerPort    = "peer_"
-	kafkaPort   = "kafka_"
-	metricsPort = "metrics_"
-)
-
-func portsOf(n spec.Node) []port {
-	return []port{
-		{rpcPort, n.Listen, n.Advertise},
-		{peerPort, n.PeerListen, n.PeerAdvertise},
-		{kafkaPort, n.KafkaListen, n.KafkaAdvertise},
-		{metricsPort, n.MetricsListen, ""},
-	}
-}
-
-func hostOf(addr string) string {
-	host, _, _ := net.SplitHostPort(addr)
-	return strings.ToLower(host)
-}
-
-func loopback(addr string) bool {
-	return hostOf(addr) == "localhost" || net.ParseIP(hostOf(addr)).IsLoopback()
-}
-
-func wildcard(addr string) bool {
-	return addr != "" && (hostOf(addr) == "" || net.ParseIP(hostOf(addr)).IsUnspecified())
-}
 
 // checkNodes checks the listed nodes, and counts the quorum and the brokers from them.
 func (c *Config) checkNodes() error {
 	if len(c.Nodes) == 0 {
 		return nil
 	}
-	var controllers, brokers int
-	ids, addrs := map[int32]bool{}, map[string]string{}
+	takenIDs := map[int32]bool{}
+	keysByAddress := map[string]string{}
 	for i, n := range c.Nodes {
 		key := element("nodes", i)
 		if err := c.checkRoles(key, n); err != nil {
 			return err
 		}
-		for _, member := range append([]spec.Guest{{ID: n.ID}}, n.Guests...) {
-			if member.ID < 0 {
-				return c.Errorf(key+".id", "%d is negative", member.ID)
-			} else if ids[member.ID] {
-				return c.Errorf(key+".id", "two nodes have the id %d", member.ID)
-			}
-			ids[member.ID] = true
+		if err := c.checkIDs(key, n, takenIDs); err != nil {
+			return err
 		}
-		for _, p := range portsOf(n) {
-			if err := c.checkPort(key+"."+p.prefix, n, p, addrs); err != nil {
-				return err
-			}
+		if err := c.checkPorts(key, n, keysByAddress); err != nil {
+			return err
 		}
+	}
+	return c.countNodes()
+}
+
+func (c *Config) checkRoles(key string, n spec.Node) error {
+	known := []string{string(spec.RoleController), string(spec.RoleBroker)}
+	for _, role := range n.Roles {
+		if !slices.Contains(known, string(role)) {
+			return c.Errorf(key+".roles", "unknown role %q%s", role, Hint(string(role), known))
+		}
+	}
+
+	distinct := slices.Compact(slices.Sorted(slices.Values(n.Roles)))
+	hasBrokerKeys := n.KafkaAddr() != "" || len(n.Guests) > 0
+	switch {
+	case !c.origin.gaveExactly(key + ".id"):
+		return c.Errorf(key, "has no id")
+	case len(n.Roles) == 0:
+		return c.Errorf(key, "has no roles; give it controller, broker or both")
+	case len(distinct) < len(n.Roles):
+		return c.Errorf(key+".roles", "names a role twice")
+	case hasBrokerKeys && !n.Has(spec.RoleBroker):
+		return c.Errorf(key, "only a broker has a Kafka port or guests")
+	}
+	return nil
+}
+
+// checkIDs checks the ids of a node and its guests, and adds them to those that are taken.
+func (c *Config) checkIDs(key string, n spec.Node, taken map[int32]bool) error {
+	for _, id := range idsInProcess(n) {
+		if id < 0 {
+			return c.Errorf(key+".id", "%d is negative", id)
+		}
+		if taken[id] {
+			return c.Errorf(key+".id", "two nodes have the id %d", id)
+		}
+		taken[id] = true
+	}
+	return nil
+}
+
+// idsInProcess returns the id of a node, and then those of its guests.
+func idsInProcess(n spec.Node) []int32 {
+	ids := []int32{n.ID}
+	for _, guest := range n.Guests {
+		ids = append(ids, guest.ID)
+	}
+	return ids
+}
+
+// checkPorts checks a node's listeners, and adds their addresses to those of the nodes before it.
+func (c *Config) checkPorts(key string, n spec.Node, keysByAddress map[string]string) error {
+	for _, p := range portsOf(n) {
+		if err := c.checkPort(key, p); err != nil {
+			return err
+		}
+		listenKey := join(key, p.prefix+"listen")
+		for _, addr := range exclusiveAddresses(n, p) {
+			if otherKey, taken := keysByAddress[addr]; taken {
+				return c.Errorf(listenKey, "has the same address as %s", otherKey)
+			}
+			keysByAddress[addr] = listenKey
+		}
+	}
+	return nil
+}
+
+// countNodes sets the quorum and the number of brokers from the listed nodes, and refuses keys that say otherwise.
+func (c *Config) countNodes() error {
+	brokers := len(c.brokerIDs())
+	controllers := 0
+	for _, n := range c.Nodes {
 		if n.Has(spec.RoleController) {
 			controllers++
 		}
-		if n.Has(spec.RoleBroker) {
-			brokers += 1 + len(n.Guests)
-		}
 	}
+
 	switch {
 	case !validQuorum(controllers):
 		return c.Errorf("nodes", "%d nodes have the role controller, but a quorum is 1, 3 or 5", controllers)
@@ -85,106 +113,91 @@ func (c *Config) checkNodes() error {
 	case c.Combined:
 		return c.Errorf("combined", "has no effect beside nodes; give a node both roles there")
 	case len(c.Racks) > 0:
-		return c.Errorf("racks", "has no effect beside nodes; give each broker its rack there")
+		return c.Errorf("racks", racksBesideNodes)
 	}
-	c.Quorum, c.Brokers = controllers, brokers
-	return nil
-}
-
-func (c *Config) checkRoles(key string, n spec.Node) error {
-	roles := []string{string(spec.RoleController), string(spec.RoleBroker)}
-	for _, role := range n.Roles {
-		if !slices.Contains(roles, string(role)) {
-			return c.Errorf(key+".roles", "unknown role %q%s", role, Hint(string(role), roles))
-		}
-	}
-	switch {
-	case c.origin.keys[key+".id"].kind == fromDefault:
-		return c.Errorf(key, "has no id")
-	case len(n.Roles) == 0:
-		return c.Errorf(key, "has no roles; give it controller, broker or both")
-	case len(slices.Compact(slices.Sorted(slices.Values(n.Roles)))) < len(n.Roles):
-		return c.Errorf(key+".roles", "names a role twice")
-	case !n.Has(spec.RoleBroker) && (n.KafkaAddr() != "" || len(n.Guests) > 0):
-		return c.Errorf(key, "only a broker has a Kafka port or guests")
-	}
-	return nil
-}
-
-// checkPort checks one listener. taken maps the addresses seen so far to their keys.
-func (c *Config) checkPort(prefix string, n spec.Node, p port, taken map[string]string) error {
-	for _, a := range []struct{ key, addr string }{{prefix + "listen", p.listen}, {prefix + "advertise", p.advertise}} {
-		_, number, err := net.SplitHostPort(a.addr)
-		if n, _ := strconv.Atoi(number); a.addr != "" && (err != nil || n < 1 || n > 65535 || strings.ContainsAny(a.addr, "/ ")) {
-			return c.Errorf(a.key, "%q is not HOST:PORT with a port from 1 to 65535", a.addr)
-		}
-	}
-	if wildcard(p.advertise) {
-		return c.Errorf(prefix+"advertise", "nobody can connect to %s; name this node's host", p.advertise)
-	}
-	if p.listen != "" && !loopback(p.listen) && !c.AllowPlaintext {
-		if p.prefix == kafkaPort {
-			return c.Errorf(prefix+"listen", "%s is beyond loopback, and the Kafka port has no TLS or authentication; set allow_plaintext: true if the network is trusted", p.listen)
-		}
-		// Metrics change nothing and name no topic, so they may be served to anyone.
-		if p.prefix != metricsPort && c.TLS == (spec.TLS{}) {
-			return c.Errorf(prefix+"listen", "%s is beyond loopback without TLS; fill in the tls section, or set allow_plaintext: true", p.listen)
-		}
-	}
-	// Nodes on different machines may listen alike, but no two may be reached alike.
-	var claims []string
-	if p.listen != "" {
-		claims = append(claims, hostOf(n.Addr())+" "+p.listen)
-	}
-	if reached := cmp.Or(p.advertise, p.listen); reached != "" && !wildcard(reached) && (p.prefix == rpcPort || !loopback(reached)) {
-		claims = append(claims, reached)
-	}
-	for _, claim := range claims {
-		if other, ok := taken[strings.ToLower(claim)]; ok {
-			return c.Errorf(prefix+"listen", "has the same address as %s", other)
-		}
-		taken[strings.ToLower(claim)] = prefix + "listen"
-	}
+	c.Quorum = controllers
+	c.Brokers = brokers
 	return nil
 }
 
 // ForNode returns the cluster, if c has all that node id needs in order to run on its own.
 func (c *Config) ForNode(id int32) (*spec.Cluster, error) {
-	d := c.Describe(c.Chosen())
-	if d.ID == "" {
+	cluster := c.Describe(c.Chosen())
+	if cluster.ID == "" {
 		return nil, c.Errorf("cluster_id", "is missing; give every node of the cluster the same one")
 	}
-	if _, ok := d.Node(id); !ok {
-		return nil, c.Errorf("nodes", "has no node %d; it lists %v", id, d.IDs())
+	if _, ok := cluster.Node(id); !ok {
+		return nil, c.Errorf("nodes", "has no node %d; it lists %v", id, cluster.IDs())
 	}
-	about := d.Target.Driver.Describe()
+	about := cluster.Target.Driver.Describe()
+	if err := c.checkAddressesFor(id, about); err != nil {
+		return nil, err
+	}
+
+	store, err := cluster.Store()
+	if err != nil {
+		return nil, c.Blame(err)
+	}
+	storeHasServers := !about.Embedded && about.PortsPerMember > 0
+	if storeHasServers && !store.Report().External {
+		return nil, c.Errorf(about.Name,
+			"names no servers, and `kctl node` starts none; say where yours are, or use `kctl cluster up`")
+	}
+	return cluster, nil
+}
+
+// checkAddressesFor refuses a list of nodes that does not tell node self where to listen, or where the controllers are.
+func (c *Config) checkAddressesFor(self int32, about backend.Description) error {
 	for i, n := range c.Nodes {
 		for _, p := range portsOf(n) {
-			needed := p.prefix == rpcPort || p.prefix == peerPort && about.Embedded && n.Has(spec.RoleController)
-			if problem := p.missing(n, id, needed); problem != "" {
-				return nil, c.Errorf(element("nodes", i), "%s", problem)
+			var err error
+			switch {
+			case n.ID == self:
+				err = checkOwnPort(n, p, about)
+			case n.Has(spec.RoleController) && isRequired(n, p, about):
+				err = checkControllerPort(n, p)
+			}
+			if err != nil {
+				return c.Errorf(element("nodes", i), "%v", err)
 			}
 		}
 	}
-	store, err := d.Store()
-	if err == nil && !about.Embedded && about.PortsPerMember > 0 && !store.Report().External {
-		return nil, c.Errorf(about.Name, "names no servers, and `kctl node` starts none; say where yours are, or use `kctl cluster up`")
-	}
-	return d, c.Blame(err)
+	return nil
 }
 
-// missing says what node self lacks to know about n's port, or returns "".
-func (p port) missing(n spec.Node, self int32, needed bool) string {
-	reached := cmp.Or(p.advertise, p.listen)
-	switch {
-	case n.ID == self && p.listen == "" && (needed || p.advertise != ""):
-		return fmt.Sprintf("node %d needs %slisten", n.ID, p.prefix)
-	case n.ID != self && (!needed || !n.Has(spec.RoleController)), p.prefix == metricsPort:
-		return ""
-	case needed && reached == "":
-		return fmt.Sprintf("controller %d needs %slisten or %[2]sadvertise, so that others can reach it", n.ID, p.prefix)
-	case wildcard(reached):
-		return fmt.Sprintf("node %d listens on %s, so it needs %sadvertise with its host's name", n.ID, reached, p.prefix)
+// isRequired says whether a node cannot run without a port. Every node has its RPC port,
+// and the controllers have their peer ports if they are themselves the store.
+func isRequired(n spec.Node, p port, about backend.Description) bool {
+	if p.prefix == peerPort {
+		return about.Embedded && n.Has(spec.RoleController)
 	}
-	return ""
+	return p.prefix == rpcPort
+}
+
+// checkOwnPort checks a port of the node that is about to run.
+func checkOwnPort(n spec.Node, p port, about backend.Description) error {
+	mustListen := isRequired(n, p, about) || p.advertise != ""
+	if mustListen && p.listen == "" {
+		return fmt.Errorf("node %d needs %slisten", n.ID, p.prefix)
+	}
+	// The metrics port is never advertised.
+	if p.prefix == metricsPort {
+		return nil
+	}
+	return checkAdvertised(n, p)
+}
+
+// checkControllerPort checks a port of another node, which the node that is about to run must connect to.
+func checkControllerPort(n spec.Node, p port) error {
+	if p.reachedAt() == "" {
+		return fmt.Errorf("controller %d needs %slisten or %[2]sadvertise, so that others can reach it", n.ID, p.prefix)
+	}
+	return checkAdvertised(n, p)
+}
+
+func checkAdvertised(n spec.Node, p port) error {
+	if isWildcard(p.reachedAt()) {
+		return fmt.Errorf("node %d listens on %s, so it needs %sadvertise with its host's name", n.ID, p.listen, p.prefix)
+	}
+	return nil
 }

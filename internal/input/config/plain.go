@@ -3,66 +3,74 @@ package config
 import (
 	"fmt"
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/kctl/kctl/backend"
 )
 
-func put(tree table, key string, value any) {
-	if section, name, nested := strings.Cut(key, "."); nested {
-		if tree[section] == nil {
-			tree[section] = table{}
-		}
-		tree, key = tree[section].(table), name
-	}
-	tree[key] = value
-}
-
-// plain returns f's value as a file would hold it, or nil for an option that has none.
+// plain returns f's value as a file would hold it.
 func (f field) plain() any {
-	if f.option == nil {
-		return plain(f.value)
+	if f.option != nil {
+		return plainOption(*f.option, f.section)
 	}
-	switch key := f.option.Key; {
-	case f.option.Kind == backend.List:
-		return plain(reflect.ValueOf(f.section.List(key)))
-	case f.section[key] == "" && f.option.Kind > backend.List:
-		return nil
-	case f.option.Kind == backend.Int:
-		return f.section.Int(key)
-	case f.option.Kind == backend.Bool:
-		return f.section.Bool(key)
-	}
-	return f.section[f.option.Key]
+	return plainValue(f.value)
 }
 
-func plain(v reflect.Value) any {
+// plainOption returns the value of a driver's key, or nil for a number, bool or duration that has none.
+func plainOption(option backend.Option, section backend.Options) any {
+	switch option.Kind {
+	case backend.String, backend.Secret, backend.Path:
+		return section[option.Key]
+	case backend.List:
+		return plainValue(reflect.ValueOf(section.List(option.Key)))
+	}
+
+	if section[option.Key] == "" {
+		return nil
+	}
+	switch option.Kind {
+	case backend.Int:
+		return section.Int(option.Key)
+	case backend.Bool:
+		return section.Bool(option.Key)
+	default:
+		return section[option.Key]
+	}
+}
+
+func plainValue(v reflect.Value) any {
 	switch v.Kind() {
 	case reflect.Struct:
-		t := table{}
-		for _, f := range fieldsOf(v, "") {
-			if !f.value.IsZero() || f.key == "id" {
-				t[f.key] = plain(f.value)
-			}
-		}
-		return t
+		return plainStruct(v)
 	case reflect.Slice:
 		items := make([]any, v.Len())
 		for i := range items {
-			items[i] = plain(v.Index(i))
+			items[i] = plainValue(v.Index(i))
 		}
 		return items
 	case reflect.Map:
-		t := table{}
-		for key, value := range v.Seq2() {
-			t[key.String()] = plain(value)
+		pairs := table{}
+		for name, value := range v.Seq2() {
+			pairs[name.String()] = plainValue(value)
 		}
-		return t
+		return pairs
 	}
+
 	switch value := v.Interface().(type) {
 	case time.Duration, Share, Rate:
 		return fmt.Sprint(value)
+	default:
+		return value
 	}
-	return v.Interface()
+}
+
+// plainStruct leaves out the keys that have no value, except for an id, since 0 is a valid one.
+func plainStruct(v reflect.Value) table {
+	keys := table{}
+	for _, f := range fieldsOf(v, "") {
+		if !f.value.IsZero() || f.key == "id" {
+			keys[f.key] = plainValue(f.value)
+		}
+	}
+	return keys
 }

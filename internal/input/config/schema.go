@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/kctl/kctl/backend"
 )
@@ -43,6 +44,26 @@ func (f field) standsFor() string {
 	}
 	section, _, _ := strings.Cut(f.key, ".")
 	return section
+}
+
+// asGoValue returns a driver's key as if it were one of kctl's own, with a new value of the Go type for its kind.
+func (f field) asGoValue() field {
+	typed := field{key: f.key, mark: f.mark}
+	goType := reflect.TypeFor[string]()
+	switch f.option.Kind {
+	case backend.Path:
+		typed.mark = markPath
+	case backend.List:
+		goType = reflect.TypeFor[[]string]()
+	case backend.Int:
+		goType = reflect.TypeFor[int]()
+	case backend.Bool:
+		goType = reflect.TypeFor[bool]()
+	case backend.Duration:
+		goType = reflect.TypeFor[time.Duration]()
+	}
+	typed.value = reflect.New(goType).Elem()
+	return typed
 }
 
 // mainKey returns the main key of a list's items, or "" if they have none. A single value

@@ -11,7 +11,7 @@ import (
 // A Setting is one key with the value in force.
 type Setting struct {
 	Key    string
-	Value  any    // as JSON can hold it
+	Value  any    // a value that JSON can hold
 	Source string // the file, variable or flag; empty for a default
 }
 
@@ -28,34 +28,44 @@ func (s Setting) Text() string {
 func (c *Config) Settings() []Setting {
 	var settings []Setting
 	for _, f := range c.fields() {
-		s := Setting{Key: f.key, Value: f.plain(), Source: c.origin.of(f.key).name}
-		if f.mark == markSecret && s.Value != "" {
-			s.Value = "(hidden)"
-		}
-		if strings.HasPrefix(f.key, "network.") && f.mark != markMain && c.Network.Preset == spec.Loopback {
-			s.Value = nil // it is left to whichever preset is chosen
-		}
-		if f.mark == markOptional && !c.IsSet(f.key) {
-			s.Value = nil // so that it can be read back
-		}
-		settings = append(settings, s)
+		settings = append(settings, Setting{Key: f.key, Value: c.shownValue(f), Source: c.origin.of(f.key).name})
 	}
 	return settings
 }
 
+// shownValue returns a key's value for `config show`, whose output must be a config file that can be read back.
+func (c *Config) shownValue(f field) any {
+	value := f.plain()
+	isPartOfPreset := strings.HasPrefix(f.key, "network.") && f.mark != markMain
+	switch {
+	case f.mark == markSecret && value != "":
+		return "(hidden)"
+	case isPartOfPreset && c.Network.Preset == spec.Loopback:
+		// The key has no value until another preset is chosen.
+		return nil
+	case f.mark == markOptional && !c.IsSet(f.key):
+		// The zero value would be refused when it is read back.
+		return nil
+	default:
+		return value
+	}
+}
+
 // Shown returns Settings in the shape of a file.
 func (c *Config) Shown() map[string]any {
-	tree := table{}
+	file := table{}
 	for _, s := range c.Settings() {
-		put(tree, s.Key, s.Value)
+		put(file, s.Key, s.Value)
 	}
-	return tree
+	return file
 }
 
 // DefaultText returns a key's default as a flag would give it.
-func DefaultText(key string) string { return defaultTexts()[key] }
+func DefaultText(key string) string {
+	return defaultTexts()[key]
+}
 
-// defaultTexts is kept, since each flag's help needs it at the start of every process.
+// defaultTexts is computed once, since the help of every flag needs it at the start of every process.
 var defaultTexts = sync.OnceValue(func() map[string]string {
 	texts := map[string]string{}
 	for _, s := range new(Default()).Settings() {

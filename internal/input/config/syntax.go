@@ -2,200 +2,116 @@ package config
 
 import (
 	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"regexp"
+	"path/filepath"
 	"sort"
-	"strconv"
 	"strings"
 
-	toml "github.com/pelletier/go-toml/v2/unstable"
 	"go.yaml.in/yaml/v3"
 )
 
-// Each format is parsed into YAML's nodes, which keep lines, repeated keys and numbers as they were written.
-// The libraries' own decoders lose those, and take quadratic time on a wide table.
-
+// The formats of a file, by the names that viper has for them.
 const (
-	nullTag     = "!!null"
-	needsQuotes = "a value starts with *, ! or {, which have a meaning in YAML; put it in quotes"
+	formatYAML = "yaml"
+	formatTOML = "toml"
+	formatJSON = "json"
 )
 
-// A source finds the lines of a text.
-type source struct {
-	text []byte
-	ends []int // of each line, with its newline
+// formatOf tells a file's format by its name, or else by its text.
+func formatOf(path string, text []byte) string {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".toml":
+		return formatTOML
+	case ".json":
+		return formatJSON
+	case ".yaml", ".yml":
+		return formatYAML
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		return formatJSON
+	}
+	return formatYAML
 }
 
-func newSource(text []byte) source {
-	s, end := source{text: text}, 0
+// parseFile parses YAML, TOML or JSON into a table with lower-case keys. Every scalar stays
+// text as it was written, so that files, variables and flags are read alike.
+// If the file has no keys at all, the error offers exampleLine as a line that it should have.
+func parseFile(format string, text []byte, exampleLine string) (*yaml.Node, table, error) {
+	root, err := parseNodes(format, text)
+	if err != nil {
+		return nil, nil, err
+	}
+	value, err := new(converter).convert(root, "", 0)
+	if err != nil {
+		return root, nil, err
+	}
+	keys, isTable := value.(table)
+	if !isTable && value != nil {
+		return root, nil, errorAt(root, "expected keys with values, such as `%s`", exampleLine)
+	}
+	return root, keys, nil
+}
+
+// parseNodes parses any of the formats into YAML's nodes, which keep lines, repeated keys, and numbers as they were
+// written. The libraries' own decoders lose all three, and take quadratic time on a wide table.
+func parseNodes(format string, text []byte) (*yaml.Node, error) {
+	switch format {
+	case formatTOML:
+		return parseTOML(text)
+	case formatJSON:
+		return parseJSON(text)
+	default:
+		return parseYAML(text)
+	}
+}
+
+// A lineIndex finds the lines of a text. Lines are numbered from 1.
+type lineIndex struct {
+	text []byte
+	ends []int // the offset just past each line's newline
+}
+
+func indexLines(text []byte) lineIndex {
+	index := lineIndex{text: text}
+	end := 0
 	for line := range bytes.Lines(text) {
 		end += len(line)
-		s.ends = append(s.ends, end)
+		index.ends = append(index.ends, end)
 	}
-	return s
+	return index
 }
 
-// line returns the number of the line that has the byte at an offset.
-func (s source) line(offset int) int { return min(sort.SearchInts(s.ends, offset+1)+1, len(s.ends)) }
+func (x lineIndex) count() int {
+	return len(x.ends)
+}
 
-// invalid reports a syntax error, and white space that may have led to it and that an editor does not show.
-func (s source) invalid(format string, line int, problem string) error {
-	text := s.text[:s.ends[line-1]]
-	last := text[bytes.LastIndexByte(text[:len(text)-1], '\n')+1:]
-	if format == "YAML" && bytes.HasPrefix(bytes.TrimLeft(last, " "), []byte("\t")) {
+// lineAt returns the number of the line that has the byte at an offset, or of the last line if none has.
+func (x lineIndex) lineAt(offset int) int {
+	linesBefore := sort.SearchInts(x.ends, offset+1)
+	return min(linesBefore+1, x.count())
+}
+
+// through returns the text from its start to the end of a line.
+func (x lineIndex) through(line int) []byte {
+	return x.text[:x.ends[line-1]]
+}
+
+func (x lineIndex) isIndentedWithTab(line int) bool {
+	text := x.through(line)
+	if line > 1 {
+		text = text[x.ends[line-2]:]
+	}
+	return bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\t"))
+}
+
+// syntaxError also points out white space that may have led to the error, since an editor does not show it.
+func (x lineIndex) syntaxError(format string, line int, problem string) error {
+	noBreakSpace := bytes.LastIndex(x.through(line), []byte("\u00a0"))
+	switch {
+	case format == formatYAML && x.isIndentedWithTab(line):
 		problem += "; it is indented with a tab, where YAML needs spaces"
-	} else if at := bytes.LastIndex(text, []byte("\u00a0")); at >= 0 {
-		problem += fmt.Sprintf("; line %d has a no-break space, so retype its spaces", s.line(at))
+	case noBreakSpace >= 0:
+		problem += fmt.Sprintf("; line %d has a no-break space, so retype its spaces", x.lineAt(noBreakSpace))
 	}
-	return fmt.Errorf("not valid %s: line %d: %s", format, line, problem)
-}
-
-var yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-
-func parseYAML(text []byte) (*yaml.Node, error) {
-	root, err := decodeYAML(text)
-	if err == nil || !yamlError.MatchString(err.Error()) {
-		return root, err
-	}
-	s, prefix := newSource(text), yamlError.FindStringSubmatch(err.Error())
-	// The library names no line, or one at or before the start of the block. The true one ends the
-	// shortest start of the file that has the same error. A long file would take too long to search so.
-	line, _ := strconv.Atoi(prefix[1])
-	if len(text) <= 64<<10 {
-		line = 1 + sort.Search(len(s.ends), func(i int) bool {
-			_, cut := decodeYAML(text[:s.ends[i]])
-			return cut != nil && cut.Error() == err.Error()
-		})
-	}
-	problem := strings.TrimPrefix(err.Error(), prefix[0])
-	if strings.Contains(problem, "unknown anchor") {
-		problem = needsQuotes // the library's message quotes the value, which may be a password
-	}
-	return nil, s.invalid("YAML", min(max(line, 1), len(s.ends)), problem)
-}
-
-func decodeYAML(text []byte) (*yaml.Node, error) {
-	root := &yaml.Node{Tag: nullTag}
-	for dec := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var doc yaml.Node
-		switch err := dec.Decode(&doc); {
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil:
-			return nil, err
-		case doc.Content[0].Tag == nullTag:
-		case root.Tag != nullTag:
-			return nil, fmt.Errorf("line %d: a second document starts here; keep one in a file", doc.Line)
-		default:
-			root = doc.Content[0]
-		}
-	}
-}
-
-func parseJSON(text []byte) (*yaml.Node, error) {
-	s := newSource(text)
-	if err, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
-		return nil, s.invalid("JSON", s.line(int(err.Offset)-1), err.Error())
-	}
-	dec := json.NewDecoder(bytes.NewReader(text))
-	dec.UseNumber()
-	return s.jsonNode(dec), nil
-}
-
-// jsonNode reads a value that is known to be valid.
-func (s source) jsonNode(dec *json.Decoder) *yaml.Node {
-	token, _ := dec.Token()
-	n := &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(token), Line: s.line(int(dec.InputOffset()) - 1)}
-	switch token {
-	case nil:
-		n.Tag = nullTag
-	case json.Delim('{'), json.Delim('['):
-		if n.Kind = yaml.SequenceNode; n.Value == "{" {
-			n.Kind = yaml.MappingNode
-		}
-		for dec.More() {
-			n.Content = append(n.Content, s.jsonNode(dec))
-		}
-		_, _ = dec.Token()
-	}
-	return n
-}
-
-// A tomlTree gathers the tables that headers and dotted keys add to, in any order.
-type tomlTree struct {
-	source
-	within map[tomlKey]*yaml.Node // tables, and lists of them
-}
-
-type tomlKey struct {
-	table *yaml.Node
-	name  string
-}
-
-func parseTOML(text []byte) (*yaml.Node, error) {
-	t, root := tomlTree{newSource(text), map[tomlKey]*yaml.Node{}}, &yaml.Node{Kind: yaml.MappingNode}
-	var p toml.Parser
-	p.Reset(text)
-	for current := root; p.NextExpression(); {
-		if e := p.Expression(); e.Kind == toml.KeyValue {
-			t.add(current, e)
-		} else {
-			current = t.add(root, e)
-		}
-	}
-	if err, ok := errors.AsType[*toml.ParserError](p.Error()); ok {
-		// The library's message may quote the value, which may be a secret.
-		line := t.line(min(cap(text)-cap(err.Highlight), len(text)))
-		return nil, t.invalid("TOML", line, "expected key = value, with text and durations in quotes")
-	}
-	return root, p.Error()
-}
-
-// add puts a header or a key with its value into a table, and returns the table that a header names.
-func (t tomlTree) add(table *yaml.Node, e *toml.Node) *yaml.Node {
-	for parts := e.Key(); parts.Next(); {
-		key := &yaml.Node{Kind: yaml.ScalarNode, Value: string(parts.Node().Data), Line: t.line(int(parts.Node().Raw.Offset))}
-		if parts.IsLast() && e.Kind == toml.KeyValue {
-			table.Content = append(table.Content, key, t.value(e.Value(), key.Line))
-			break
-		}
-		next, appends := t.within[tomlKey{table, key.Value}], parts.IsLast() && e.Kind == toml.ArrayTable
-		// A name that is used for both a table and a list is added again, and then refused as a repeat.
-		if next == nil || parts.IsLast() && appends != (next.Kind == yaml.SequenceNode) {
-			if next = (&yaml.Node{Kind: yaml.MappingNode, Line: key.Line}); appends {
-				next.Kind = yaml.SequenceNode
-			}
-			t.within[tomlKey{table, key.Value}], table.Content = next, append(table.Content, key, next)
-		}
-		if appends {
-			next.Content = append(next.Content, &yaml.Node{Kind: yaml.MappingNode, Line: key.Line})
-		}
-		if table = next; next.Kind == yaml.SequenceNode {
-			table = next.Content[len(next.Content)-1]
-		}
-	}
-	return table
-}
-
-func (t tomlTree) value(v *toml.Node, line int) *yaml.Node {
-	n := &yaml.Node{Kind: yaml.ScalarNode, Value: string(v.Data), Line: line}
-	switch items := v.Children(); v.Kind {
-	case toml.Array:
-		for n.Kind = yaml.SequenceNode; items.Next(); {
-			n.Content = append(n.Content, t.value(items.Node(), line))
-		}
-	case toml.InlineTable:
-		for n.Kind = yaml.MappingNode; items.Next(); {
-			t.add(n, items.Node())
-		}
-	case toml.Integer:
-		// TOML has 1_000 and 0x10, but no 010 for eight.
-		if number, err := strconv.ParseInt(n.Value, 0, 64); err == nil && strings.Trim(n.Value, "+-0123456789") != "" {
-			n.Value = strconv.FormatInt(number, 10)
-		}
-	}
-	return n
+	return fmt.Errorf("not valid %s: line %d: %s", strings.ToUpper(format), line, problem)
 }

@@ -12,65 +12,121 @@ import (
 	"github.com/kctl/kctl/internal/spec"
 )
 
-// Request returns the request that creates t with this id.
-func Request(t spec.Topic, id metadata.TopicID) (req *api.NewTopic, err error) {
-	req = &api.NewTopic{
-		Name: t.Name, Id: id[:], Configs: t.Configs,
-		Partitions: int32(cmp.Or(t.Partitions, -1)), Replicas: int32(cmp.Or(t.Replicas, -1)),
+// controllerChooses is what a request has in place of a count that is left to the controller, as in Kafka.
+const controllerChooses = -1
+
+// Request returns the request that creates a topic with this id.
+func Request(topic spec.Topic, id metadata.TopicID) (*api.NewTopic, error) {
+	request := &api.NewTopic{
+		Name:       topic.Name,
+		Id:         id[:],
+		Configs:    topic.Configs,
+		Partitions: int32(cmp.Or(topic.Partitions, controllerChooses)),
+		Replicas:   int32(cmp.Or(topic.Replicas, controllerChooses)),
 	}
-	if t.Assignment != "" {
-		req.Assignment, err = ParseAssignment(t.Assignment)
+	if topic.Assignment == "" {
+		return request, nil
 	}
-	return req, err
+
+	assignment, err := ParseAssignment(topic.Assignment)
+	if err != nil {
+		return nil, err
+	}
+	request.Assignment = assignment
+	return request, nil
 }
 
 // checkTopics refuses topics that no cluster could create, whatever its brokers.
 func (c *Config) checkTopics() error {
-	var bare []*api.NewTopic
-	for i, t := range c.Topics {
+	var requests []*api.NewTopic
+	for i, topic := range c.Topics {
 		key := element("topics", i)
-		req, err := Request(t, metadata.NewTopicID())
-		switch {
-		case t.Name == "":
+		if topic.Name == "" {
 			return c.Errorf(key, "has no name")
-		case t.Assignment != "" && (t.Partitions != 0 || t.Replicas != 0):
+		}
+		if topic.Assignment != "" && (topic.Partitions != 0 || topic.Replicas != 0) {
 			return c.Errorf(key+".assignment", "already gives the partitions and replicas; leave those out")
-		case err != nil:
+		}
+		request, err := Request(topic, metadata.NewTopicID())
+		if err != nil {
 			return c.Errorf(key+".assignment", "%v", err)
 		}
-		req.Partitions, req.Replicas, req.Assignment = 1, 1, nil
-		bare = append(bare, req)
+
+		// The brokers are not known yet, so the name and the configs are tried with one replica on one broker.
+		request.Partitions = 1
+		request.Replicas = 1
+		request.Assignment = nil
+		requests = append(requests, request)
 	}
-	return c.rehearse(bare, []int32{0})
+	return c.askTheRules(requests, []int32{0})
 }
 
-// checkTopicsOn refuses topics that a cluster of these brokers could not create, beside a topology's if there is one.
-func (c *Config) checkTopicsOn(brokers []int32, topo *topology.Topology) error {
+// checkTopicsOn refuses topics that a cluster of these brokers could not create beside those of a listing.
+func (c *Config) checkTopicsOn(brokers []int32, listed *topology.Topology) error {
 	var requests []*api.NewTopic
-	total, largest, keys := 0, 0, map[string]string{}
-	for i, t := range c.Topics {
-		req, _ := Request(t, metadata.NewTopicID()) // Load has parsed it once
-		requests, keys[topicname.Fold(t.Name)] = append(requests, req), element("topics", i)
-		partitions := max(t.Partitions, req.Assignment.Len(), 1)
-		total, largest = total+partitions, max(largest, partitions)
-	}
-	for _, t := range cmp.Or(topo, &topology.Topology{}).Topics {
-		if key, taken := keys[topicname.Fold(t.Name)]; taken {
-			return c.Errorf(key, "the topology has a topic %s too; rename this one", t.Name)
+	var sizes []int
+	keysByName := map[string]string{}
+	for i, topic := range c.Topics {
+		request, err := Request(topic, metadata.NewTopicID())
+		if err != nil {
+			return err
 		}
-		total, largest = total+t.Assignment.Len(), max(largest, t.Assignment.Len())
+		requests = append(requests, request)
+		sizes = append(sizes, max(topic.Partitions, request.Assignment.Len(), 1))
+		keysByName[topicname.Fold(topic.Name)] = element("topics", i)
 	}
-	switch limits := c.Controller; {
-	case total > limits.MaxPartitions:
-		return c.Errorf("controller.max_partitions", "is %d, and the topics have %d partitions", limits.MaxPartitions, total)
-	case largest > limits.MaxPartitionsPerRequest:
-		return c.Errorf("controller.max_partitions_per_request", "is %d, and one topic has %d partitions", limits.MaxPartitionsPerRequest, largest)
+
+	for _, topic := range listed.Topics {
+		if key, taken := keysByName[topicname.Fold(topic.Name)]; taken {
+			return c.Errorf(key, "the topology has a topic %s too; rename this one", topic.Name)
+		}
+		sizes = append(sizes, topic.Assignment.Len())
 	}
-	return c.rehearse(requests, brokers)
+
+	if err := c.checkPartitionLimits(sizes); err != nil {
+		return err
+	}
+	return c.askTheRules(requests, brokers)
 }
 
-// rehearse asks the controller's own rules what they would say to c's topics, so that the two cannot disagree.
-func (c *Config) rehearse(topics []*api.NewTopic, brokers []int32) error {
+// checkPartitionLimits refuses topics, given by their numbers of partitions, that pass the controller's limits.
+func (c *Config) checkPartitionLimits(sizes []int) error {
+	var total, largest int
+	for _, size := range sizes {
+		total += size
+		largest = max(largest, size)
+	}
+
+	if total > c.Controller.MaxPartitions {
+		return c.Errorf("controller.max_partitions",
+			"is %d, and the topics have %d partitions", c.Controller.MaxPartitions, total)
+	}
+	if largest > c.Controller.MaxPartitionsPerRequest {
+		return c.Errorf("controller.max_partitions_per_request",
+			"is %d, and one topic has %d partitions", c.Controller.MaxPartitionsPerRequest, largest)
+	}
+	return nil
+}
+
+// askTheRules has the controller's own rules judge c's topics, so that this check and the controller cannot disagree.
+func (c *Config) askTheRules(topics []*api.NewTopic, brokers []int32) error {
+	img, err := imageWith(brokers)
+	if err != nil {
+		return err
+	}
+	unlimited := rules.Policy{MaxPartitions: math.MaxInt, MaxPartitionsPerRequest: math.MaxInt}
+	decision := rules.Decide(img, unlimited)
+	results := decision.CreateTopics(&api.CreateTopicsRequest{Topics: topics, ValidateOnly: true})
+	for i, result := range results {
+		if result.GetCode() != 0 {
+			return c.Errorf(element("topics", i), "%s", result.Message)
+		}
+	}
+	return nil
+}
+
+// imageWith returns the metadata of a cluster that has these brokers and no topics.
+func imageWith(brokers []int32) (*metadata.Image, error) {
 	img := metadata.NewImage()
 	batch := metadata.NewBatch(img)
 	for _, id := range brokers {
@@ -78,14 +134,8 @@ func (c *Config) rehearse(topics []*api.NewTopic, brokers []int32) error {
 	}
 	for _, chunk := range batch.Chunks() {
 		if err := img.Apply(chunk); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	decision := rules.Decide(img, rules.Policy{MaxPartitions: math.MaxInt, MaxPartitionsPerRequest: math.MaxInt})
-	for i, result := range decision.CreateTopics(&api.CreateTopicsRequest{Topics: topics, ValidateOnly: true}) {
-		if result.GetCode() != 0 {
-			return c.Errorf(element("topics", i), "%s", result.Message)
-		}
-	}
-	return nil
+	return img, nil
 }

@@ -14,23 +14,51 @@ import (
 	"github.com/kctl/kctl/internal/core/api"
 )
 
+// countForm captures a number and its suffix. It bounds the digits and the exponent, so that reading is quick.
 var countForm = regexp.MustCompile(`^([+-]?\d{1,40}(?:_\d{3}){0,9}(?:\.\d{1,40})?(?:e\+?\d\d?)?) ?([km]?)$`)
 
 // ParseCount reads a whole number, which may be written as 10k, 1.5m or 10_000.
 func ParseCount(text string) (int64, error) {
-	if m := countForm.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text))); m != nil {
-		if whole, fraction, _ := strings.Cut(m[1], "."); m[2] == "" && fraction == "000" {
-			return 0, fmt.Errorf("%q could mean %s or %s000; write it without the dot", text, whole, whole)
-		}
-		n, ok := new(big.Rat).SetString(strings.ReplaceAll(m[1], "_", ""))
-		if ok && n.Mul(n, big.NewRat(map[string]int64{"": 1, "k": 1e3, "m": 1e6}[m[2]], 1)).IsInt() {
-			if !n.Num().IsInt64() {
-				return 0, fmt.Errorf("%s is too large", text)
-			}
-			return n.Num().Int64(), nil
-		}
+	match := countForm.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	if match == nil {
+		return 0, errNotACount(text)
 	}
-	return 0, fmt.Errorf("%q is not a whole number, such as 3 or 10k", text)
+	number, suffix := match[1], match[2]
+
+	// In much of the world a dot separates thousands.
+	whole, fraction, _ := strings.Cut(number, ".")
+	if suffix == "" && fraction == "000" {
+		return 0, fmt.Errorf("%q could mean %s or %s000; write it without the dot", text, whole, whole)
+	}
+
+	// A float would round a large seed.
+	value, ok := new(big.Rat).SetString(strings.ReplaceAll(number, "_", ""))
+	if !ok {
+		return 0, errNotACount(text)
+	}
+	value.Mul(value, big.NewRat(multiplierOf(suffix), 1))
+	if !value.IsInt() {
+		return 0, errNotACount(text)
+	}
+	if !value.Num().IsInt64() {
+		return 0, fmt.Errorf("%s is too large", text)
+	}
+	return value.Num().Int64(), nil
+}
+
+func multiplierOf(suffix string) int64 {
+	switch suffix {
+	case "k":
+		return 1_000
+	case "m":
+		return 1_000_000
+	default:
+		return 1
+	}
+}
+
+func errNotACount(text string) error {
+	return fmt.Errorf("%q is not a whole number, such as 3 or 10k", text)
 }
 
 // maxDuration leaves room to add and multiply durations.
@@ -41,17 +69,21 @@ func ParseDuration(text string) (time.Duration, error) {
 	text = strings.TrimSpace(text)
 	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
 	switch {
+	case err != nil && isBareNumber(text):
+		return 0, fmt.Errorf("%[1]s has no unit; write %[1]sms or %[1]ss", text)
+	case err != nil:
+		return 0, fmt.Errorf("%q is not a duration, such as 500ms, 2s or 5m", text)
 	case d < 0:
 		return 0, fmt.Errorf("%s is negative", text)
 	case d > maxDuration:
 		return 0, fmt.Errorf("%s is more than the limit of %.0fh, a year", text, maxDuration.Hours())
-	case err == nil:
-		return d, nil
 	}
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		return 0, fmt.Errorf("%[1]s has no unit; write %[1]sms or %[1]ss", text)
-	}
-	return 0, fmt.Errorf("%q is not a duration, such as 500ms, 2s or 5m", text)
+	return d, nil
+}
+
+func isBareNumber(text string) bool {
+	_, err := strconv.ParseFloat(text, 64)
+	return err == nil
 }
 
 func parseBool(text string) (bool, error) {
@@ -68,7 +100,8 @@ func parseBool(text string) (bool, error) {
 func splitList(text string) []string {
 	var items []string
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}
@@ -80,9 +113,12 @@ func resolve(base, path string) (string, error) {
 	if path == "" || path == "-" || strings.Contains(path, "://") {
 		return path, nil
 	}
-	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
+	if path == "~" || strings.HasPrefix(path, "~/") {
 		home, err := os.UserHomeDir()
-		return filepath.Join(home, rest), err
+		if err != nil {
+			return "", err
+		}
+		return filepath.Join(home, strings.TrimPrefix(path, "~")), nil
 	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(base, path)
@@ -92,7 +128,13 @@ func resolve(base, path string) (string, error) {
 
 // checkSmallFile refuses what is too large to be a certificate or a key, which are read whole.
 func checkSmallFile(path string) error {
-	if info, err := os.Stat(path); err == nil && (info.Size() > maxFileBytes || info.Mode()&os.ModeDevice != 0) {
+	info, err := os.Stat(path)
+	if err != nil {
+		// The file may be meant for another machine or backend. Whatever reads it will report that it is missing.
+		return nil
+	}
+	isDevice := info.Mode()&os.ModeDevice != 0
+	if isDevice || info.Size() > maxFileBytes {
 		return fmt.Errorf("%s is not a file of at most %d MiB", path, maxFileBytes>>20)
 	}
 	return nil

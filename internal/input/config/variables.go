@@ -12,10 +12,10 @@ import (
 // A Stray is a variable that looks like one of kctl's, and sets no key.
 type Stray struct {
 	Name string
-	Hint string // as [Suggest] returns it
+	Hint string // the variable that may have been meant, worded as [Suggest] does
 }
 
-// Strays returns those of the process, by name. An empty variable counts as unset.
+// Strays returns the process's stray variables, sorted by name. An empty variable counts as unset.
 func Strays(drivers []backend.Driver) ([]Stray, error) {
 	c, err := defaultsFor(drivers)
 	if err != nil {
@@ -25,6 +25,7 @@ func Strays(drivers []backend.Driver) ([]Stray, error) {
 	for _, f := range c.fields() {
 		known = append(known, f.variables()...)
 	}
+
 	var strays []Stray
 	for _, pair := range slices.Sorted(slices.Values(os.Environ())) {
 		name, value, _ := strings.Cut(pair, "=")
@@ -49,7 +50,8 @@ func suggestVariable(name string, known []string) (hint string, isStray bool) {
 		dir := spec.Variable("dir")
 		return didYouMean(dir), distance(name, dir) <= 1
 	}
-	// With the prefix that they share, any two short names would seem alike.
+
+	// The names are compared without their common prefix, with which any two short ones would seem alike.
 	var endings []string
 	for _, variable := range known {
 		endings = append(endings, strings.ToLower(strings.TrimPrefix(variable, prefix)))

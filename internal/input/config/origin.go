@@ -1,0 +1,49 @@
+package config
+
+import "strings"
+
+// A layer is one place that settings come from.
+type layer struct {
+	kind layerKind
+	name string // the name of the file, variable or flag
+}
+
+type layerKind int
+
+// Each kind of layer overrides the kinds before it.
+const (
+	fromDefault layerKind = iota
+	fromFile
+	fromEnv
+	fromFlag
+)
+
+// An origin remembers where settings came from.
+type origin struct {
+	file string           // the config file, if there is one
+	keys map[string]layer // the layer of each key that was given
+}
+
+// of returns the layer that set key, or that set the list or map which key is part of.
+func (o origin) of(key string) layer {
+	for {
+		if l, ok := o.keys[key]; ok {
+			return l
+		}
+		parentEnd := strings.LastIndexAny(key, ".[")
+		if parentEnd < 0 {
+			return layer{kind: fromDefault}
+		}
+		key = key[:parentEnd]
+	}
+}
+
+// gaveExactly says whether the user gave this very key, and not only the list or map around it.
+func (o origin) gaveExactly(key string) bool {
+	return o.keys[key].kind != fromDefault
+}
+
+// IsSet says whether the file, a variable or a flag gave key a value.
+func (c *Config) IsSet(key string) bool {
+	return c.origin.of(key).kind != fromDefault
+}
