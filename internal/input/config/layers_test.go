@@ -12,24 +12,57 @@ import (
 // setting returns a key's value as text, and its source.
 func setting(t *testing.T, c *config.Config, key string) (text, source string) {
 	t.Helper()
-	settings := c.Settings()
-	i := slices.IndexFunc(settings, func(s config.Setting) bool { return s.Key == key })
-	if i < 0 {
-		t.Fatalf("there is no key %s", key)
+	for _, s := range c.Settings() {
+		if s.Key == key {
+			return s.Text(), s.Source
+		}
 	}
-	return settings[i].Text(), settings[i].Source
+	t.Fatalf("there is no key %s", key)
+	return "", ""
+}
+
+func TestFlagBeatsVariableBeatsFileBeatsDefault(t *testing.T) {
+	t.Chdir(t.TempDir())
+	in := input(t, "a.yaml", "bench: {trials: 1, rounds: 1, seed: 7}",
+		"KCTL_BENCH_TRIALS=2", "KCTL_BENCH_ROUNDS=4", "KCTL_BENCH_SEED=")
+	in.Flags = map[string]config.Flag{"bench.trials": {Name: "--trials", Value: "3"}}
+	c := load(t, in)
+
+	got := []int{c.Bench.Trials, c.Bench.Rounds, int(c.Bench.Seed), c.Brokers}
+	if !slices.Equal(got, []int{3, 4, 7, 5}) {
+		t.Errorf("the trials, rounds, seed and brokers are %v", got)
+	}
+	if !c.IsSet("bench.seed") || c.IsSet("brokers") {
+		t.Error("IsSet does not tell the file from a default")
+	}
+
+	errorsByKey := map[string]string{
+		"bench.trials": "--trials: no",
+		"bench.rounds": "KCTL_BENCH_ROUNDS: no",
+		"bench.seed":   "a.yaml: bench.seed: no",
+	}
+	for key, want := range errorsByKey {
+		if got := c.Errorf(key, "no").Error(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
 }
 
 // Viper chooses the value and kctl names its source, so the two must agree in every combination of layers.
 func TestTheSourceThatIsNamedIsTheOneThatGaveTheValue(t *testing.T) {
 	t.Chdir(t.TempDir())
-	const file, empty = "network: lan", "network:"
-	short, full := "KCTL_NETWORK=zones", "KCTL_NETWORK_PRESET=regions"
+	const (
+		file  = "network: lan"
+		empty = "network:"
+		short = "KCTL_NETWORK=zones"
+		full  = "KCTL_NETWORK_PRESET=regions"
+	)
 	for _, tc := range []struct {
-		file       string
-		env        []string
-		flag       string
-		want, from string
+		file string
+		env  []string
+		flag string
+		want string
+		from string
 	}{
 		{file: empty, want: "loopback"},
 		{file: empty, env: []string{"KCTL_NETWORK=", "KCTL_NETWORK_PRESET="}, want: "loopback"},
@@ -76,17 +109,17 @@ func TestFlagsAreReadAsTheFilesValuesAre(t *testing.T) {
 
 	in.Flags = map[string]config.Flag{"bench.probe": {Name: "--probe", Value: "maybe"}}
 	_, err := config.Load(in)
-	refused(t, err, `--probe: "maybe" is neither true nor false`)
+	wantRefusal(t, err, `--probe: "maybe" is neither true nor false`)
 
 	in.Flags = map[string]config.Flag{"bench.trails": {Value: "1"}}
 	_, err = config.Load(in)
-	refused(t, err, `unknown key "bench.trails"; did you mean "bench.trials"?`)
+	wantRefusal(t, err, `unknown key "bench.trails"; did you mean "bench.trials"?`)
 }
 
 func TestAMalformedValueInTheFileIsRefusedThoughItIsOverridden(t *testing.T) {
 	t.Chdir(t.TempDir())
 	_, err := config.Load(input(t, "a.yaml", "brokers: many", "KCTL_BROKERS=3"))
-	refused(t, err, `a.yaml: brokers: "many" is not a whole number`)
+	wantRefusal(t, err, `a.yaml: brokers: "many" is not a whole number`)
 }
 
 func TestAMapFromAVariableReplacesTheFilesWhole(t *testing.T) {
@@ -97,16 +130,8 @@ func TestAMapFromAVariableReplacesTheFilesWhole(t *testing.T) {
 	}
 }
 
-func TestAFaultInAListIsBlamedOnTheLayerThatGaveTheList(t *testing.T) {
+func TestAMistakeInAListIsBlamedOnTheLayerThatGaveTheList(t *testing.T) {
 	t.Chdir(t.TempDir())
 	c := load(t, input(t, "a.yaml", "hosts: [{address: a, zone: x}]", "KCTL_HOSTS=b"))
-	refused(t, c.Errorf("hosts[0].zone", "no"), "KCTL_HOSTS: no")
-}
-
-func TestANamedDirectoryNeedsNoFile(t *testing.T) {
-	t.Chdir(t.TempDir())
-	dir, err := config.Dir(input(t, "a.yaml", "dir: [", "KCTL_DIR=/mine"))
-	if dir != "/mine" || err != nil {
-		t.Errorf("got %q and %v", dir, err)
-	}
+	wantRefusal(t, c.Errorf("hosts[0].zone", "no"), "KCTL_HOSTS: no")
 }

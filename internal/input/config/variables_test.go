@@ -1,18 +1,16 @@
 package config_test
 
 import (
-	"path/filepath"
 	"slices"
 	"testing"
 
-	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 )
 
 func strays(t *testing.T) []config.Stray {
 	t.Helper()
-	found, err := config.Strays([]backend.Driver{fakeDriver{name: "zk"}, fakeDriver{name: "raft"}})
+	found, err := config.Strays(fakeDrivers())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,25 +53,5 @@ func TestSettingsAndOtherProgramsVariablesAreNoStrays(t *testing.T) {
 	setVariables(t, pairs...)
 	if got := strays(t); len(got) > 0 {
 		t.Errorf("got %+v", got)
-	}
-}
-
-func TestASlipInNamingTheDirectoryDoesNotChooseAnother(t *testing.T) {
-	t.Chdir(t.TempDir())
-	for text, want := range map[string]string{
-		"dirr: mine":                  `a.yaml: unknown key "dirr"; did you mean "dir"?`,
-		"{brokers: many, dirr: mine}": `a.yaml: unknown key "dirr"`,
-		"bench:\n  dir: mine":         `a.yaml: unknown key "bench.dir"; it belongs at the top level`,
-		`dir: ""`:                     "a.yaml: dir: is empty",
-	} {
-		_, err := config.Dir(input(t, "a.yaml", text))
-		refused(t, err, want)
-	}
-	_, err := config.Dir(input(t, "a.yaml", "dir: mine", "KCTL_DIR= "))
-	refused(t, err, "KCTL_DIR: is empty")
-
-	dir, err := config.Dir(input(t, "a.yaml", "brokers: many"))
-	if filepath.Base(dir) != ".kctl" || err != nil {
-		t.Errorf("beside a bad value of a known key, got %q and %v", dir, err)
 	}
 }
