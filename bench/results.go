@@ -68,7 +68,8 @@ type Network struct {
 	TCP map[string]string `json:"tcp"`
 }
 
-// Delays are the round trips between zones and within one, and an fsync. An fsync that is asked to be 0 is the machine's.
+// Delays are the round trips between zones and within one, and the time of an fsync.
+// Where that is asked to be 0, an fsync takes as long as the machine's own.
 type Delays struct {
 	RTTMS      float64 `json:"rtt_ms"`
 	LocalRTTMS float64 `json:"local_rtt_ms"`
@@ -173,11 +174,12 @@ type Trial struct {
 	PartitionsChanged int   `json:"partitions_changed"`
 	EpochBefore       int64 `json:"epoch_before"`
 	EpochAfter        int64 `json:"epoch_after"`
-	// PartitionsLeaderless counts partitions that were without a live leader at some point.
-	// LeaderlessMS is the time until the last of them had one again, as far as any could.
+	// PartitionsLeaderless counts the partitions that were without a live leader at some point after the first fault,
+	// in the view of the worst informed live broker. LeaderlessMS is the longest unbroken time with any such partition.
+	// For partitions that stayed offline, it runs until every live broker knew that.
 	PartitionsLeaderless int     `json:"partitions_leaderless"`
 	LeaderlessMS         float64 `json:"leaderless_ms"`
-	// LeaderlessPartitionSeconds adds up that time over the partitions. For kctl's own brokers it is an upper bound.
+	// LeaderlessPartitionSeconds adds up that time over the partitions.
 	LeaderlessPartitionSeconds float64 `json:"leaderless_partition_seconds,omitempty"`
 	// LeavingMS and RejoiningMS are the mean for one broker of a rolling restart. The second runs from its registration.
 	LeavingMS   float64 `json:"leaving_ms,omitempty"`
@@ -209,8 +211,10 @@ type Trial struct {
 	Error    string   `json:"error"`
 }
 
-// Stuck says whether the cluster did not recover from a fault of the network, though it was sound once that was healed.
-func (t Trial) Stuck() bool { return t.Verified && t.Recovered != nil && !*t.Recovered }
+// Stuck says whether the cluster did not recover while a fault was in force, though it was sound once that was undone.
+func (t Trial) Stuck() bool {
+	return t.Verified && t.Recovered != nil && !*t.Recovered
+}
 
 // A TopicHit counts one topic's partitions, as the fields of a [Trial] count all.
 type TopicHit struct {
@@ -277,7 +281,9 @@ type Phases struct {
 }
 
 // Recovery is everything but detection, which is mostly a setting.
-func (p Phases) Recovery() float64 { return p.Load + p.Decide + p.Commit + p.Propagate }
+func (p Phases) Recovery() float64 {
+	return p.Load + p.Decide + p.Commit + p.Propagate
+}
 
 // Resources is what a trial consumed. Zero means that it does not apply or could not be seen.
 type Resources struct {

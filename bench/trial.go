@@ -1,47 +1,133 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/measure"
+	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/harness/scenario"
+	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
 )
 
-// runTrial plays a scenario, and adds its figures to t, which says what was run.
-func runTrial(ctx context.Context, rig *harness.TestCluster, t Trial, sc scenario.Scenario, pause time.Duration) (Trial, Unplanned, error) {
-	o, err := rig.Trial(ctx, sc, pause)
-	usage := func(role spec.Role) RoleUsage {
-		return RoleUsage{CPUMS: clock.Milliseconds(o.Usage[role].CPU), PeakRSSBytes: o.Usage[role].PeakRSS}
+// runTrial plays a scenario, and adds the figures of its record to t, which says what was run.
+func runTrial(
+	ctx context.Context, cluster *harness.TestCluster, t Trial, sc scenario.Scenario, pause time.Duration,
+) (Trial, Unplanned, error) {
+	rec, err := cluster.Trial(ctx, sc, pause)
+	t.Flags = measure.Flags(rec)
+	t.Recovered = new(err == nil && measure.Recovered(rec))
+
+	// A trial that failed before its clock started has no figures.
+	if len(rec.Timed()) > 0 {
+		t.measureTimes(rec)
+		t.measureLeaders(rec)
+		t.measurePartitions(rec, cluster.Shape.Config)
+		t.measureResources(rec)
+		t.measureClients(rec, cluster.Shape.Config.Bench)
 	}
-	t.Phases, t.MergedPhases, t.Flags = Phases(o.Phases), o.Merged, o.Flags
-	if t.Recovered = new(err == nil && !o.Stuck); t.Network != "" && t.Network != "loopback" {
-		t.ControllerZone, t.StoreLeaderZone = o.ControllerZone, o.StoreZone
+	return t, Unplanned(measure.UnplannedOf(rec)), err
+}
+
+func (t *Trial) measureTimes(rec *record.Record) {
+	t.ClockErrorMS = clock.Milliseconds(measure.ClockError(rec))
+	if rec.TimedOut() {
+		// All the time that the cluster was given counts as detection.
+		t.Phases.Detect = clock.Milliseconds(rec.Cluster.RecoveryLimit)
+		t.TotalMS = t.Phases.Detect
+		return
 	}
-	t.TotalMS, t.ClockErrorMS = t.Phases.Detect+t.Phases.Recovery(), clock.Milliseconds(o.ClockError)
-	t.EpochBefore, t.EpochAfter, t.StaleRejected, t.StepDownMS = o.EpochBefore, o.EpochAfter, o.StaleRejected, o.StepDownMS
-	t.PartitionsChanged, t.PartitionsOffline, t.PartitionsUnderMinISR = o.Changed, o.Offline, o.UnderMinISR
-	for _, hit := range o.Worst {
-		t.WorstTopics = append(t.WorstTopics, TopicHit(hit))
+
+	timeline := measure.TimelineOf(rec)
+	t.Phases = Phases{
+		Detect:    clock.Milliseconds(timeline.Duration(measure.Detect)),
+		Load:      clock.Milliseconds(timeline.Duration(measure.Load)),
+		Decide:    clock.Milliseconds(timeline.Duration(measure.Decide)),
+		Commit:    clock.Milliseconds(timeline.Duration(measure.Commit)),
+		Propagate: clock.Milliseconds(timeline.Duration(measure.Propagate)),
 	}
-	for _, span := range o.Spans {
+	t.TotalMS = t.Phases.Detect + t.Phases.Recovery()
+	for _, phase := range timeline.Merged {
+		t.MergedPhases = append(t.MergedPhases, string(phase))
+	}
+	for _, span := range measure.Spans(rec) {
 		t.Timeline = append(t.Timeline, Span(span))
 	}
-	if o.Felt != nil && rig.Shape.Config.Bench.Probe {
-		t.Client = clientFigures(*o.Felt)
+
+	restarts := measure.RestartsOf(rec)
+	t.LeavingMS = clock.Milliseconds(restarts.Leaving) / float64(t.Brokers)
+	t.RejoiningMS = clock.Milliseconds(restarts.Rejoining) / float64(t.Brokers)
+}
+
+func (t *Trial) measureLeaders(rec *record.Record) {
+	before, after := measure.Leaders(rec)
+	t.EpochBefore = before.Epoch
+	t.EpochAfter = rec.EpochAfter
+	t.StepDownMS = clock.Milliseconds(measure.StepDown(rec))
+	t.StaleRejected = measure.StaleRejected(rec)
+
+	// On loopback a zone is only a label, and makes no write travel further.
+	if t.Network != spec.Loopback {
+		t.ControllerZone = rec.Cluster.Process(after.Controller).Zone
+		t.StoreLeaderZone = rec.Cluster.Process(before.StoreLeader).Zone
 	}
-	if o.Felt != nil && rig.Shape.Config.Bench.Load > 0 {
-		t.Load = loadFigures(rig.Shape.Config.Bench.Load, o.Felt.Load)
+}
+
+func (t *Trial) measurePartitions(rec *record.Record, cfg *config.Config) {
+	leaderless := measure.LeaderlessOf(rec)
+	t.PartitionsLeaderless = leaderless.Partitions
+	t.LeaderlessMS = clock.Milliseconds(leaderless.Longest)
+	t.LeaderlessPartitionSeconds = leaderless.PartitionSeconds
+
+	impact := measure.ImpactOf(rec, func(topic topology.Topic) int { return minISR(cfg, topic) })
+	t.PartitionsOffline = impact.Offline
+	t.PartitionsUnderMinISR = impact.UnderMinISR
+	for _, topic := range impact.Worst {
+		t.WorstTopics = append(t.WorstTopics, TopicHit(topic))
 	}
-	t.PartitionsLeaderless, t.LeaderlessMS = o.Leaderless, o.LeaderlessMS
-	t.LeaderlessPartitionSeconds = o.LeaderlessPartitionMS / 1000
-	t.LeavingMS, t.RejoiningMS = o.LeavingMS/float64(t.Brokers), o.RejoiningMS/float64(t.Brokers)
+}
+
+// minISR returns a topic's own min.insync.replicas, unless it has none or the user has set one for all.
+func minISR(cfg *config.Config, topic topology.Topic) int {
+	if cfg.IsSet("bench.min_insync_replicas") {
+		return cfg.Bench.MinISR
+	}
+	return cmp.Or(topic.MinISR, cfg.Bench.MinISR)
+}
+
+func (t *Trial) measureResources(rec *record.Record) {
+	traffic := measure.TrafficOf(rec)
+	t.PartitionsChanged = traffic.PartitionsChanged
 	t.Resources = Resources{
-		Controller: usage(spec.RoleController), Broker: usage(spec.RoleBroker), Store: usage(spec.RoleStore),
-		StoreBytesWritten: o.StoreBytes, BrokerBytesSent: o.BrokerBytes, DiskBytes: rig.Fleet.DiskUsage(), Switch: switchUsage(o.Switch),
+		Controller:        roleUsage(rec.Usage[spec.RoleController]),
+		Broker:            roleUsage(rec.Usage[spec.RoleBroker]),
+		Store:             roleUsage(rec.Usage[spec.RoleStore]),
+		StoreBytesWritten: traffic.StoreBytes,
+		BrokerBytesSent:   traffic.BrokerBytes,
+		DiskBytes:         rec.DiskBytes,
+		Switch:            switchUsage(rec.Switch),
 	}
 	t.ControllerPeakRSSBytes = t.Resources.Controller.PeakRSSBytes
-	return t, Unplanned(o.Unplanned), err
+}
+
+func roleUsage(usage host.Usage) RoleUsage {
+	return RoleUsage{CPUMS: clock.Milliseconds(usage.CPU), PeakRSSBytes: usage.PeakRSS}
+}
+
+func (t *Trial) measureClients(rec *record.Record, asked config.Bench) {
+	if rec.Clients == nil {
+		return
+	}
+	if asked.Probe {
+		t.Client = clientFigures(*rec.Clients)
+	}
+	if asked.Load > 0 {
+		t.Load = loadFigures(asked.Load, rec.Clients.Load)
+	}
 }

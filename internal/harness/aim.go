@@ -7,125 +7,238 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 )
 
-// Aim returns the step with the names of processes in place of its parts.
-func (p *Player) Aim(ctx context.Context, step scenario.Step) (m AimedStep, err error) {
-	if m.Names, err = p.choose(ctx, step, step.Who); err == nil {
-		m.Others, err = p.choose(ctx, step, step.From)
-	}
-	m.Step = step
-	m.Who, m.From = scenario.Named(m.Names...), scenario.Named(m.Others...)
-	return m, err
+// An AimedStep is a step whose selectors have been replaced by the names of processes.
+type AimedStep struct {
+	scenario.Step
+	// Names has the processes under who, and Others those under from.
+	Names, Others []string
+	// Missed has the selectors that found no process which the step can affect.
+	Missed []scenario.Selector
+	// At is the stamp of the step's first injection, once it has been played.
+	At clock.Stamp
 }
 
-// choose passes over, for a fault, those of a part that are down already.
-func (p *Player) choose(ctx context.Context, step scenario.Step, parts []scenario.Selector) (names []string, err error) {
-	for _, who := range parts {
-		chosen := []string{string(who)}
-		if !slices.Contains(p.Fleet.Names(), string(who)) {
-			if chosen, err = p.holders(ctx, step, who); err != nil {
-				return nil, err
+// Aim finds the processes that a step's selectors mean now.
+func (p *Player) Aim(ctx context.Context, step scenario.Step) (AimedStep, error) {
+	who := aim{player: p, step: step, canAffect: func(name string) bool { return p.canAffect(step, name) }}
+	if err := who.findAll(ctx, step.Who); err != nil {
+		return AimedStep{Step: step}, err
+	}
+	from := aim{player: p, step: step, canAffect: func(name string) bool { return p.canCut(step, who.names, name) }}
+	if err := from.findAll(ctx, step.From); err != nil {
+		return AimedStep{Step: step}, err
+	}
+
+	step.Who = scenario.Named(who.names...)
+	step.From = scenario.Named(from.names...)
+	return AimedStep{
+		Step:   step,
+		Names:  who.names,
+		Others: from.names,
+		Missed: slices.Concat(who.missed, from.missed),
+	}, nil
+}
+
+// An aim is the search for the processes of one list of selectors.
+type aim struct {
+	player    *Player
+	step      scenario.Step
+	canAffect func(name string) bool
+
+	names  []string
+	missed []scenario.Selector
+}
+
+func (a *aim) findAll(ctx context.Context, selectors []scenario.Selector) error {
+	for _, selector := range selectors {
+		isName := slices.Contains(a.player.Fleet.Names(), string(selector))
+		found := []string{string(selector)}
+		if !isName {
+			var err error
+			if found, err = a.find(ctx, selector); err != nil {
+				return err
 			}
-			chosen = slices.DeleteFunc(chosen, func(name string) bool {
-				state := p.Fleet.State(name)
-				return step.Do.Fault() && (state == host.Gone || state == host.Paused || p.Fleet.toldToEnd(name))
-			})
 		}
-		for _, name := range chosen {
-			if !slices.Contains(names, name) {
-				names = append(names, name)
+
+		affected := a.affected(found)
+		if len(affected) == 0 {
+			a.missed = append(a.missed, selector)
+		}
+		// A command may name a process that is down already, and may start or resume one that runs.
+		if !isName && a.step.Do.Fault() {
+			found = affected
+		}
+		for _, name := range found {
+			if !slices.Contains(a.names, name) {
+				a.names = append(a.names, name)
 			}
 		}
 	}
-	return names, nil
+	return nil
 }
 
-func (p *Player) holders(ctx context.Context, step scenario.Step, who scenario.Selector) ([]string, error) {
-	role, count := spec.RoleStore, 1
-	switch who {
+func (a *aim) affected(names []string) []string {
+	return filter(names, a.canAffect)
+}
+
+func (a *aim) find(ctx context.Context, selector scenario.Selector) ([]string, error) {
+	fleet := a.player.Fleet
+	switch selector {
 	case scenario.Everything:
-		return p.Fleet.Names(), nil
-	case scenario.Controller, scenario.AnyController:
-		role = spec.RoleController
-	case scenario.AnyBroker:
-		role = spec.RoleBroker
+		return fleet.Names(), nil
 	case scenario.Brokers:
-		return p.Fleet.Names(spec.RoleBroker), nil
+		return fleet.Names(spec.RoleBroker), nil
+	case scenario.AnyBroker:
+		return a.pickOne(fleet.Names(spec.RoleBroker)), nil
+	case scenario.AnyController:
+		return a.pickOne(fleet.Names(spec.RoleController)), nil
+	case scenario.StoreMember:
+		return a.pickOne(a.holders(spec.RoleStore)), nil
+	case scenario.StoreMajority:
+		members := a.holders(spec.RoleStore)
+		return a.pick(members, len(members)/2+1), nil
+	case scenario.Controller:
+		return a.leaderOrAny(ctx, spec.RoleController)
+	case scenario.StoreLeader:
+		return a.leaderOrAny(ctx, spec.RoleStore)
+	case scenario.StoreFollower:
+		return a.storeFollower(ctx)
 	case scenario.ControllerZone:
-		active, err := p.holders(ctx, step, scenario.Controller)
-		if err != nil {
+		active, err := a.leaderOrAny(ctx, spec.RoleController)
+		if err != nil || len(active) == 0 {
 			return nil, err
 		}
-		return p.zone(p.Fleet.Member(active[0]).Zone)
-	case scenario.StoreLeader, scenario.StoreFollower, scenario.StoreMember, scenario.StoreMajority:
-	default:
-		if zone, ok := strings.CutPrefix(string(who), scenario.InZone); ok {
-			return p.zone(zone)
-		}
-		problem := fmt.Sprintf("this cluster has no node %q; choose from controller, store-leader, zone:NAME, %s", who, strings.Join(p.Fleet.Names(), ", "))
-		return nil, &config.Error{Problem: problem}
+		return a.zone(fleet.Member(active[0]).Zone)
 	}
-	candidates := p.Fleet.Names(role)
-	if len(candidates) == 0 && role == spec.RoleStore {
-		candidates = p.Fleet.Names(spec.RoleController)
+
+	if zone, ok := strings.CutPrefix(string(selector), scenario.InZone); ok {
+		return a.zone(zone)
 	}
-	if who == scenario.Controller || who == scenario.StoreLeader || who == scenario.StoreFollower {
-		switch leader, err := p.leader(ctx, step, role, candidates); {
-		case err == nil && who == scenario.StoreFollower && step.Do != scenario.Start && step.Do != scenario.Resume:
-			candidates = slices.DeleteFunc(candidates, func(name string) bool { return name == leader[0] })
-		case err == nil || step.LeaderWait == 0:
-			return leader, err
-		}
-	}
-	if who == scenario.StoreMajority {
-		count = len(candidates)/2 + 1
-	}
-	var names []string
-	for i := range min(count, len(candidates)) {
-		names = append(names, candidates[(step.Pick+i)%len(candidates)])
-	}
-	return names, nil
+	problem := fmt.Sprintf("this cluster has no node %q; choose from controller, store-leader, zone:NAME, %s",
+		selector, strings.Join(fleet.Names(), ", "))
+	return nil, &config.Error{Problem: problem}
 }
 
-func (p *Player) zone(name string) (members []string, _ error) {
-	var zones []string
-	for _, m := range p.Fleet.Members {
-		if m.Zone != "" && strings.EqualFold(m.Zone, name) {
+// holders returns the processes of a role. Where the store has none of its own, the controllers stand in for them.
+func (a *aim) holders(role spec.Role) []string {
+	names := a.player.Fleet.Names(role)
+	if len(names) == 0 && role == spec.RoleStore {
+		return a.player.Fleet.Names(spec.RoleController)
+	}
+	return names
+}
+
+// pickOne chooses a process that the step can still affect, and that no other of its selectors has found.
+// A fault goes to one that runs, if there is one.
+func (a *aim) pickOne(candidates []string) []string {
+	candidates = filter(a.affected(candidates), func(name string) bool { return !slices.Contains(a.names, name) })
+	if running := filter(candidates, a.player.Fleet.Runs); len(running) > 0 {
+		candidates = running
+	}
+	return a.pick(candidates, 1)
+}
+
+func (a *aim) pick(candidates []string, count int) []string {
+	var names []string
+	for i := range min(count, len(candidates)) {
+		names = append(names, candidates[(a.step.Pick+i)%len(candidates)])
+	}
+	return names
+}
+
+// leaderOrAny finds who leads. A step with a limit on the wait for that takes any holder of the role instead.
+func (a *aim) leaderOrAny(ctx context.Context, role spec.Role) ([]string, error) {
+	leader, err := a.leader(ctx, role)
+	switch {
+	case err == nil:
+		return []string{leader}, nil
+	case a.step.LeaderWait > 0:
+		return a.pickOne(a.holders(role)), nil
+	default:
+		return nil, err
+	}
+}
+
+func (a *aim) storeFollower(ctx context.Context) ([]string, error) {
+	members := a.holders(spec.RoleStore)
+	// A member that is down does not lead, and there may be no quorum to ask.
+	if a.step.Do.Revives() {
+		return a.pickOne(members), nil
+	}
+
+	leader, err := a.leader(ctx, spec.RoleStore)
+	if err != nil && a.step.LeaderWait == 0 {
+		return nil, err
+	}
+	return a.pickOne(filter(members, func(name string) bool { return name != leader })), nil
+}
+
+func (a *aim) leader(ctx context.Context, role spec.Role) (string, error) {
+	fleet := a.player.Fleet
+	holders := a.holders(role)
+	down := slices.DeleteFunc(slices.Clone(holders), fleet.Runs)
+
+	// To revive the leader is to undo what was done to it, although another leads by now.
+	if a.step.Do.Revives() && len(down) == 1 {
+		return down[0], nil
+	}
+	if a.step.Do.Revives() && len(down) > 1 {
+		return "", &config.Error{Problem: fmt.Sprintf("that could be any of %s; name one", strings.Join(down, ", "))}
+	}
+
+	if len(down) > 0 && len(down) == len(holders) {
+		for _, name := range down {
+			if fleet.State(name) == host.Unknown {
+				return "", fmt.Errorf("cannot tell who leads: %w", fleet.HostError())
+			}
+		}
+		return "", fmt.Errorf("nobody leads, since none of %s is running", strings.Join(down, ", "))
+	}
+
+	if a.step.LeaderWait > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, a.step.LeaderWait)
+		defer cancel()
+	}
+	name, err := a.player.Subject.Leader(ctx, role)
+	if err != nil {
+		return "", err
+	}
+	return name, nil
+}
+
+func (a *aim) zone(name string) ([]string, error) {
+	var members, otherZones []string
+	for _, m := range a.player.Fleet.Members {
+		switch {
+		case m.Zone == "":
+		case strings.EqualFold(m.Zone, name):
 			members = append(members, m.Name)
-		} else if m.Zone != "" && !slices.Contains(zones, m.Zone) {
-			zones = append(zones, m.Zone)
+		case !slices.Contains(otherZones, m.Zone):
+			otherZones = append(otherZones, m.Zone)
 		}
 	}
 	if members == nil {
-		has := cmp.Or(strings.Join(zones, ", "), "none, without racks or an emulated network")
+		has := cmp.Or(strings.Join(otherZones, ", "), "none, without racks or an emulated network")
 		return nil, &config.Error{Problem: fmt.Sprintf("this cluster has no zone %q; it has %s", name, has)}
 	}
 	return members, nil
 }
 
-// leader finds who leads. To revive a leader is to undo what was done to it, although another has the title by now.
-func (p *Player) leader(ctx context.Context, step scenario.Step, role spec.Role, candidates []string) ([]string, error) {
-	idle := slices.DeleteFunc(slices.Clone(candidates), p.Fleet.Runs)
-	unreachable := func(name string) bool { return p.Fleet.State(name) == host.Unknown }
-	switch reviving := step.Do == scenario.Start || step.Do == scenario.Resume; {
-	case reviving && len(idle) == 1:
-		return idle, nil
-	case reviving && len(idle) > 1:
-		return nil, &config.Error{Problem: fmt.Sprintf("that could be any of %s; name one", strings.Join(idle, ", "))}
-	case len(idle) == len(candidates) && slices.ContainsFunc(idle, unreachable):
-		return nil, fmt.Errorf("cannot tell who leads: %w", p.Fleet.HostError())
-	case len(idle) > 0 && len(idle) == len(candidates):
-		return nil, fmt.Errorf("nobody leads, since none of %s is running", strings.Join(idle, ", "))
-	case step.LeaderWait > 0:
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, step.LeaderWait)
-		defer cancel()
+// filter returns the names that pass a test, in a new slice.
+func filter(names []string, keep func(string) bool) []string {
+	var kept []string
+	for _, name := range names {
+		if keep(name) {
+			kept = append(kept, name)
+		}
 	}
-	name, err := p.Subject.Leader(ctx, role)
-	return []string{name}, err
+	return kept
 }

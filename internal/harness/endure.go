@@ -10,6 +10,7 @@ import (
 
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness/clients"
+	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/wait"
 )
@@ -47,22 +48,28 @@ type Disturbance struct {
 var ErrFalseAlarm = errors.New("false alarm")
 
 // Endure plays disturbances on a cluster that is being written to, until one causes an election or an expiry.
-// The cluster has survived each when it asks for the next, and all of them if Endure returns nil.
+// The cluster has survived each when Endure asks for the next, and all of them if Endure returns nil.
 //
-// Every link loses that share of its packets from the first disturbance on, and still does afterwards.
-func (r *TestCluster) Endure(ctx context.Context, loss float64, disturbances iter.Seq[Disturbance]) error {
-	err := r.WithinLimit(ctx, func(ctx context.Context) error { return errors.Join(r.Subject.Settle(ctx), r.look(ctx)) })
+// Every link loses a share of its packets from the first disturbance on, and still does afterwards.
+func (c *TestCluster) Endure(ctx context.Context, loss float64, disturbances iter.Seq[Disturbance]) error {
+	c.beginRecord()
+	err := c.WithinLimit(ctx, func(ctx context.Context) error {
+		if err := c.Subject.Settle(ctx); err != nil {
+			return err
+		}
+		return c.observe(ctx)
+	})
 	if err != nil {
 		return err
 	}
-	r.ledger.flags = nil
 
-	// The writers live as long as this context, which the timer ends only if they get no first answer.
-	writing, cancel := context.WithCancel(ctx)
-	defer cancel()
-	unanswered := time.AfterFunc(r.Shape.WaitLimit, cancel)
-	load := max(r.Shape.Config.Bench.Load, enduredLoad)
-	writers, err := clients.Start(writing, r.clientPlan(false, load, scenario.Scenario{}))
+	writing, stopWriting := context.WithCancel(ctx)
+	defer stopWriting()
+	// The writers live as long as their context, which the timer ends only if they get no first answer.
+	unanswered := time.AfterFunc(c.Shape.WaitLimit, stopWriting)
+	plan := c.clientPlan(scenario.Scenario{})
+	plan.Load = max(c.Shape.Config.Bench.Load, enduredLoad)
+	writers, err := clients.Start(writing, plan)
 	unanswered.Stop()
 	if err != nil {
 		return err
@@ -70,127 +77,144 @@ func (r *TestCluster) Endure(ctx context.Context, loss float64, disturbances ite
 	defer writers.Close()
 
 	if loss > 0 {
-		err := r.Fleet.SetLoss(loss)
-		if err != nil {
+		if err := c.Fleet.SetLoss(loss); err != nil {
 			return err
 		}
 	}
-	timeout := r.Subject.Report().FailureTimeout
+	return c.rideOutAll(ctx, disturbances)
+}
+
+// rideOutAll gives each disturbance a record of its own, in which any unplanned event is a false alarm.
+func (c *TestCluster) rideOutAll(ctx context.Context, disturbances iter.Seq[Disturbance]) error {
 	last := "the start"
 	for d := range disturbances {
-		err := r.within(ctx, r.Shape.WaitLimit+d.After+d.Lasts, func(ctx context.Context) (err error) {
-			last, err = r.rideOut(ctx, d, timeout)
+		c.beginRecord()
+		err := c.within(ctx, c.Shape.WaitLimit+d.After+d.Lasts, func(ctx context.Context) error {
+			var err error
+			last, err = c.rideOut(ctx, d)
 			return err
 		})
-		if err != nil || r.ledger.flags != nil {
-			return r.blame(ctx, last, err)
+		if err := c.explain(ctx, last, err); err != nil {
+			return err
 		}
 	}
-	err = r.WithinLimit(ctx, func(ctx context.Context) error { return r.watch(ctx, timeout) })
-	return r.blame(ctx, last, err)
+
+	c.beginRecord()
+	err := c.WithinLimit(ctx, func(ctx context.Context) error { return c.watch(ctx, c.record.Cluster.FailureTimeout) })
+	return c.explain(ctx, last, err)
+}
+
+var disturbanceActions = map[DisturbanceKind]scenario.Action{
+	Pause:   scenario.Pause,
+	Stall:   scenario.Stall,
+	Restart: scenario.Kill,
 }
 
 // rideOut plays one disturbance, and watches what follows. It returns a phrase for what it did.
-func (r *TestCluster) rideOut(ctx context.Context, d Disturbance, timeout time.Duration) (what string, err error) {
+func (c *TestCluster) rideOut(ctx context.Context, d Disturbance) (string, error) {
 	if d.Kind == Loss {
 		wait.For(ctx, d.Lasts)
-		return "a spell of lost packets", r.watch(ctx, 0)
-	}
-	actions := map[DisturbanceKind]scenario.Action{Pause: scenario.Pause, Stall: scenario.Stall, Restart: scenario.Kill}
-	fault := scenario.Step{Do: actions[d.Kind], Who: []scenario.Selector{d.Who}, Pick: d.Pick, After: d.After}
-	m, err := r.Play(ctx, fault, nil)
-	part := strings.NewReplacer("any-", "", "store-", "the store's ").Replace(string(d.Who))
-	what = strings.TrimSpace(fmt.Sprintf("a %s of %s %s", d.Kind, part, strings.Join(m.Names, ", ")))
-	if err != nil {
-		return what, err
-	}
-	if d.Kind == Restart {
-		return what, r.restart(ctx, m, timeout)
+		return "a spell of lost packets", c.watch(ctx, 0)
 	}
 
-	undo := scenario.Step{Do: scenario.Resume, Who: m.Who, After: d.Lasts - clock.Now().Sub(m.At)}
-	if d.Kind == Stall {
-		undo = scenario.Step{Do: scenario.Heal, After: undo.After}
-	}
-	_, err = r.Play(ctx, undo, nil)
-	// The ledger never hears of a pause or a stall, since it would excuse what follows from them.
-	r.ledger.entered = len(r.Injections())
+	step := scenario.Step{Do: disturbanceActions[d.Kind], Who: []scenario.Selector{d.Who}, Pick: d.Pick, After: d.After}
+	fault, err := c.Play(ctx, step, nil)
+	role := strings.NewReplacer("any-", "", "store-", "the store's ").Replace(string(d.Who))
+	phrase := strings.TrimSpace(fmt.Sprintf("a %s of %s %s", d.Kind, role, strings.Join(fault.Names, ", ")))
 	if err != nil {
-		return what, err
+		return phrase, err
 	}
-	return what, r.watch(ctx, timeout/10)
+
+	if d.Kind == Restart {
+		return phrase, c.restart(ctx, fault)
+	}
+	return phrase, c.undoAfter(ctx, fault, d.Lasts)
 }
 
-// restart brings back a process that has been killed. If it led, the ledger excuses the election of its successor.
-func (r *TestCluster) restart(ctx context.Context, killed AimedStep, timeout time.Duration) error {
-	err := r.awaitWrite(ctx)
+// undoAfter ends a pause or a stall once it has lasted long enough.
+func (c *TestCluster) undoAfter(ctx context.Context, fault AimedStep, lasts time.Duration) error {
+	undo := scenario.Step{Do: scenario.Resume, Who: fault.Who}
+	if fault.Do == scenario.Stall {
+		undo = scenario.Step{Do: scenario.Heal}
+	}
+	undo.After = lasts - clock.Now().Sub(fault.At)
+	_, err := c.Play(ctx, undo, nil)
+
+	// The record leaves out this fault, since it would explain the very elections and expiries that are looked for.
+	c.firstInjection = len(c.Injections())
 	if err != nil {
 		return err
 	}
-	_, err = r.Play(ctx, scenario.Step{Do: scenario.Start, Who: killed.Who}, nil)
-	if err != nil {
+	return c.watch(ctx, c.record.Cluster.FailureTimeout/10)
+}
+
+// restart brings back a process that has been killed. If it led, the kill explains the election of its successor.
+func (c *TestCluster) restart(ctx context.Context, killed AimedStep) error {
+	if err := c.awaitWrite(ctx); err != nil {
 		return err
 	}
-	err = r.Subject.AwaitServing(ctx, killed.Names...)
-	if err != nil {
+	if _, err := c.Play(ctx, scenario.Step{Do: scenario.Start, Who: killed.Who}, nil); err != nil {
+		return err
+	}
+	if err := c.Subject.AwaitServing(ctx, killed.Names...); err != nil {
 		return err
 	}
 	// A new leader gives every session a whole timeout, so an expiry can come that late.
-	err = r.watch(ctx, timeout)
-	r.ledger.owed = nil
-	return err
+	return c.watch(ctx, c.record.Cluster.FailureTimeout)
 }
 
-// watch lets some time pass, and then has the ledger take in what has happened.
-// It writes first: a leader may give up only once it runs again, and a write then waits for its successor.
-func (r *TestCluster) watch(ctx context.Context, grace time.Duration) error {
+// watch lets some time pass, and then writes down what has happened.
+// It writes to the cluster first: a leader may give up only once it runs again,
+// and a write then waits for its successor.
+func (c *TestCluster) watch(ctx context.Context, grace time.Duration) error {
 	wait.For(ctx, grace)
-	err := r.awaitWrite(ctx)
-	if err != nil {
+	if err := c.awaitWrite(ctx); err != nil {
 		return err
 	}
-	r.events = nil
-	return r.look(ctx)
+	return c.observe(ctx)
 }
 
-func (r *TestCluster) awaitWrite(ctx context.Context) error {
-	limit := r.Shape.RecoveryLimit
+func (c *TestCluster) awaitWrite(ctx context.Context) error {
+	limit := c.Shape.RecoveryLimit
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v", limit))
 	defer cancel()
-	write := r.Subject.Write
-	if r.Fleet.LosesPackets() {
+
+	write := c.Subject.Write
+	if c.Fleet.LosesPackets() {
 		// Brokers may then lag for as long as clients write, which is no alarm.
-		write = r.Subject.Probe
+		write = c.Subject.Probe
 	}
-	_, err := write(ctx)
-	if err != nil {
+	if _, err := write(ctx); err != nil {
 		return fmt.Errorf("a write failed: %w", err)
 	}
 	return nil
 }
 
-// blame returns the first false alarm, if there was one, since that explains any other failure.
-func (r *TestCluster) blame(ctx context.Context, after string, failure error) error {
+// explain returns the record's first false alarm, since that explains any other failure, and otherwise the failure.
+func (c *TestCluster) explain(ctx context.Context, after string, failure error) error {
 	if failure != nil && ctx.Err() == nil {
 		// The failure is reported anyway if the events cannot be read either.
-		_ = r.within(ctx, r.Shape.RecoveryLimit, r.read)
+		_ = c.within(ctx, c.Shape.RecoveryLimit, c.readEvents)
 	}
-	switch {
-	case r.ledger.flags != nil:
-		return FalseAlarm(after, r.ledger.flags)
-	case failure != nil:
+	if unplanned := c.record.Unplanned(); len(unplanned) > 0 {
+		return falseAlarm(after, unplanned[0].String())
+	}
+	if failure != nil {
 		return fmt.Errorf("after %s, %w", after, failure)
 	}
 	return nil
 }
 
-// FalseAlarm returns an [ErrFalseAlarm] for the first unplanned election or expiry among flags, or nil.
+// FalseAlarm returns an [ErrFalseAlarm] for the first unplanned election or expiry among a trial's flags, or nil.
 func FalseAlarm(after string, flags []string) error {
 	for _, flag := range flags {
-		event, unplanned := strings.CutPrefix(flag, unplannedPrefix)
-		if unplanned {
-			return fmt.Errorf("%w: after %s, an %s", ErrFalseAlarm, after, event)
+		if event, unplanned := strings.CutPrefix(flag, record.UnplannedPrefix); unplanned {
+			return falseAlarm(after, event)
 		}
 	}
 	return nil
+}
+
+func falseAlarm(after, event string) error {
+	return fmt.Errorf("%w: after %s, an %s", ErrFalseAlarm, after, event)
 }

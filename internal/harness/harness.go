@@ -1,5 +1,8 @@
 // Package harness starts, breaks, watches and audits a cluster, whoever's controllers it runs.
 // kctl's own are in the package own, and real Kafka's in the package kafka.
+//
+// Start reading at [TestCluster.Trial], which plays a scenario into a record.
+// The package measure turns that record into figures.
 package harness
 
 import (
@@ -29,9 +32,9 @@ type Target interface {
 	Check(context.Context, *config.Config) error
 	// Plan says what a shape will need, or why it cannot be built. It starts nothing.
 	Plan(Shape) (Needs, error)
-	// Refuse says why a scenario cannot be played on a shape, or returns nil.
+	// Refuse says why one of a scenario's steps cannot be played on a shape, or returns nil.
 	Refuse(Shape, scenario.Scenario) error
-	// Start enlists the processes in the fleet, and returns once they serve the shape's topics.
+	// Start adds the processes to the fleet, and returns once they serve the shape's topics.
 	// A subject that it returns beside an error is closed all the same.
 	Start(context.Context, *Fleet, Shape) (Subject, error)
 }
@@ -40,7 +43,7 @@ type Target interface {
 type Reference interface {
 	Target
 	// Program is what `kctl setup` fetches and `kctl doctor` looks for, with its home if the user names one.
-	Program(*config.Config) (_ jvm.Program, home string)
+	Program(*config.Config) (program jvm.Program, home string)
 	// StandIn runs one broker, as `kctl stand-in TARGET ARGS`. The end of ctx starts its controlled shutdown.
 	StandIn(ctx context.Context, args []string) error
 }
@@ -50,7 +53,7 @@ type Needs struct {
 	Backend, Mode string
 	// Embedded says that the controllers are the store.
 	Embedded bool
-	// WarmUp names the cheapest scenario that warms it. There is none if settling does that.
+	// WarmUp names the cheapest scenario that warms the target up. It is empty if settling does that.
 	WarmUp string
 	backend.Report
 }
@@ -61,13 +64,15 @@ type Subject interface {
 	Leader(context.Context, spec.Role) (string, error)
 	// Settle waits until all is in sync, current and warm, with the preferred leaders. Every process is running.
 	Settle(context.Context) error
-	// AwaitServing waits until processes that have been started again do their jobs. Unlike Settle, it disturbs nothing.
+	// AwaitServing waits until processes that have been started again do their jobs.
+	// Unlike Settle, it changes nothing.
 	AwaitServing(ctx context.Context, names ...string) error
 	// Write has a small change acknowledged, and returns a number that an [Audit] must show from then on.
 	Write(context.Context) (int64, error)
-	// Probe is Write for a cluster in any state. It waits for no broker, and leaves a commit with the cause trace.Admin.
+	// Probe is Write for a cluster in any state.
+	// It waits for no broker, and leaves a commit with the cause trace.Admin.
 	Probe(context.Context) (int64, error)
-	// Events returns what has happened since the last call, on the harness's clock.
+	// Events returns what has happened since the last call, on the harness's clock. It changes nothing in the cluster.
 	Events(context.Context) ([]trace.Event, error)
 	// Audit reads the store and the running brokers at one point, without believing any controller.
 	Audit(context.Context) (*Audit, error)
@@ -81,6 +86,12 @@ type Subject interface {
 type Actor interface {
 	// Act does one of them. For a freeze, it returns once the named controller has stopped itself.
 	Act(ctx context.Context, do scenario.Action, name string) error
+}
+
+// A Prompter is a Subject whose new controller writes nothing until it is asked to.
+type Prompter interface {
+	// PromptSuccessor waits for a successor to the controller that is down, and has it make its first write.
+	PromptSuccessor(context.Context) error
 }
 
 // A Weigher is a Subject whose controllers' resident size says more about their settings than about their needs.

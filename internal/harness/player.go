@@ -17,85 +17,93 @@ import (
 	"github.com/kctl/kctl/internal/wait"
 )
 
+var (
+	// ErrNotFrozen means that a controller lost its term before it had a write in hand.
+	ErrNotFrozen = errors.New("the controller did not stop itself")
+	// ErrHung means that a process did not exit on SIGTERM.
+	ErrHung = errors.New("SIGTERM did not end it")
+)
+
 // A Player plays steps on a cluster: those of a scenario, of a check's schedule, or of one command.
 type Player struct {
 	Fleet   *Fleet
 	Subject Subject
 
-	mu    sync.Mutex
-	blows []record.Injection
+	mu         sync.Mutex
+	injections []record.Injection
 }
 
-// A AimedStep is a step that has been aimed.
-type AimedStep struct {
-	scenario.Step
-	Names, Others []string // Who and From
-	// At is when its first blow fell.
-	At clock.Stamp
-}
-
-// A Waiter waits for a milestone of a move. The player itself knows only scenario.Exited.
+// A Waiter waits for one milestone of a step. The player itself knows only scenario.Exited.
 type Waiter func(context.Context, AimedStep, scenario.Milestone) error
 
-// Blows returns all that has been done to processes, in order.
+// Injections returns all that has been done to processes, in order.
 func (p *Player) Injections() []record.Injection {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.Clip(p.blows)
+	return slices.Clip(p.injections)
 }
 
-// Play waits, acts, and waits for the step's milestones. Without any, it returns once a kill, a pause or
-// a resumption has taken effect.
-func (p *Player) Play(ctx context.Context, step scenario.Step, reach Waiter) (m AimedStep, err error) {
+// Play waits, acts, and waits for the step's milestones.
+// If the step has none, Play returns once a kill, a pause or a resumption has taken effect.
+func (p *Player) Play(ctx context.Context, step scenario.Step, await Waiter) (AimedStep, error) {
 	if step.After > 0 && !wait.For(ctx, step.After) {
-		return m, context.Cause(ctx)
+		return AimedStep{}, context.Cause(ctx)
 	}
-	if m, err = p.Aim(ctx, step); err != nil {
-		return m, err
+	aimed, err := p.Aim(ctx, step)
+	if err != nil {
+		return aimed, err
 	}
-	before := len(p.Injections())
-	m.At = clock.Now()
-	if err := p.act(ctx, m); err != nil {
-		return m, err
+	if _, err := p.inject(ctx, &aimed); err != nil {
+		return aimed, err
 	}
-	if blows := p.Injections(); len(blows) > before {
-		m.At = blows[before].At
+	if len(step.Until) == 0 {
+		return aimed, p.awaitEffect(ctx, aimed)
 	}
-	effects := map[scenario.Action]host.State{scenario.Kill: host.Gone, scenario.Pause: host.Paused, scenario.Resume: host.Running}
-	if state, ok := effects[step.Do]; ok && len(step.Until) == 0 {
-		return m, p.Fleet.Await(ctx, state, m.Names...)
-	}
+
 	for _, milestone := range step.Until {
 		if milestone == scenario.Exited {
-			err = p.awaitExit(ctx, m.Names...)
+			err = p.awaitExit(ctx, aimed.Names...)
 		} else {
-			err = reach(ctx, m, milestone)
+			err = await(ctx, aimed, milestone)
 		}
 		if err != nil {
-			return m, err
+			return aimed, err
 		}
 	}
-	return m, nil
+	return aimed, nil
 }
 
-func (p *Player) act(ctx context.Context, m AimedStep) error {
-	switch m.Do {
-	case scenario.Start:
-		return p.revive(ctx, m.Names)
-	case scenario.DeleteTopics, scenario.CreateTopics:
-		return p.Subject.(Actor).Act(ctx, m.Do, "")
-	case scenario.Heal:
+// inject does a step's action, sets the step's stamp, and returns the injections that it made.
+func (p *Player) inject(ctx context.Context, step *AimedStep) ([]record.Injection, error) {
+	earlier := len(p.Injections())
+	step.At = clock.Now()
+	err := p.act(ctx, *step)
+
+	made := p.Injections()[earlier:]
+	if len(made) > 0 {
+		step.At = made[0].At
+	}
+	return made, err
+}
+
+func (p *Player) act(ctx context.Context, step AimedStep) error {
+	switch {
+	case step.Do == scenario.Start:
+		return p.revive(ctx, step.Names)
+	case step.Do == scenario.DeleteTopics, step.Do == scenario.CreateTopics:
+		return p.Subject.(Actor).Act(ctx, step.Do, "")
+	case step.Do == scenario.Heal:
 		return p.heal()
+	case step.Do.Emulated():
+		return p.disturb(step)
 	}
-	if m.Do.Emulated() {
-		return p.disturb(m)
-	}
-	for _, name := range m.Names {
+
+	for _, name := range step.Names {
 		var err error
-		if m.Do == scenario.Freeze {
+		if step.Do == scenario.Freeze {
 			err = p.freeze(ctx, name)
 		} else {
-			err = p.signal(m.Do, name)
+			err = p.signal(step.Do, name)
 		}
 		if err != nil {
 			return err
@@ -104,65 +112,79 @@ func (p *Player) act(ctx context.Context, m AimedStep) error {
 	return nil
 }
 
+// awaitEffect waits until the processes have acted on a signal that they cannot put off.
+func (p *Player) awaitEffect(ctx context.Context, step AimedStep) error {
+	switch step.Do {
+	case scenario.Kill:
+		return p.Fleet.Await(ctx, host.Gone, step.Names...)
+	case scenario.Pause:
+		return p.Fleet.Await(ctx, host.Paused, step.Names...)
+	case scenario.Resume:
+		return p.Fleet.Await(ctx, host.Running, step.Names...)
+	default:
+		return nil
+	}
+}
+
 func (p *Player) note(at clock.Stamp, do scenario.Action, name string, from ...string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.blows = append(p.blows, record.Injection{At: at, Action: do, Process: name, From: from})
+	p.injections = append(p.injections, record.Injection{At: at, Action: do, Process: name, From: from})
+}
+
+var signals = map[scenario.Action]syscall.Signal{
+	scenario.Kill:   syscall.SIGKILL,
+	scenario.Stop:   syscall.SIGTERM,
+	scenario.Pause:  syscall.SIGSTOP,
+	scenario.Resume: syscall.SIGCONT,
 }
 
 func (p *Player) signal(do scenario.Action, name string) error {
-	signals := map[scenario.Action]syscall.Signal{
-		scenario.Kill: syscall.SIGKILL, scenario.Stop: syscall.SIGTERM, scenario.Pause: syscall.SIGSTOP, scenario.Resume: syscall.SIGCONT,
-	}
-	paused := p.Fleet.State(name) == host.Paused
+	wasPaused := p.Fleet.State(name) == host.Paused
 	at, err := p.Fleet.Signal(name, signals[do])
-	switch {
-	case errors.Is(err, host.ErrGone) && (do == scenario.Kill || do == scenario.Stop):
+	if errors.Is(err, host.ErrGone) && do.EndsProcess() {
 		return nil
-	case err != nil:
+	}
+	if err != nil {
 		return err
 	}
-	if p.note(at, do, name); paused && do == scenario.Stop {
-		return p.signal(scenario.Resume, name) // or it would not act on SIGTERM
+	p.note(at, do, name)
+
+	// A paused process does not act on SIGTERM until it runs again.
+	if wasPaused && do == scenario.Stop {
+		return p.signal(scenario.Resume, name)
 	}
 	return nil
 }
-
-// ErrNotFrozen means that a controller lost its term before it had a write in hand.
-var ErrNotFrozen = errors.New("the controller did not stop itself")
 
 func (p *Player) freeze(ctx context.Context, name string) error {
+	asked := clock.Now()
 	if err := p.Subject.(Actor).Act(ctx, scenario.Freeze, name); err != nil {
-		// It might freeze at any later time.
-		return errors.Join(fmt.Errorf("%w: %w", ErrNotFrozen, err), p.signal(scenario.Kill, name))
+		// Left alone, the controller might freeze at any later time.
+		killErr := p.signal(scenario.Kill, name)
+		return errors.Join(fmt.Errorf("%w: %w", ErrNotFrozen, err), killErr)
 	}
-	p.note(clock.Now(), scenario.Freeze, name)
+	p.note(asked, scenario.Freeze, name)
 	return nil
 }
-
-// ErrHung means that a process did not exit on SIGTERM.
-var ErrHung = errors.New("SIGTERM did not end it")
 
 func (p *Player) awaitExit(ctx context.Context, names ...string) error {
 	err := p.Fleet.Await(ctx, host.Gone, names...)
-	if err != nil && ctx.Err() != nil { // the other way to fail is a lost host
+	// If the wait failed before its time was up, it is the host that was lost.
+	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("%w; %w", err, ErrHung)
 	}
 	return err
 }
 
-// revive resumes and starts processes. Each that got SIGTERM is waited for by itself, since it may need the others.
+// revive resumes the processes that are paused, and starts those that are gone or on their way out.
 func (p *Player) revive(ctx context.Context, names []string) error {
-	start := func(name string) error {
-		p.note(clock.Now(), scenario.Start, name)
-		return p.Fleet.Launch(name)
-	}
 	var leaving []string
 	for _, name := range names {
 		var err error
 		switch state := p.Fleet.State(name); {
 		case !state.Alive():
-			err = start(name)
+			err = p.start(name)
 		case p.Fleet.toldToEnd(name):
 			leaving = append(leaving, name)
 		case state == host.Paused:
@@ -172,14 +194,21 @@ func (p *Player) revive(ctx context.Context, names []string) error {
 			return err
 		}
 	}
-	var waits errgroup.Group
+
+	// Each is started as soon as it has exited, since another's controlled shutdown may need it.
+	var restarts errgroup.Group
 	for _, name := range leaving {
-		waits.Go(func() error {
+		restarts.Go(func() error {
 			if err := p.awaitExit(ctx, name); err != nil {
 				return err
 			}
-			return start(name)
+			return p.start(name)
 		})
 	}
-	return waits.Wait()
+	return restarts.Wait()
+}
+
+func (p *Player) start(name string) error {
+	p.note(clock.Now(), scenario.Start, name)
+	return p.Fleet.Launch(name)
 }

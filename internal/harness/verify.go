@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/kctl/kctl/internal/core/metadata"
-	"github.com/kctl/kctl/internal/input/topology"
+	"github.com/kctl/kctl/internal/harness/record"
 )
 
 // An Audit is what the store and the brokers of a cluster at rest say.
@@ -28,13 +28,8 @@ type Audit struct {
 	Digests map[string]string
 }
 
-// A Partition is valid only until the next is yielded.
-type Partition struct {
-	Leader        int32
-	Replicas, ISR []int32
-	// Epoch rises with each change.
-	Epoch int32
-}
+// Partition is one partition of an audit.
+type Partition = record.Partition
 
 // Check returns the first way in which the audit shows an unsound cluster, given the brokers that run.
 func (a *Audit) Check(live []Member) error {
@@ -85,54 +80,10 @@ func (a *Audit) checkPartition(p Partition, alive map[int32]bool) error {
 		// A live broker that missed its heartbeats, as on a busy machine, is fenced and must not lead.
 		case alive[id] && a.Active[id] && !led:
 			return fmt.Errorf("has no leader, although broker %d is alive and in its ISR", id)
-		case !alive[id] && len(p.ISR) > 1: // the last stays, as the only one that may lead again
+		// The last member of an ISR stays in it, since no other replica may lead again.
+		case !alive[id] && len(p.ISR) > 1:
 			return fmt.Errorf("still has broker %d, which is gone, in its ISR %v", id, p.ISR)
 		}
-	}
-	return nil
-}
-
-// promises is what a cluster has acknowledged since its topics were created.
-type promises struct {
-	topology *topology.Topology
-	epoch    int64 // the least that the controller may have
-	write    int64
-	// partitionWrites counts creations and changes. Each leaves its mark in a partition's epoch.
-	partitionWrites int64
-}
-
-// check says how an audit falls short of the promises.
-func (p promises) check(a *Audit) error {
-	var writes int64
-	for _, want := range p.topology.Topics {
-		partitions, ok := a.Topics[want.Name]
-		if !ok {
-			return fmt.Errorf("the store has lost topic %s", want.Name)
-		}
-		count, sizes, rest := 0, want.Assignment.Sizes, want.Assignment.Replicas
-		for index, got := range partitions {
-			if count++; count > len(sizes) {
-				continue
-			}
-			replicas := rest[:sizes[count-1]]
-			if rest = rest[len(replicas):]; !slices.Equal(got.Replicas, replicas) {
-				return fmt.Errorf("partition %s/%d has the replicas %v, not %v", want.Name, index, got.Replicas, replicas)
-			}
-			writes += int64(got.Epoch) + 1
-		}
-		if count != len(sizes) {
-			return fmt.Errorf("topic %s has %d partitions, not %d", want.Name, count, len(sizes))
-		}
-	}
-	switch {
-	case len(a.Topics) != len(p.topology.Topics):
-		return fmt.Errorf("the store has %d topics, not %d", len(a.Topics), len(p.topology.Topics))
-	case a.Epoch < p.epoch:
-		return fmt.Errorf("the controller's epoch is %d, and must be at least %d", a.Epoch, p.epoch)
-	case writes < p.partitionWrites:
-		return fmt.Errorf("the store has lost %d of %d acknowledged changes to partitions", p.partitionWrites-writes, p.partitionWrites)
-	case a.Write < p.write:
-		return errors.New("the store has lost the write that was acknowledged just before the fault")
 	}
 	return nil
 }

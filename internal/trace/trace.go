@@ -23,10 +23,10 @@ const (
 	Committed Kind = "committed" // one decision is in the store
 	Refused   Kind = "refused"   // the store refused a commit of its
 	Abandoned Kind = "abandoned" // it gave up waiting for a commit
-	Active    Kind = "active"    // it has settled what it found, and serves
+	Active    Kind = "active"    // it has finished what its predecessor had begun, and serves
 	Resigned  Kind = "resigned"  // it stopped acting as the controller
 	Frozen    Kind = "frozen"    // it is about to send itself SIGSTOP
-	Snapshot  Kind = "snapshot"  // Kafka's has begun to write one
+	Snapshot  Kind = "snapshot"  // Kafka's controller has begun to write a snapshot
 )
 
 // A broker process's events.
@@ -42,17 +42,20 @@ type Cause string
 
 // The causes.
 const (
-	NewTerm  Cause = "claim" // a term's first write
-	Settle   Cause = "settle"
-	Register Cause = "register"
-	Unfence  Cause = "unfence"
-	Drain    Cause = "drain"   // the first write of a controlled shutdown
-	Release  Cause = "release" // a later one
-	Expire   Cause = "expire"
-	ISR      Cause = "isr"
-	Admin    Cause = "admin"
-	Maintain Cause = "maintain"
+	NewTerm  Cause = "new-term" // a new controller makes its first write
+	Settle   Cause = "settle"   // it finishes what its predecessor had begun
+	Register Cause = "register" // a broker registers
+	Unfence  Cause = "unfence"  // a broker has caught up
+	Drain    Cause = "drain"    // a broker asks for a controlled shutdown, and its leaderships move
+	Release  Cause = "release"  // a broker in a controlled shutdown is let go
+	Expire   Cause = "expire"   // a broker's session has ended
+	ISR      Cause = "isr"      // a leader changes an ISR
+	Admin    Cause = "admin"    // a client asks
+	Maintain Cause = "maintain" // the controller's own upkeep, or a warm-up
 )
+
+// NoLeader is the leader of a partition that has none.
+const NoLeader int32 = -1
 
 // An Event is one line of the file.
 type Event struct {
@@ -64,16 +67,13 @@ type Event struct {
 	Bytes    int              `json:"bytes,omitempty"` // written or received
 
 	// Leaders is for an applied update. It says how many partitions a broker leads in the process's view afterwards,
-	// for each broker whose count the update changed. The key -1 counts the partitions that have no leader.
+	// for each broker whose count the update changed. The key [NoLeader] counts the partitions that have no leader.
 	// A process starts with every count at 0.
 	Leaders map[int32]int `json:"leaders,omitempty"`
 
-	// Led counts the partitions that got another live leader in an update that a stand-in applied.
-	Led int `json:"led,omitempty"`
-
 	// The rest is for commits.
 	Cause   Cause       `json:"cause,omitempty"`
-	Broker  int32       `json:"broker,omitempty"` // that the cause is about
+	Broker  int32       `json:"broker,omitempty"` // the one that the cause is about
 	Began   clock.Stamp `json:"began,omitempty"`
 	Decided clock.Stamp `json:"decided,omitempty"`
 	Changed int         `json:"changed,omitempty"` // partitions
@@ -84,6 +84,16 @@ type Event struct {
 	Unstamped bool `json:"unstamped,omitempty"`
 	// Interleaved says that the controller decides, writes and tells brokers by turns, and waits for none of them.
 	Interleaved bool `json:"interleaved,omitempty"`
+}
+
+// Commits says whether the event is a commit of a cause.
+func (e Event) Commits(cause Cause) bool {
+	return e.Kind == Committed && e.Cause == cause
+}
+
+// OwnCommit says whether the event is a commit that no admin client asked for.
+func (e Event) OwnCommit() bool {
+	return e.Kind == Committed && e.Cause != Admin
 }
 
 // Read returns the events written since the last call, without waiting.
@@ -126,11 +136,13 @@ func (w *Writer) Write(e Event) {
 	if w == nil {
 		return
 	}
-	if e.Node = w.node; e.At == 0 {
+	e.Node = w.node
+	if e.At == 0 {
 		e.At = clock.Now()
 	}
-	line, _ := json.Marshal(e)              // plain data
-	_, _ = w.file.Write(append(line, '\n')) // a missing event fails the trial that waits for it
+	// An Event always marshals. A write that fails shows as a missing event, in the trial that waits for it.
+	line, _ := json.Marshal(e)
+	_, _ = w.file.Write(append(line, '\n'))
 }
 
 // Close closes the file.

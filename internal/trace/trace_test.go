@@ -62,7 +62,8 @@ func TestReaderWaitsForTheRestOfALineAndNamesABadOne(t *testing.T) {
 	if events, err := after(`{"at":5,"ep`); len(events) > 0 || err != nil {
 		t.Errorf("half a line gave %v and %v", events, err)
 	}
-	if events, err := after("och\":3}\n"); err != nil || len(events) != 1 || !reflect.DeepEqual(events[0], trace.Event{At: 5, Epoch: 3}) {
+	events, err := after("och\":3}\n")
+	if err != nil || !reflect.DeepEqual(events, []trace.Event{{At: 5, Epoch: 3}}) {
 		t.Errorf("the whole line gave %v and %v", events, err)
 	}
 	if _, err := after("junk\n"); err == nil || !strings.Contains(err.Error(), file.Name()) {

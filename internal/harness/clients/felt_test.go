@@ -21,7 +21,7 @@ func at(ms int) clock.Stamp { return clock.Stamp(ms) * clock.Stamp(time.Millisec
 func viewsOfABroker(until, learnsAt int) []view {
 	var views []view
 	for ms := 0; ms <= until; ms += 20 {
-		v := view{at: at(ms), ledBy: map[int32]int{2: 10}, partitions: 10}
+		v := view{asked: at(ms), at: at(ms), ledBy: map[int32]int{2: 10}, partitions: 10}
 		if ms < learnsAt {
 			v.ledBy = map[int32]int{1: 5, 2: 5}
 		}
@@ -61,6 +61,19 @@ func TestClientsFeelWhatTheWorstInformedLiveBrokerSays(t *testing.T) {
 	l.views[2] = viewsOfABroker(2000, never)
 	if !l.measure(plan, outages, times).StillDown {
 		t.Error("a broker that never learns went unnoticed")
+	}
+}
+
+func TestViewFromBeforeAReleaseIsNoSignOfStaleMetadata(t *testing.T) {
+	plan := Plan{Probe: true, Partitions: 1000, Brokers: []Broker{{IDs: []int32{1}}, {IDs: []int32{2}}}}
+
+	// Broker 2 learns of the new leaders at 105 ms, between two views. Broker 1 is released at 110 ms.
+	l := log{views: [][]view{viewsOfABroker(100, 105), viewsOfABroker(200, 105)}}
+	outages := []Outage{{Broker: 0, Began: at(110)}}
+
+	got := l.measureLeaders(plan, outages, Stretch{From: at(100), To: at(200)})
+	if got != (leaderFigures{}) {
+		t.Errorf("got %+v", got)
 	}
 }
 

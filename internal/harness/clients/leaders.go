@@ -77,19 +77,46 @@ func (l log) momentsOfChange(outages []Outage, period Stretch) []clock.Stamp {
 	return moments
 }
 
-// brokersAt returns the latest view of each broker that served at a moment, and the ids of the brokers that did not.
+// brokersAt returns the view of each broker that served at a moment, and the ids of the brokers that did not.
 func (l log) brokersAt(at clock.Stamp, plan Plan, downtimes [][]Stretch) (liveViews []view, dead []int32) {
 	covers := func(s Stretch) bool { return s.From <= at && at < s.To }
+	var (
+		live     []int
+		lastLoss clock.Stamp
+	)
 	for i, broker := range plan.Brokers {
-		if slices.ContainsFunc(downtimes[i], covers) {
-			dead = append(dead, broker.IDs...)
+		down := slices.IndexFunc(downtimes[i], covers)
+		if down < 0 {
+			live = append(live, i)
 			continue
 		}
-		if n := countViewsUntil(l.views[i], at); n > 0 {
-			liveViews = append(liveViews, l.views[i][n-1])
+		dead = append(dead, broker.IDs...)
+		lastLoss = max(lastLoss, downtimes[i][down].From)
+	}
+
+	for _, i := range live {
+		if v, answered := viewAt(l.views[i], at, lastLoss); answered {
+			liveViews = append(liveViews, v)
 		}
 	}
 	return liveViews, dead
+}
+
+// viewAt returns the latest of a broker's views at a moment, if it had answered by then.
+//
+// A view that was asked for before the last loss of a broker says nothing about that loss: in a controlled
+// shutdown the leaders have moved since. The first view that was asked for afterwards stands in for it.
+func viewAt(views []view, at, lastLoss clock.Stamp) (view, bool) {
+	latest := countViewsUntil(views, at) - 1
+	if latest < 0 {
+		return view{}, false
+	}
+	for _, v := range views[latest:] {
+		if v.asked >= lastLoss {
+			return v, true
+		}
+	}
+	return views[latest], true
 }
 
 // worstLeaderlessShare returns the largest share of partitions that any view leaves without a live leader.

@@ -24,7 +24,8 @@ type write struct {
 
 // A view is a broker's answer to one Metadata request.
 type view struct {
-	at         clock.Stamp
+	asked      clock.Stamp
+	at         clock.Stamp   // when the answer arrived
 	ledBy      map[int32]int // the number of partitions, by leader
 	partitions int
 }

@@ -43,12 +43,13 @@ func fetchView(ctx context.Context, broker *kgo.Broker, topics []string) (view, 
 	for _, topic := range topics {
 		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
 	}
+	asked := clock.Now()
 	reply, err := req.RequestWith(ctx, broker)
 	if err != nil {
 		return view{}, err
 	}
 
-	v := view{at: clock.Now(), ledBy: map[int32]int{}}
+	v := view{asked: asked, at: clock.Now(), ledBy: map[int32]int{}}
 	for _, topic := range reply.Topics {
 		for _, p := range topic.Partitions {
 			v.ledBy[p.Leader]++

@@ -19,9 +19,6 @@ const hotPause = time.Millisecond
 
 // Events first sees a departure through, since reading the log meanwhile would slow the controller.
 func (c *cluster) Events(ctx context.Context) (events []trace.Event, err error) {
-	if !c.fleet.Runs(c.active()) {
-		err = errors.Join(c.followFailover(ctx), c.since.CheckSteady(clock.Both()))
-	}
 	for _, b := range c.Brokers {
 		if next := c.image.Next; err == nil && c.image.Active(b.ID) && !c.fleet.Runs(harness.Name(b.ID)) {
 			_, err = c.awaitBrokers(ctx, func(e trace.Event) bool { return e.Kind == trace.Learned && e.Broker == b.ID && e.Position.Seq >= next })
@@ -63,8 +60,8 @@ func (c *cluster) awaitBrokers(ctx context.Context, match func(trace.Event) bool
 	return last, nil
 }
 
-// followFailover has the successor of a dead controller make its first write.
-func (c *cluster) followFailover(ctx context.Context) error {
+// PromptSuccessor implements harness.Prompter.
+func (c *cluster) PromptSuccessor(ctx context.Context) error {
 	old := c.client.Leader()
 	c.client.Canvass(ctx, old.ID) // so that the connections are open
 	if err := c.awaitSuccessor(ctx, old); err != nil {
@@ -90,7 +87,7 @@ func (c *cluster) followFailover(ctx context.Context) error {
 	c.events = append(c.events, loaded, active)
 	c.open.At, c.open.Decided, c.open.Position = min(acknowledged, applied), 0, c.write
 	c.close(trace.NewTerm)
-	return nil
+	return c.since.CheckSteady(clock.Both())
 }
 
 // awaitSuccessor waits until a later leader has logged that it is active.

@@ -22,12 +22,13 @@ import (
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/backend/zk"
 	"github.com/kctl/kctl/bench"
-	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka"
 	"github.com/kctl/kctl/internal/harness/kafka/kafkazk"
 	"github.com/kctl/kctl/internal/harness/kafka/znode"
+	"github.com/kctl/kctl/internal/harness/measure"
 	"github.com/kctl/kctl/internal/harness/own"
+	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/input/topology"
@@ -92,42 +93,89 @@ func TestKRaftIsTimedAndVerifiedInEveryScenario(t *testing.T) {
 	playAll(t, kafka.Target{}, start(t, kafka.Target{}, s))
 }
 
-func playAll(t *testing.T, target harness.Target, rig *harness.TestCluster) {
-	needs, err := target.Plan(rig.Shape)
+// playAll plays each scenario that real Kafka can on loopback, and checks that its figures are plausible.
+func playAll(t *testing.T, target harness.Target, cluster *harness.TestCluster) {
+	needs, err := target.Plan(cluster.Shape)
 	must(t, err)
-	type counts struct{ leaderless, offline int }
-	wanted := map[string]counts{"shutdown": {1, 1}, "failover": {}, "crash": {led + 1, 1}, "rolling": {rig.Shape.Partitions - 100*evenTopics, 0}}
-	for _, sc := range scenario.BuiltIn() {
-		want, ok := wanted[sc.Name]
-		if !ok {
-			continue
-		}
-		var o harness.Outcome
-		kctltest.Undisturbed(t, func(int) []string {
-			o, err = rig.Trial(t.Context(), sc, 0)
-			t.Logf("%s: %+v", sc.Name, o)
-			must(t, err)
-			return o.Flags
-		})
-		controllers := o.Usage[spec.RoleController].PeakRSS
-		switch {
-		case o.Phases.Propagate+o.Phases.Commit <= 0 || controllers == 0 || o.Usage[spec.RoleBroker].PeakRSS == 0 || o.BrokerBytes == 0:
-			t.Error("a figure is missing")
-		case 3*controllers > needs.MemoryBytes:
-			t.Errorf("the controllers outgrew the estimate of %d bytes", needs.MemoryBytes)
-		case want != counts{o.Leaderless, o.Offline}, (o.Changed >= held) == (sc.Name == "failover"):
-			t.Errorf("want %+v", want)
-		case (o.EpochAfter > o.EpochBefore) != (sc.Name == "failover"):
-			t.Error("the wrong scenario has a new controller")
-		case (o.LeavingMS > 0 && o.RejoiningMS > 0) != (sc.Name == "rolling"), sc.Name == "crash" && o.LeaderlessPartitionMS < led*o.Phases.Detect:
-			t.Error("a figure of the migration's is wrong")
-		case !sc.Announced() && o.Phases.Detect < clock.Milliseconds(rig.Shape.Config.FailureTimeout/4):
-			t.Error("a death was noticed long before the timeout")
-		}
+	withOneReplica := cluster.Shape.Partitions - 100*evenTopics
+
+	shutdown := play(t, cluster, "shutdown", needs)
+	wantPartitions(t, shutdown, 1, 1)
+
+	failover := play(t, cluster, "failover", needs)
+	wantPartitions(t, failover, 0, 0)
+
+	crash := play(t, cluster, "crash", needs)
+	wantPartitions(t, crash, led+1, 1)
+	detection := measure.TimelineOf(crash).Duration(measure.Detect)
+	if got := measure.LeaderlessOf(crash); got.PartitionSeconds < led*detection.Seconds() {
+		t.Errorf("a crash that took %v to detect left %+v", detection, got)
 	}
-	live, err := rig.Subject.(harness.Weigher).LiveHeap(t.Context())
-	if must(t, err); live < 1<<20 || live > 200<<20 {
+
+	rolling := play(t, cluster, "rolling", needs)
+	wantPartitions(t, rolling, withOneReplica, 0)
+	if got := measure.RestartsOf(rolling); got.Leaving <= 0 || got.Rejoining <= 0 {
+		t.Errorf("a rolling restart took %+v", got)
+	}
+
+	live, err := cluster.Subject.(harness.Weigher).LiveHeap(t.Context())
+	must(t, err)
+	if live < 1<<20 || live > 200<<20 {
 		t.Errorf("a live heap of %d bytes", live)
+	}
+}
+
+// play returns an undisturbed trial of a built-in scenario, having checked what holds for all of them.
+func play(t *testing.T, cluster *harness.TestCluster, name string, needs harness.Needs) *record.Record {
+	t.Helper()
+	sc, err := scenario.Find(name)
+	must(t, err)
+	var r *record.Record
+	kctltest.Undisturbed(t, func(int) []string {
+		r, err = cluster.Trial(t.Context(), sc, 0)
+		must(t, err)
+		return measure.Flags(r)
+	})
+
+	timeline := measure.TimelineOf(r)
+	traffic := measure.TrafficOf(r)
+	controllerPeak := r.Usage[spec.RoleController].PeakRSS
+	brokerPeak := r.Usage[spec.RoleBroker].PeakRSS
+	written := timeline.Duration(measure.Commit) + timeline.Duration(measure.Propagate)
+	if written <= 0 || controllerPeak == 0 || brokerPeak == 0 || traffic.BrokerBytes == 0 {
+		t.Errorf("%s: a figure is missing from %+v, %+v or %+v", name, timeline, traffic, r.Usage)
+	}
+	if 3*controllerPeak > needs.MemoryBytes {
+		t.Errorf("%s: the controllers outgrew the estimate of %d bytes", name, needs.MemoryBytes)
+	}
+
+	isFailover := sc.Hits(scenario.Controller)
+	if changedAll := traffic.PartitionsChanged >= held; changedAll == isFailover {
+		t.Errorf("%s: %d partitions changed", name, traffic.PartitionsChanged)
+	}
+	before, _ := measure.Leaders(r)
+	if newController := r.EpochAfter > before.Epoch; newController != isFailover {
+		t.Errorf("%s: the epoch went from %d to %d", name, before.Epoch, r.EpochAfter)
+	}
+	if !sc.Announced() && timeline.Duration(measure.Detect) < cluster.Shape.Config.FailureTimeout/4 {
+		t.Errorf("%s: a death was noticed long before the timeout", name)
+	}
+	return r
+}
+
+func wantPartitions(t *testing.T, r *record.Record, leaderless, offline int) {
+	t.Helper()
+	got := measure.LeaderlessOf(r).Partitions
+	// Kafka's controller on ZooKeeper lets a broker go without waiting for the others, so one may be told late.
+	merged := measure.TimelineOf(r).Merged
+	mayBeLate := slices.Contains(merged, measure.Decide) && r.Steps[0].Do == scenario.Stop
+	if got < leaderless || got > leaderless && !mayBeLate {
+		t.Errorf("%d partitions were leaderless, want %d: %+v", got, leaderless, r.Leaderless())
+	}
+
+	impact := measure.ImpactOf(r, func(topology.Topic) int { return 1 })
+	if impact.Offline != offline {
+		t.Errorf("%d partitions are offline, want %d", impact.Offline, offline)
 	}
 }
 

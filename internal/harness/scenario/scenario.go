@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -11,17 +10,18 @@ type Scenario struct {
 	Name    string
 	Summary string `key:"summary"`
 	Steps   []Step `key:"steps"`
-	// Text is its file, and Own says that this is the user's.
+	// Text is the scenario's file.
 	Text string
-	Own  bool
+	// Own says that the file is the user's.
+	Own bool
 }
 
-// FirstTimed returns the index of the first step with a milestone. Those before it only prepare.
+// FirstTimed returns the index of the first step with a milestone. The steps before it only prepare.
 func (s Scenario) FirstTimed() int {
 	return slices.IndexFunc(s.Steps, func(step Step) bool { return len(step.Until) > 0 })
 }
 
-// Announced says that no timeout has to find the fault.
+// Announced says whether the cluster is told of the first timed action, so that no timeout has to find it.
 func (s Scenario) Announced() bool {
 	do := s.Steps[s.FirstTimed()].Do
 	return do == Stop || !do.Fault()
@@ -29,39 +29,21 @@ func (s Scenario) Announced() bool {
 
 // Emulated says whether the scenario needs an emulated network.
 func (s Scenario) Emulated() bool {
-	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Do.Emulated() || slices.Contains(step.Who, ControllerZone) })
+	return slices.ContainsFunc(s.Steps, func(step Step) bool {
+		return step.Do.Emulated() || step.Selects(ControllerZone)
+	})
 }
 
 // NeedsStandby says whether the scenario means nothing with a quorum of 1.
 func (s Scenario) NeedsStandby() bool {
-	return s.Hits(Controller, ControllerZone) || slices.ContainsFunc(s.Steps, func(step Step) bool { return slices.Contains(step.From, StoreFollower) })
+	return slices.ContainsFunc(s.Steps, func(step Step) bool {
+		return step.Hits(Controller, ControllerZone, StoreFollower) || slices.Contains(step.From, StoreFollower)
+	})
 }
 
-// Hits says whether some step is a fault of one of these parts.
-func (s Scenario) Hits(parts ...Selector) bool {
-	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Hits(parts...) })
-}
-
-// For returns the scenario with the names of brokers in place of their parts.
-func (s Scenario) For(victim string, brokers []string) Scenario {
-	if !s.Hits(EachBroker) {
-		brokers = brokers[:1]
-	}
-	steps := s.Steps
-	s.Steps = nil
-	for _, each := range brokers {
-		names := map[Selector]string{Victim: victim, EachBroker: each}
-		for _, step := range steps {
-			for _, list := range []*[]Selector{&step.Who, &step.From} {
-				*list = slices.Clone(*list)
-				for i, who := range *list {
-					(*list)[i] = cmp.Or(Selector(names[who]), who)
-				}
-			}
-			s.Steps = append(s.Steps, step)
-		}
-	}
-	return s
+// Hits says whether some step is a fault that has one of these selectors.
+func (s Scenario) Hits(selectors ...Selector) bool {
+	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Hits(selectors...) })
 }
 
 // Does says whether some step has an action.
@@ -71,26 +53,72 @@ func (s Scenario) Does(action Action) bool {
 
 // Awaits says whether some step has a milestone.
 func (s Scenario) Awaits(milestone Milestone) bool {
-	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.awaits(milestone) })
+	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Awaits(milestone) })
+}
+
+// For returns the scenario with the names of brokers in place of victim and each-broker.
+func (s Scenario) For(victim string, brokers []string) Scenario {
+	if !s.Hits(EachBroker) {
+		brokers = brokers[:1]
+	}
+
+	var steps []Step
+	for _, each := range brokers {
+		names := map[Selector]string{Victim: victim, EachBroker: each}
+		for _, step := range s.Steps {
+			step.Who = withNames(step.Who, names)
+			step.From = withNames(step.From, names)
+			steps = append(steps, step)
+		}
+	}
+	s.Steps = steps
+	return s
+}
+
+func withNames(selectors []Selector, names map[Selector]string) []Selector {
+	named := slices.Clone(selectors)
+	for i, selector := range selectors {
+		if name, known := names[selector]; known {
+			named[i] = Selector(name)
+		}
+	}
+	return named
 }
 
 // Waits is the sum of the steps' own waits.
-func (s Scenario) Waits() (sum time.Duration) {
+func (s Scenario) Waits() time.Duration {
+	var sum time.Duration
 	for _, step := range s.Steps {
 		sum += step.After
 	}
 	return sum
 }
 
-// Rests says whether the steps see every fault through, so that the cluster can be audited as they leave it.
-func (s Scenario) Rests() bool {
-	for i, fault := range s.Steps {
-		seen := len(fault.Until) > 0 && (!fault.Hits(brokerParts...) || fault.awaits(Fenced, Released, Steady)) &&
-			(!fault.Hits(Controller, ControllerZone, StoreLeader) || fault.awaits(NewController, Steady))
-		undone := slices.ContainsFunc(s.Steps[i+1:], func(later Step) bool { return later.undoes(fault) && later.awaits(InSync, Steady) })
-		if fault.Do.Fault() && !seen && !undone {
+// EndsAtRest says whether the steps wait for the end of every fault's recovery.
+// Only then can the cluster be audited as they leave it.
+func (s Scenario) EndsAtRest() bool {
+	for i, step := range s.Steps {
+		if step.Do.Fault() && !step.awaitsOwnRecovery() && !awaitsRecoveryFrom(step, s.Steps[i+1:]) {
 			return false
 		}
 	}
-	return len(s.Steps[len(s.Steps)-1].Until) > 0
+	last := s.Steps[len(s.Steps)-1]
+	return len(last.Until) > 0
+}
+
+// awaitsOwnRecovery says whether a fault's milestones cover all that it harms.
+func (s Step) awaitsOwnRecovery() bool {
+	if s.Hits(brokerSelectors...) && !s.Awaits(Fenced, Released, Steady) {
+		return false
+	}
+	if s.Hits(Controller, ControllerZone, StoreLeader) && !s.Awaits(NewController, Steady) {
+		return false
+	}
+	return len(s.Until) > 0
+}
+
+func awaitsRecoveryFrom(fault Step, later []Step) bool {
+	return slices.ContainsFunc(later, func(step Step) bool {
+		return step.Awaits(Steady) || step.undoes(fault) && step.Awaits(InSync)
+	})
 }

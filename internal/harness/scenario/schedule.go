@@ -9,20 +9,25 @@ import (
 
 // An Episode is a few faults that overlap, and are then undone.
 type Episode struct {
-	// Hasty strikes without waiting for the cluster to recover from the last episode.
-	Hasty  bool
-	Gap    time.Duration // before the first fault
+	// Hasty says that the episode begins without waiting for the cluster to recover from the last one.
+	Hasty bool
+	// Gap is the wait before the first fault.
+	Gap    time.Duration
 	Faults []Step
-	// Stagger lies between the faults, so that one lands in the recovery from another.
+	// Stagger is the wait between two faults, so that one lands in the recovery from another.
 	Stagger time.Duration
-	Hold    time.Duration // after the last fault
+	// Hold is the wait after the last fault.
+	Hold time.Duration
 }
 
-// Steps returns the episode as a player takes it. A leader is waited for only briefly, unless the
-// cluster is known to work.
-func (e Episode) Steps(brief, ample time.Duration) (steps []Step) {
+// Steps returns the episode as a player takes it.
+// A leader gets the ample wait where the cluster is known to work, and the brief one elsewhere.
+func (e Episode) Steps(brief, ample time.Duration) []Step {
+	var steps []Step
 	for i, step := range e.Faults {
-		if step.After, step.LeaderWait = e.Stagger, brief; i == 0 {
+		step.After = e.Stagger
+		step.LeaderWait = brief
+		if i == 0 {
 			step.After = e.Gap
 		}
 		if i == 0 && !e.Hasty {
@@ -36,66 +41,122 @@ func (e Episode) Steps(brief, ample time.Duration) (steps []Step) {
 	return append(steps, Restore(e.Hold)...)
 }
 
-// Schedule returns at least enough episodes to fill a duration. A seed gives the same ones on
-// every target, and a longer duration only adds more. On an emulated network, half have its faults too.
+// Schedule returns at least enough episodes to fill a duration.
+// A seed gives the same ones on every target, and a longer duration only adds more.
+// On an emulated network, half of them have faults of links or disks too.
 func Schedule(seed int64, duration, failureTimeout time.Duration, emulated bool) []Episode {
-	random := rand.New(rand.NewPCG(uint64(seed), 0))
-	timeouts := func(least, most float64) time.Duration {
-		return time.Duration((least + random.Float64()*(most-least)) * float64(failureTimeout))
-	}
-	// Every run begins with a deposed controller that has a write in hand, so that even the
-	// shortest tests the fencing, and makes a successor load what was acknowledged.
-	schedule := []Episode{{Faults: []Step{{Do: Freeze, Who: []Selector{Controller}}}, Hold: timeouts(0.1, 0.5)}}
-	for planned := time.Duration(0); planned < duration; {
-		e := Episode{
-			Hasty: random.IntN(4) == 0, Gap: timeouts(0.05, 0.6), Faults: drawFaults(random),
-			Stagger: timeouts(0, 1.2), Hold: timeouts(0.1, 2.5), // on both sides of the failure timeout
+	g := generator{random: rand.New(rand.NewPCG(uint64(seed), 0)), failureTimeout: failureTimeout}
+
+	// Every run begins with a deposed controller that has a write in hand. So even the shortest
+	// tests the fencing, and makes a successor load what was acknowledged.
+	schedule := []Episode{{
+		Faults: []Step{{Do: Freeze, Who: []Selector{Controller}}},
+		Hold:   g.timeouts(0.1, 0.5),
+	}}
+
+	var planned time.Duration
+	for planned < duration {
+		e := g.episode()
+		if emulated && e.Faults[0].Do != Freeze && g.oneIn(2) {
+			e.Faults = append(g.networkFaults(), e.Faults[1:]...)
+			// Silence takes longer to notice than a death.
+			e.Hold += g.timeouts(0, 1.5)
 		}
-		if emulated && e.Faults[0].Do != Freeze && random.IntN(2) == 0 {
-			e.Faults = append(drawNetworkFaults(random), e.Faults[1:]...)
-			e.Hold += timeouts(0, 1.5) // silence takes longer to notice than a death
-		}
-		schedule, planned = append(schedule, e), planned+e.Gap+e.Hold
+		schedule = append(schedule, e)
+		planned += e.Gap + e.Hold
 	}
 	return schedule
 }
 
-func drawFaults(random *rand.Rand) []Step {
-	draw := func(parts []Selector, actions ...Action) Step {
-		return Step{Do: oneOf(random, actions), Who: []Selector{oneOf(random, parts)}, Pick: random.IntN(1 << 16)}
+// A generator draws faults. The order of its draws is what a seed means, so it must not change.
+type generator struct {
+	random         *rand.Rand
+	failureTimeout time.Duration
+}
+
+func (g generator) episode() Episode {
+	return Episode{
+		Hasty:   g.oneIn(4),
+		Gap:     g.timeouts(0.05, 0.6),
+		Faults:  g.processFaults(),
+		Stagger: g.timeouts(0, 1.2),
+		// Some faults end before the failure timeout, and some outlast it.
+		Hold: g.timeouts(0.1, 2.5),
 	}
-	switch n := random.IntN(20); {
-	case n < 1:
-		return []Step{draw([]Selector{Everything}, Kill)}
-	case n < 3:
-		return []Step{draw([]Selector{StoreMajority}, Kill, Pause)}
-	case n < 5:
-		return []Step{draw([]Selector{Controller}, Freeze)}
+}
+
+func (g generator) processFaults() []Step {
+	switch draw := g.random.IntN(20); {
+	case draw < 1:
+		return []Step{g.fault([]Selector{Everything}, Kill)}
+	case draw < 3:
+		return []Step{g.fault([]Selector{StoreMajority}, Kill, Pause)}
+	case draw < 5:
+		return []Step{g.fault([]Selector{Controller}, Freeze)}
 	}
-	parts := []Selector{
-		Controller, Controller, Controller, StoreLeader, StoreLeader, AnyBroker, AnyBroker, AnyBroker, AnyController, StoreMember,
+
+	// A choice that is listed more often is drawn more often.
+	selectors := []Selector{
+		Controller, Controller, Controller,
+		StoreLeader, StoreLeader,
+		AnyBroker, AnyBroker, AnyBroker,
+		AnyController,
+		StoreMember,
 	}
-	faults := make([]Step, oneOf(random, []int{1, 1, 2, 2, 3}))
+	faults := make([]Step, oneOf(g, 1, 1, 2, 2, 3))
 	for i := range faults {
-		faults[i] = draw(parts, Kill, Kill, Pause, Pause, Stop)
+		faults[i] = g.fault(selectors, Kill, Kill, Pause, Pause, Stop)
 	}
 	return faults
 }
 
-func drawNetworkFaults(random *rand.Rand) []Step {
-	part := func(parts ...Selector) []Selector { return []Selector{oneOf(random, parts)} }
-	faults := make([]Step, oneOf(random, []int{1, 1, 2}))
+func (g generator) fault(selectors []Selector, actions ...Action) Step {
+	return Step{
+		Do:   oneOf(g, actions...),
+		Who:  []Selector{oneOf(g, selectors...)},
+		Pick: g.pick(),
+	}
+}
+
+func (g generator) networkFaults() []Step {
+	faults := make([]Step, oneOf(g, 1, 1, 2))
 	for i := range faults {
-		f := Step{Do: oneOf(random, []Action{Isolate, Isolate, Cut, Cut, Cut, Lose, Stall}), Pick: random.IntN(1 << 16)}
-		switch f.Who = part(Controller, Controller, StoreLeader, StoreLeader, AnyBroker, StoreFollower, ControllerZone); f.Do {
-		case Cut:
-			f.From, f.OneWay = part(StoreLeader, StoreFollower, StoreMajority, Brokers, Controller, Everything), random.IntN(2) == 0
-		case Lose:
-			f.Share = oneOf(random, []config.Share{0.05, 0.2, 0.5})
-		}
-		faults[i] = f
+		faults[i] = g.networkFault()
 	}
 	return faults
 }
 
-func oneOf[T any](random *rand.Rand, choices []T) T { return choices[random.IntN(len(choices))] }
+func (g generator) networkFault() Step {
+	var step Step
+	step.Do = oneOf(g, Isolate, Isolate, Cut, Cut, Cut, Lose, Stall)
+	step.Pick = g.pick()
+	who := oneOf(g, Controller, Controller, StoreLeader, StoreLeader, AnyBroker, StoreFollower, ControllerZone)
+	step.Who = []Selector{who}
+
+	switch step.Do {
+	case Cut:
+		step.From = []Selector{oneOf(g, StoreLeader, StoreFollower, StoreMajority, Brokers, Controller, Everything)}
+		step.OneWay = g.oneIn(2)
+	case Lose:
+		step.Share = oneOf[config.Share](g, 0.05, 0.2, 0.5)
+	}
+	return step
+}
+
+// timeouts draws a time between two multiples of the failure timeout.
+func (g generator) timeouts(least, most float64) time.Duration {
+	multiple := least + g.random.Float64()*(most-least)
+	return time.Duration(multiple * float64(g.failureTimeout))
+}
+
+func (g generator) oneIn(n int) bool {
+	return g.random.IntN(n) == 0
+}
+
+func (g generator) pick() int {
+	return g.random.IntN(1 << 16)
+}
+
+func oneOf[T int | Action | Selector | config.Share](g generator, choices ...T) T {
+	return choices[g.random.IntN(len(choices))]
+}

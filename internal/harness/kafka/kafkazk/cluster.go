@@ -157,7 +157,11 @@ func (c *cluster) LiveHeap(ctx context.Context) (int64, error) {
 // barrier has the controller finish all that it has begun, since it handles one event at a time.
 func (c *cluster) barrier(ctx context.Context) (next int64, err error) {
 	err = wait.Until(ctx, pollInterval, func() error {
-		id := c.fleet.Live()[0].IDs[0]
+		live := c.fleet.Live()
+		if len(live) == 0 {
+			return errors.New("no broker is live, in whose name to ask")
+		}
+		id := live[0].IDs[0]
 		epoch, err := c.zk.Fresh(ctx).BrokerEpoch(ctx, id)
 		if err == nil {
 			next, err = wire.AllocateProducerIDs(ctx, c.client, id, epoch)

@@ -47,6 +47,7 @@ func (im *Image) Apply(u wire.Update, visit func(Change)) error {
 	if u.Snapshot != nil || im.Brokers == nil {
 		im.Brokers = map[int32]Broker{}
 		im.Topics = map[[16]byte]*Topic{}
+		im.Leaders = map[int32]int{}
 	}
 	for _, b := range u.Batches {
 		if u.Snapshot == nil && b.Offset != im.Next {

@@ -20,6 +20,8 @@ type Image struct {
 	Epoch   int32 // the epoch of the last batch applied
 	Brokers map[int32]Broker
 	Topics  map[[16]byte]*Topic
+	// Leaders counts the partitions by their leader. Only [Image.Apply] keeps it.
+	Leaders map[int32]int
 	// NextProducerID follows the last block of producer ids that was granted.
 	NextProducerID int64
 }

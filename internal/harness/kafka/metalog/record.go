@@ -202,7 +202,13 @@ func (d *decoder) addTopic(uint32) (Change, error) {
 }
 
 func (d *decoder) removeTopic(uint32) (Change, error) {
-	delete(d.image.Topics, d.r.Uuid())
+	id := d.r.Uuid()
+	if topic := d.image.Topics[id]; topic != nil {
+		for _, p := range topic.All() {
+			d.image.Leaders[p.Leader]--
+		}
+	}
+	delete(d.image.Topics, id)
 	return Change{Kind: TopicChanged}, nil
 }
 
@@ -221,6 +227,7 @@ func (d *decoder) addPartition(uint32) (Change, error) {
 	p.Leader = d.r.Int32()
 	p.LeaderEpoch = d.r.Int32()
 	p.Epoch = d.r.Int32()
+	d.image.Leaders[p.Leader]++
 	return Change{Kind: TopicChanged}, topic.Set(index, p)
 }
 
@@ -254,6 +261,10 @@ func (d *decoder) changePartition(uint32) (Change, error) {
 			p.Replicas = d.replicas
 		}
 	})
+	if p.Leader != oldLeader {
+		d.image.Leaders[oldLeader]--
+		d.image.Leaders[p.Leader]++
+	}
 
 	c := Change{Kind: PartitionChanged, Node: oldLeader, Topic: topic, Partition: index, Leader: p.Leader}
 	return c, topic.Set(index, p)

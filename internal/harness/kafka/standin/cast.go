@@ -8,12 +8,10 @@ import (
 	"fmt"
 	"iter"
 	"net"
-	"reflect"
 	"slices"
 
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
-	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/spec"
 )
@@ -38,23 +36,6 @@ func CheckShape(target harness.Target, shape harness.Shape) error {
 			return fmt.Errorf("topic %q has %d replicas in partition 0 and %d in partition %d, and Kafka cannot create "+
 				"such a topic; make them equal, or leave out the %s target", t.Name, sizes[0], sizes[odd], odd, target)
 		}
-	}
-	return nil
-}
-
-// Refuse says why a scenario cannot be followed from outside Kafka's controllers.
-func Refuse(shape harness.Shape, sc scenario.Scenario) error {
-	followed := []string{"shutdown", "crash", "failover", "rolling", "store-failover"}
-	alike := func(known scenario.Scenario) bool {
-		return (known.Emulated() || slices.Contains(followed, known.Name)) && reflect.DeepEqual(known.Steps, sc.Steps)
-	}
-	// Any one fault of a link or a disk can be followed until all is steady.
-	steady := len(sc.Steps) == 1 && sc.Steps[0].Do.Emulated() && slices.Equal(sc.Steps[0].Until, []scenario.Milestone{scenario.Steady})
-	switch {
-	case !steady && !slices.ContainsFunc(scenario.BuiltIn(), alike):
-		return errors.New("real Kafka runs only shutdown, crash, failover, rolling, store-failover and the faults of a network")
-	case shape.Processes < len(shape.Brokers):
-		return harness.ErrSharedProcesses
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
 	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/trace"
@@ -61,14 +63,10 @@ func (b *broker) apply(u wire.Update) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var fenced []int32
-	changed, led := false, 0
+	changed := false
 	err := b.image.Apply(u, func(c metalog.Change) {
 		changed = changed || c.Kind != metalog.NewController
 		switch c.Kind {
-		case metalog.PartitionChanged:
-			if c.Leader != c.Node && c.Leader != metalog.NoLeader {
-				led++
-			}
 		case metalog.BrokerFenced:
 			fenced = append(fenced, c.Node)
 		case metalog.BrokerUnfenced:
@@ -80,7 +78,9 @@ func (b *broker) apply(u wire.Update) error {
 	}
 	if at := (backend.Position{Epoch: int64(b.image.Epoch), Seq: b.image.Next - 1}); changed {
 		b.changes++
-		b.trace.Write(trace.Event{Kind: trace.Applied, Epoch: at.Epoch, Position: at, Bytes: int(u.Bytes()), Led: led})
+		applied := trace.Event{At: clock.Now(), Kind: trace.Applied, Epoch: at.Epoch, Position: at, Bytes: int(u.Bytes())}
+		applied.Leaders = b.tracedLeaders.Changes(maps.All(b.image.Leaders))
+		b.trace.Write(applied)
 		for _, id := range fenced {
 			b.trace.Write(trace.Event{Kind: trace.Learned, Epoch: at.Epoch, Position: at, Broker: id})
 		}

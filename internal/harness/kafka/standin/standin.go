@@ -62,6 +62,8 @@ type broker struct {
 	mu      sync.Mutex
 	image   metalog.Image
 	changes int64 // how many updates have changed the image
+
+	tracedLeaders trace.TracedLeaders
 }
 
 // Run is a broker until it may stop. args has its Config. The end of ctx starts its controlled shutdown.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 
@@ -103,11 +104,11 @@ func (p *pushed) handle(req kmsg.Request, body []byte) (kmsg.Response, error) {
 		return req.ResponseKind(), nil
 	}
 	p.quorum.Learn(wire.Leader{ID: update.ControllerID, Epoch: update.ControllerEpoch})
-	led, err := p.apply(update)
-	if err == nil {
-		p.report(led)
+	if err := p.apply(update); err != nil {
+		return nil, err
 	}
-	return req.ResponseKind(), err
+	p.report()
+	return req.ResponseKind(), nil
 }
 
 // overtaken finds an update that TCP has delivered late, on a connection that the controller gave up during a cut.
@@ -123,7 +124,7 @@ func (p *pushed) overtaken(u *kmsg.UpdateMetadataRequest) bool {
 	return false
 }
 
-func (p *pushed) apply(u *kmsg.UpdateMetadataRequest) (led int, err error) {
+func (p *pushed) apply(u *kmsg.UpdateMetadataRequest) (err error) {
 	im := &p.image
 	if u.ControllerEpoch > im.Epoch || u.BrokerEpoch > p.addressed { // a new controller, or a new registration, is told all again
 		*im, p.addressed = metalog.Image{Epoch: u.ControllerEpoch, Topics: map[[16]byte]*metalog.Topic{}}, u.BrokerEpoch
@@ -144,9 +145,7 @@ func (p *pushed) apply(u *kmsg.UpdateMetadataRequest) (led int, err error) {
 		for _, s := range states.PartitionStates {
 			if im.Next += int64(s.ZKVersion) + 1; int(s.Partition) < t.Len() && len(t.Partition(s.Partition).ISR) > 0 {
 				old := t.Partition(s.Partition)
-				if im.Next -= int64(old.Epoch) + 1; s.Leader != old.Leader && s.Leader != metalog.NoLeader {
-					led++
-				}
+				im.Next -= int64(old.Epoch) + 1
 				for _, id := range old.ISR {
 					// The controller lists a broker that is shutting down as live, but would refuse to have it back.
 					if _, ok := live[id]; ok && !slices.Contains(s.ISR, id) {
@@ -159,11 +158,11 @@ func (p *pushed) apply(u *kmsg.UpdateMetadataRequest) (led int, err error) {
 			}))
 		}
 	}
-	return led, err
+	return err
 }
 
 // report traces an update once the image is whole, and each broker that has come, or has gone from all ISRs.
-func (p *pushed) report(led int) {
+func (p *pushed) report() {
 	im := &p.image
 	e := trace.Event{At: clock.Now(), Epoch: int64(im.Epoch), Position: backend.Position{Epoch: int64(im.Epoch), Seq: im.Next}}
 	tally := im.Tally()
@@ -172,7 +171,9 @@ func (p *pushed) report(led int) {
 	}
 	e.Offline, e.UnderReplicated = tally.Offline, tally.UnderReplicated
 	applied := e
-	applied.Kind, applied.Led, applied.Bytes = trace.Applied, led, p.bytes
+	applied.Kind = trace.Applied
+	applied.Bytes = p.bytes
+	applied.Leaders = p.tracedLeaders.Changes(maps.All(tally.Led))
 	p.trace.Write(applied)
 	p.changes, p.bytes = p.changes+1, 0
 	p.next.Set(im.Next)

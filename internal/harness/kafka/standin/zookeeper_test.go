@@ -38,20 +38,20 @@ func TestAStandInTracesADepartureOnlyOnceTheLastWaveHasCome(t *testing.T) {
 		want   string
 	}{
 		{1, []int32{1}, partition(0, 0, 2, 1), ""},
-		{1, []int32{1, 2}, partition(1, 0, 1, 2), "applied 2, led 0; 1 unfence; 2 unfence"},
-		{1, []int32{1, 2}, partition(0, 1, 1), "applied 3, led 1"},
-		{1, []int32{1, 2}, partition(1, 1, 1), "applied 4, led 0; 2 drain"},
-		{1, []int32{1}, nil, "applied 4, led 0; 2 expire"},
+		{1, []int32{1, 2}, partition(1, 0, 1, 2), "applied 2, leaders map[1:1 2:1]; 1 unfence; 2 unfence"},
+		{1, []int32{1, 2}, partition(0, 1, 1), "applied 3, leaders map[1:2 2:0]"},
+		{1, []int32{1, 2}, partition(1, 1, 1), "applied 4, leaders map[]; 2 drain"},
+		{1, []int32{1}, nil, "applied 4, leaders map[]; 2 expire"},
 		{2, []int32{1}, partition(0, 1, 1), ""},
 		{1, []int32{1}, partition(1, 9, 2), "refused"},
-		{2, []int32{1}, partition(1, 1, 1), "applied 4, led 0"},
+		{2, []int32{1}, partition(1, 1, 1), "applied 4, leaders map[]"},
 		// Its own session ends, and it misses broker 2's return. What it knew must not pass for a shutdown's first wave.
 		{2, []int32{1, 2}, partition(0, 4, 2), ""},
-		{2, []int32{1, 2}, partition(1, 4, 2), "applied 10, led 0; 2 unfence"},
+		{2, []int32{1, 2}, partition(1, 4, 2), "applied 10, leaders map[1:0 2:2]; 2 unfence"},
 		// After a cut, old connections deliver an outdated state, and an update for its last registration.
 		{2, []int32{1}, partition(1, 3, 1), ""},
 		{2, []int32{1}, partition(1, 4, 2), "refused"},
-		{2, []int32{1, 2}, partition(1, 5, 2), "applied 11, led 0"},
+		{2, []int32{1, 2}, partition(1, 5, 2), "applied 11, leaders map[]"},
 	} {
 		req := &kmsg.UpdateMetadataRequest{
 			Version: 8, ControllerID: controller, ControllerEpoch: step.epoch, BrokerEpoch: registrations[i],
@@ -72,7 +72,7 @@ func TestAStandInTracesADepartureOnlyOnceTheLastWaveHasCome(t *testing.T) {
 		slices.SortStableFunc(events, func(a, b trace.Event) int { return int(a.Broker - b.Broker) })
 		for _, e := range events {
 			if e.Kind == trace.Applied {
-				got = append(got, fmt.Sprintf("applied %d, led %d", e.Position.Seq, e.Led))
+				got = append(got, fmt.Sprintf("applied %d, leaders %v", e.Position.Seq, e.Leaders))
 			} else {
 				got = append(got, fmt.Sprint(e.Broker, " ", e.Cause))
 			}

@@ -1,0 +1,95 @@
+package measure
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kctl/kctl/internal/harness/record"
+	"github.com/kctl/kctl/internal/harness/scenario"
+	"github.com/kctl/kctl/internal/input/topology"
+	"github.com/kctl/kctl/internal/trace"
+)
+
+// worstTopics is how many topics a trial names.
+const worstTopics = 5
+
+// Impact is what the loss of brokers did to the topics.
+type Impact struct {
+	// Offline counts the partitions that were left without a leader.
+	Offline int
+	// UnderMinISR counts the partitions that were left unable to take a write with acks=all.
+	UnderMinISR int
+	// Worst has the few topics that were harmed most, the worst first.
+	Worst []TopicImpact
+}
+
+// A TopicImpact counts the partitions of one topic.
+type TopicImpact struct {
+	Topic       string
+	Leaderless  int
+	Offline     int
+	UnderMinISR int
+}
+
+// ImpactOf reads the partitions as the steps left them. minISR gives a topic's min.insync.replicas.
+func ImpactOf(r *record.Record, minISR func(topology.Topic) int) Impact {
+	var impact Impact
+	lost := lostWithoutNotice(r)
+	for _, topic := range r.Cluster.Topology.Topics {
+		harm := impactOnTopic(r, topic, lost, minISR(topic))
+		impact.Offline += harm.Offline
+		impact.UnderMinISR += harm.UnderMinISR
+		if harm.Leaderless+harm.UnderMinISR > 0 {
+			impact.Worst = append(impact.Worst, harm)
+		}
+	}
+	if r.Topics == nil {
+		// There was no audit while the faults were in force, but the brokers' views tell this much.
+		impact.Offline = LeaderlessOf(r).Remaining
+	}
+
+	slices.SortStableFunc(impact.Worst, func(a, b TopicImpact) int {
+		return cmp.Or(b.Offline-a.Offline, b.UnderMinISR-a.UnderMinISR, b.Leaderless-a.Leaderless)
+	})
+	impact.Worst = slices.Clone(impact.Worst[:min(len(impact.Worst), worstTopics)])
+	return impact
+}
+
+// lostWithoutNotice returns the brokers that still led their partitions when they first went down.
+func lostWithoutNotice(r *record.Record) map[int32]bool {
+	lost := map[int32]bool{}
+	for _, outage := range r.Outages() {
+		if _, known := lost[outage.Broker]; !known {
+			lost[outage.Broker] = outage.Fault.Action != scenario.Stop
+		}
+	}
+	return lost
+}
+
+func impactOnTopic(r *record.Record, topic topology.Topic, lost map[int32]bool, minISR int) TopicImpact {
+	harm := TopicImpact{Topic: topic.Name}
+	partitions, audited := r.Topics[topic.Name]
+	if !audited {
+		for _, replicas := range topic.Assignment.All() {
+			if lost[replicas[0]] {
+				harm.Leaderless++
+			}
+		}
+		return harm
+	}
+
+	for _, p := range partitions {
+		offline := p.Leader == trace.NoLeader
+		if offline {
+			harm.Offline++
+		}
+		// Kafka asks for no more in-sync replicas than the partition has replicas.
+		if offline || len(p.ISR) < min(minISR, len(p.Replicas)) {
+			harm.UnderMinISR++
+		}
+		if offline || lost[p.Replicas[0]] {
+			harm.Leaderless++
+		}
+	}
+	return harm
+}

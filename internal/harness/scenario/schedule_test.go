@@ -1,0 +1,55 @@
+package scenario
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestSeedFixesTheSchedule(t *testing.T) {
+	short := Schedule(7, 10*time.Second, time.Second, false)
+	long := Schedule(7, 10*time.Minute, time.Second, false)
+	if diff := cmp.Diff(short, long[:len(short)]); diff != "" {
+		t.Errorf("a longer run begins differently:\n%s", diff)
+	}
+	if cmp.Equal(short, Schedule(8, 10*time.Second, time.Second, false)) {
+		t.Error("two seeds give one schedule")
+	}
+}
+
+func TestLongScheduleHasEveryFaultOfAProcess(t *testing.T) {
+	actions := map[Action]bool{}
+	selectors := map[Selector]bool{}
+	for _, e := range Schedule(7, 10*time.Minute, time.Second, false) {
+		for _, fault := range e.Faults {
+			actions[fault.Do] = true
+			selectors[fault.Who[0]] = true
+		}
+	}
+	if len(actions) != 4 || len(selectors) != 7 {
+		t.Errorf("it has only %v and %v", actions, selectors)
+	}
+}
+
+func TestEmulatedScheduleHasEveryFaultOfTheNetwork(t *testing.T) {
+	type kind struct {
+		do     Action
+		oneWay bool
+	}
+	seen := map[kind]bool{}
+	for _, e := range Schedule(7, 10*time.Minute, time.Second, true) {
+		for _, fault := range e.Faults {
+			seen[kind{fault.Do, fault.OneWay}] = true
+		}
+		if steps := e.Steps(0, 0); steps[len(e.Faults)].Do != Heal {
+			t.Fatalf("%+v is not healed first", steps)
+		}
+	}
+
+	for _, want := range []kind{{do: Isolate}, {do: Cut}, {do: Cut, oneWay: true}, {do: Lose}, {do: Stall}, {do: Kill}} {
+		if !seen[want] {
+			t.Errorf("there is no %+v among %+v", want, seen)
+		}
+	}
+}
