@@ -23,12 +23,14 @@ func (p Program) Fetch(ctx context.Context, progress io.Writer) (Install, error)
 	if in, ok := p.inHome(dir, "cache"); ok {
 		return in, nil
 	}
+
 	if _, _, err := p.Java(ctx); err != nil {
 		return Install{}, err
 	}
 	mvn, err := host.LookPath("mvn")
 	if err != nil {
-		return Install{}, fmt.Errorf("fetching %s needs Maven, which is not installed; run `%s`", p.Name, installCommand(runtime.GOOS))
+		return Install{}, fmt.Errorf("fetching %s needs Maven, which is not installed; run `%s`",
+			p.Name, installCommand(runtime.GOOS))
 	}
 
 	if err := os.MkdirAll(filepath.Dir(dir), 0o750); err != nil {
@@ -45,47 +47,53 @@ func (p Program) Fetch(ctx context.Context, progress io.Writer) (Install, error)
 		return Install{}, fmt.Errorf("fetch %s %s: %w", p.Name, p.Version, err)
 	}
 	if _, ok := p.inHome(work, "cache"); !ok {
-		return Install{}, fmt.Errorf("fetch %s %s: Maven succeeded but left no %s jar; check Maven's settings", p.Name, p.Version, p.Name)
+		return Install{}, fmt.Errorf("fetch %s %s: Maven succeeded but left no %s jar; check Maven's settings",
+			p.Name, p.Version, p.Name)
 	}
-	// The rename fails if another fetch has won, which is as good.
-	err = os.Rename(work, dir)
+
+	// The rename fails if another fetch has finished first, so what counts is whether the jars are there afterwards.
+	renameErr := os.Rename(work, dir)
 	if in, ok := p.inHome(dir, "cache"); ok {
 		return in, nil
 	}
-	return Install{}, fmt.Errorf("%s is in the way; remove it and run `kctl setup %s` again: %w", dir, p.Name, err)
+	return Install{}, fmt.Errorf("%s is in the way; remove it and run `kctl setup %s` again: %w",
+		dir, p.Name, renameErr)
 }
 
 // download leaves p's jars in work/lib.
 func (p Program) download(ctx context.Context, mvn, work string) error {
-	pom, err := xml.MarshalIndent(project{Model: "4.0.0", Group: "kctl", ID: p.Name, Version: p.Version, Needs: p.artifacts}, "", "  ")
+	project := mavenProject{Model: "4.0.0", Group: "kctl", ID: p.Name, Version: p.Version, Dependencies: p.artifacts}
+	pom, err := xml.MarshalIndent(project, "", "  ")
 	if err != nil {
 		return err
 	}
 	if err := os.WriteFile(filepath.Join(work, "pom.xml"), pom, 0o600); err != nil {
 		return err
 	}
+
 	out, err := host.Run(ctx, work, mvn, "--batch-mode", "--quiet", "--strict-checksums",
 		"dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=lib")
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case err != nil:
-		return fmt.Errorf("mvn failed (%w): %s%s", err, cause(out), proxyAdvice())
+		return fmt.Errorf("mvn failed (%w): %s%s", err, mavenFailure(out), proxyAdvice())
 	}
 	return nil
 }
 
-type project struct {
-	XMLName xml.Name   `xml:"project"`
-	Model   string     `xml:"modelVersion"`
-	Group   string     `xml:"groupId"`
-	ID      string     `xml:"artifactId"`
-	Version string     `xml:"version"`
-	Needs   []artifact `xml:"dependencies>dependency"`
+// A mavenProject is a pom.xml.
+type mavenProject struct {
+	XMLName      xml.Name   `xml:"project"`
+	Model        string     `xml:"modelVersion"`
+	Group        string     `xml:"groupId"`
+	ID           string     `xml:"artifactId"`
+	Version      string     `xml:"version"`
+	Dependencies []artifact `xml:"dependencies>dependency"`
 }
 
-// cause picks the line of Maven's output that says what went wrong: its first error, or else its last line.
-func cause(out string) string {
+// mavenFailure picks the line of Maven's output that says what went wrong: its first error, or else its last line.
+func mavenFailure(out string) string {
 	lines := strings.Split(strings.TrimSpace(out), "\n")
 	for _, line := range lines {
 		if _, text, ok := strings.Cut(line, "[ERROR] "); ok {

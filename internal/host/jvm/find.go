@@ -11,28 +11,21 @@ import (
 // An Install is a program that is ready to run.
 type Install struct {
 	Classpath string
-	Version   string // as found, which need not be the pinned one
+	Version   string // as found, which need not be the pinned version
 	Source    string // "config", the name of a variable, "cache", "Debian" or "Homebrew"
 }
 
 // Find looks for p in home, in the home that its environment variable names, in kctl's cache, and
-// in Debian's and Homebrew's packages. A home that is named and does not hold p is an error:
-// running another version than the one asked for would spoil a measurement.
+// in Debian's and Homebrew's packages.
 func (p Program) Find(home string) (Install, error) {
-	source := "config"
-	if home == "" {
-		home, source = os.Getenv(p.homeVar), p.homeVar
-	}
 	if home != "" {
-		if in, ok := p.inHome(home, source); ok {
-			return in, nil
-		}
-		return Install{}, fmt.Errorf("%s (from %s) holds no %s jars; correct it, or unset it and run `kctl setup %s`", home, source, p.Name, p.Name)
+		return p.inNamedHome(home, "config")
 	}
-	if dir, err := p.cacheDir(); err == nil {
-		if in, ok := p.inHome(dir, "cache"); ok {
-			return in, nil
-		}
+	if home := os.Getenv(p.homeVar); home != "" {
+		return p.inNamedHome(home, p.homeVar)
+	}
+	if in, ok := p.inCache(); ok {
+		return in, nil
 	}
 	if in, ok := p.inDebian(); ok {
 		return in, nil
@@ -43,6 +36,25 @@ func (p Program) Find(home string) (Install, error) {
 		}
 	}
 	return Install{}, fmt.Errorf("%s is not installed; run `kctl setup %s`", p.Name, p.Name)
+}
+
+// inNamedHome fails if a home that the user has named does not hold p. Find does not go on to other places then,
+// since running another version than the one asked for would spoil a measurement.
+func (p Program) inNamedHome(home, source string) (Install, error) {
+	in, ok := p.inHome(home, source)
+	if !ok {
+		return Install{}, fmt.Errorf("%s (from %s) holds no %s jars; correct it, or unset it and run `kctl setup %s`",
+			home, source, p.Name, p.Name)
+	}
+	return in, nil
+}
+
+func (p Program) inCache() (Install, bool) {
+	dir, err := p.cacheDir()
+	if err != nil {
+		return Install{}, false
+	}
+	return p.inHome(dir, "cache")
 }
 
 func (p Program) cacheDir() (string, error) {
@@ -61,17 +73,15 @@ func (p Program) inHome(home, source string) (Install, bool) {
 	}
 	for _, sub := range []string{"lib", "libs", "libexec/lib", "libexec/libs", "libexec", "."} {
 		dir := filepath.Join(home, sub)
-		files, _ := os.ReadDir(dir) // a directory that cannot be read holds nothing for us
-		for _, f := range files {
-			if version, ok := p.versionOf(f.Name()); ok {
-				return Install{Classpath: filepath.Join(dir, "*"), Version: version, Source: source}, true
-			}
+		if version, ok := p.versionIn(dir); ok {
+			return Install{Classpath: filepath.Join(dir, "*"), Version: version, Source: source}, true
 		}
 	}
 	return Install{}, false
 }
 
-// inDebian names each jar, since their directory is shared with every other Java package.
+// inDebian looks for Debian's package. Its classpath names each jar, since
+// their directory is shared with every other Java package.
 func (p Program) inDebian() (Install, bool) {
 	if len(p.debian) == 0 {
 		return Install{}, false
@@ -81,22 +91,24 @@ func (p Program) inDebian() (Install, bool) {
 			return Install{}, false
 		}
 	}
-	in := Install{Classpath: strings.Join(p.debian, string(os.PathListSeparator)), Version: "unknown", Source: "Debian"}
-	// One of the plain and the versioned name is a link to the other.
-	files, _ := os.ReadDir(filepath.Dir(p.debian[0]))
-	for _, f := range files {
-		if version, ok := p.versionOf(f.Name()); ok {
-			in.Version = version
-			break
-		}
+
+	// The jars are listed by their plain names. Each has a second name with the version, and one is a link to the other.
+	version, ok := p.versionIn(filepath.Dir(p.debian[0]))
+	if !ok {
+		version = "unknown"
 	}
-	return in, true
+	classpath := strings.Join(p.debian, string(os.PathListSeparator))
+	return Install{Classpath: classpath, Version: version, Source: "Debian"}, true
 }
 
-func (p Program) versionOf(file string) (string, bool) {
-	m := regexp.MustCompile(p.mainJar).FindStringSubmatch(file)
-	if m == nil {
-		return "", false
+// versionIn looks for p's own jar in a directory, and returns the version in its name.
+func (p Program) versionIn(dir string) (string, bool) {
+	mainJar := regexp.MustCompile(p.mainJar)
+	files, _ := os.ReadDir(dir) // A directory that cannot be read is as good as empty.
+	for _, file := range files {
+		if match := mainJar.FindStringSubmatch(file.Name()); match != nil {
+			return match[1], true
+		}
 	}
-	return m[1], true
+	return "", false
 }

@@ -30,7 +30,7 @@ func Java() (string, error) {
 	return path, nil
 }
 
-// installCommand installs both Java and Maven, so that a user who lacks both is sent away only once.
+// installCommand installs both Java and Maven, so that a user who lacks both gets only one error.
 func installCommand(goos string) string {
 	if goos == "darwin" {
 		return "brew install --cask temurin && brew install maven"
@@ -51,10 +51,13 @@ func JavaVersion(ctx context.Context, path string) (Version, error) {
 	if err != nil {
 		return Version{}, fmt.Errorf("%s does not run (%w); run `%s`", path, err, installCommand(runtime.GOOS))
 	}
+
+	// The groups are the full version, and its major number.
 	m := regexp.MustCompile(`version "((?:1\.)?(\d+)[^"]*)"`).FindStringSubmatch(out)
 	if m == nil {
 		line, _, _ := strings.Cut(out, "\n")
-		return Version{}, fmt.Errorf("%s -version printed %q, which names no version; set JAVA_HOME to a Java runtime", path, line)
+		return Version{}, fmt.Errorf("%s -version printed %q, which names no version; set JAVA_HOME to a Java runtime",
+			path, line)
 	}
 	major, _ := strconv.Atoi(m[2])
 	return Version{Full: m[1], Major: major}, nil
@@ -76,10 +79,11 @@ func (p Program) Java(ctx context.Context) (string, Version, error) {
 // Accept refuses a java command that is too old to run p.
 func (p Program) Accept(path string, v Version) error {
 	if v.Major < p.minJava {
-		return fmt.Errorf("%s needs Java %d or later, but %s is %s; set JAVA_HOME to a newer one", p.Name, p.minJava, path, v.Full)
+		return fmt.Errorf("%s needs Java %d or later, but %s is %s; set JAVA_HOME to a newer one",
+			p.Name, p.minJava, path, v.Full)
 	}
 	return nil
 }
 
-// At returns the variable, with its value, that has Find look in a home.
+// At returns the environment entry, NAME=VALUE, that makes Find look in a home.
 func (p Program) At(home string) string { return p.homeVar + "=" + home }

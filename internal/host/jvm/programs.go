@@ -3,24 +3,26 @@ package jvm
 // A Program is a Java program that kctl can find or fetch.
 type Program struct {
 	Name    string // as in `kctl setup NAME`
-	Version string // the one that Fetch gets
+	Version string // the version that Fetch gets
 
 	minJava   int
-	homeVar   string
+	homeVar   string     // the environment variable that may name the program's home
 	mainJar   string     // a pattern for the name of the program's own jar, which captures its version
 	artifacts []artifact // what Fetch asks Maven for
 	debian    []string   // the jars of Debian's package, the program's own first
 	homebrew  []string   // the homes of Homebrew's package
 }
 
+// An artifact is a dependency in a pom.xml.
 type artifact struct {
-	Group    string `xml:"groupId"`
-	ID       string `xml:"artifactId"`
-	Version  string `xml:"version"`
-	Excluded []name `xml:"exclusions>exclusion"`
+	Group    string      `xml:"groupId"`
+	ID       string      `xml:"artifactId"`
+	Version  string      `xml:"version"`
+	Excluded []exclusion `xml:"exclusions>exclusion"`
 }
 
-type name struct {
+// An exclusion leaves out one of the dependencies of an artifact.
+type exclusion struct {
 	Group string `xml:"groupId"`
 	ID    string `xml:"artifactId"`
 }
@@ -28,18 +30,20 @@ type name struct {
 // ZooKeeper is Apache ZooKeeper's server. It logs through slf4j-simple when fetched.
 func ZooKeeper() Program {
 	const version = "3.9.6"
+	logback := []exclusion{{Group: "ch.qos.logback", ID: "*"}}
 	return Program{
-		Name: "zookeeper", Version: version,
+		Name:    "zookeeper",
+		Version: version,
 		minJava: 11,
 		homeVar: "ZOOKEEPER_HOME",
 		mainJar: `^zookeeper-(\d.*)\.jar$`,
 		// ZooKeeper's POM leaves metrics and snappy to its distribution, though the server needs them.
 		artifacts: []artifact{
-			{"org.apache.zookeeper", "zookeeper", version, []name{{"ch.qos.logback", "*"}}},
-			{"io.dropwizard.metrics", "metrics-core", "4.1.12.1", nil},
-			{"org.xerial.snappy", "snappy-java", "1.1.10.5", nil},
-			{"org.slf4j", "slf4j-api", "2.0.17", nil},
-			{"org.slf4j", "slf4j-simple", "2.0.17", nil},
+			{Group: "org.apache.zookeeper", ID: "zookeeper", Version: version, Excluded: logback},
+			{Group: "io.dropwizard.metrics", ID: "metrics-core", Version: "4.1.12.1"},
+			{Group: "org.xerial.snappy", ID: "snappy-java", Version: "1.1.10.5"},
+			{Group: "org.slf4j", ID: "slf4j-api", Version: "2.0.17"},
+			{Group: "org.slf4j", ID: "slf4j-simple", Version: "2.0.17"},
 		},
 		debian: []string{
 			"/usr/share/java/zookeeper.jar",
@@ -57,32 +61,38 @@ func ZooKeeper() Program {
 // Kafka is Apache Kafka's server and tools. It logs through slf4j-simple when fetched.
 func Kafka() Program {
 	const version = "4.4.0"
-	otherBindings := []name{{"org.apache.logging.log4j", "log4j-slf4j-impl"}, {"org.apache.logging.log4j", "log4j-slf4j2-impl"}}
+	otherBindings := []exclusion{
+		{Group: "org.apache.logging.log4j", ID: "log4j-slf4j-impl"},
+		{Group: "org.apache.logging.log4j", ID: "log4j-slf4j2-impl"},
+	}
 	return Program{
-		Name: "kafka", Version: version,
+		Name:    "kafka",
+		Version: version,
 		minJava: 17,
 		homeVar: "KAFKA_HOME",
 		mainJar: `^kafka_2\.\d+-(\d.*)\.jar$`,
 		artifacts: []artifact{
-			{"org.apache.kafka", "kafka_2.13", version, otherBindings},
-			{"org.apache.kafka", "kafka-tools", version, otherBindings},
-			{"org.slf4j", "slf4j-api", "2.0.17", nil},
-			{"org.slf4j", "slf4j-simple", "2.0.17", nil},
+			{Group: "org.apache.kafka", ID: "kafka_2.13", Version: version, Excluded: otherBindings},
+			{Group: "org.apache.kafka", ID: "kafka-tools", Version: version, Excluded: otherBindings},
+			{Group: "org.slf4j", ID: "slf4j-api", Version: "2.0.17"},
+			{Group: "org.slf4j", ID: "slf4j-simple", Version: "2.0.17"},
 		},
 		homebrew: homebrewHomes("kafka"),
 	}
 }
 
-// KafkaZK is the last Apache Kafka that runs on ZooKeeper. It is only ever fetched, since its log lines are read.
+// KafkaZK is the last Apache Kafka that runs on ZooKeeper. No installed copy is looked for,
+// since kctl reads this exact version's log lines.
 func KafkaZK() Program {
 	const version = "3.9.2"
 	return Program{
-		Name: "kafka", Version: version,
+		Name:    "kafka",
+		Version: version,
 		minJava: 11,
 		mainJar: Kafka().mainJar,
 		artifacts: []artifact{
-			{"org.apache.kafka", "kafka_2.13", version, nil},
-			{"org.slf4j", "slf4j-simple", "1.7.36", nil},
+			{Group: "org.apache.kafka", ID: "kafka_2.13", Version: version},
+			{Group: "org.slf4j", ID: "slf4j-simple", Version: "1.7.36"},
 		},
 	}
 }

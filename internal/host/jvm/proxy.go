@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// proxyVariables are those that most tools heed, the likeliest to apply to a repository first.
+// proxyVariables returns the variables that most tools heed. The likeliest to apply to a repository come first.
 func proxyVariables() []string {
 	return []string{"HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy", "HTTP_PROXY", "http_proxy"}
 }
@@ -23,7 +23,7 @@ func proxyAdvice() string {
 	return ""
 }
 
-// proxyRemedy says how to tell Maven of a proxy. Of its URL it shows only the host and the port.
+// proxyRemedy says how to tell Maven of a proxy. It shows only the host and the port of the URL, never a login.
 func proxyRemedy(proxy string) string {
 	// The login is cut off by hand, since a parser takes part of a password that has a slash for the host.
 	loginEnd := strings.LastIndex(proxy, "@")
@@ -31,12 +31,14 @@ func proxyRemedy(proxy string) string {
 	if _, afterScheme, hasScheme := strings.Cut(address, "://"); hasScheme {
 		address = afterScheme
 	}
+
 	host := "HOST"
 	port := "PORT"
 	if parsed, err := url.Parse("//" + address); err == nil {
 		host = cmp.Or(parsed.Hostname(), host)
 		port = cmp.Or(parsed.Port(), port)
 	}
+
 	if strings.HasPrefix(proxy, "socks") {
 		return fmt.Sprintf(`set MAVEN_OPTS="-DsocksProxyHost=%s -DsocksProxyPort=%s"`, host, port)
 	}

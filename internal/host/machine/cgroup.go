@@ -11,34 +11,51 @@ import (
 func (i *Info) applyCgroups(root fs.FS) {
 	groups, _ := fs.ReadFile(root, "proc/self/cgroup")
 	for line := range strings.Lines(string(groups)) {
-		parts := strings.SplitN(strings.TrimSpace(line), ":", 3)
-		if len(parts) < 3 {
+		// A line is ID:CONTROLLERS:PATH. In version 2 of cgroups it names no controllers.
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		if len(fields) < 3 {
 			continue
 		}
-		// Version 2 names no controller. In a container only the top of the path may exist.
-		for group := path.Join("/", parts[2]); ; group = path.Dir(group) {
-			i.applyCgroup(cgroup{root, path.Join("sys/fs/cgroup", parts[1], group)})
-			if group == "/" {
-				break
-			}
+		mount := path.Join("sys/fs/cgroup", fields[1])
+		// In a container only the top of the path may exist. A group that is missing has no limits.
+		for _, group := range withParents(path.Join("/", fields[2])) {
+			g := cgroup{root: root, dir: path.Join(mount, group)}
+			i.applyMemoryLimit(g)
+			i.applyCPULimit(g)
 		}
 	}
 }
 
-func (i *Info) applyCgroup(g cgroup) {
-	if limit := max(g.number("memory.max", 0), g.number("memory.limit_in_bytes", 0)); limit > 0 && limit < i.MemoryBytes {
-		used := max(g.number("memory.current", 0), g.number("memory.usage_in_bytes", 0))
-		// The kernel drops cached files before it runs out.
-		used -= max(g.stat("inactive_file")+g.stat("active_file"), g.stat("total_inactive_file")+g.stat("total_active_file"))
-		i.MemoryBytes = limit
-		i.AvailableBytes = min(i.AvailableBytes, max(limit-max(used, 0), 0))
+func (i *Info) applyMemoryLimit(g cgroup) {
+	limit := max(g.number("memory.max", 0), g.number("memory.limit_in_bytes", 0))
+	if limit <= 0 || limit >= i.MemoryBytes {
+		return
 	}
-	quota := max(g.number("cpu.max", 0), g.number("cpu.cfs_quota_us", 0))
-	if period := max(g.number("cpu.max", 1), g.number("cpu.cfs_period_us", 0)); quota > 0 && period > 0 {
-		i.Cores = min(i.Cores, int((quota+period-1)/period))
-	}
+	charged := max(g.number("memory.current", 0), g.number("memory.usage_in_bytes", 0))
+	cachedFiles := max(
+		g.memoryStat("inactive_file")+g.memoryStat("active_file"),
+		g.memoryStat("total_inactive_file")+g.memoryStat("total_active_file"),
+	)
+
+	// Cached files do not count as used, since the kernel drops them before it runs out of memory.
+	used := max(charged-cachedFiles, 0)
+	available := max(limit-used, 0)
+	i.MemoryBytes = limit
+	i.AvailableBytes = min(i.AvailableBytes, available)
 }
 
+func (i *Info) applyCPULimit(g cgroup) {
+	quota := max(g.number("cpu.max", 0), g.number("cpu.cfs_quota_us", 0))
+	period := max(g.number("cpu.max", 1), g.number("cpu.cfs_period_us", 0))
+	if quota <= 0 || period <= 0 {
+		return
+	}
+	cores := (quota + period - 1) / period // rounded up
+	i.Cores = min(i.Cores, int(cores))
+}
+
+// A cgroup is the directory of one control group. Versions 2 and 1 name its files differently,
+// and a missing file reads as 0, so the larger of the two readings is the one that exists.
 type cgroup struct {
 	root fs.FS
 	dir  string
@@ -59,7 +76,7 @@ func (g cgroup) number(file string, index int) int64 {
 	return n
 }
 
-func (g cgroup) stat(name string) int64 {
+func (g cgroup) memoryStat(name string) int64 {
 	for i, word := range g.words("memory.stat") {
 		if word == name {
 			return g.number("memory.stat", i+1)

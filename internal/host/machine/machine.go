@@ -2,7 +2,6 @@
 package machine
 
 import (
-	"errors"
 	"math"
 	"os"
 	"path/filepath"
@@ -24,7 +23,7 @@ type Info struct {
 	Arch   string `json:"arch"`
 	Kernel string `json:"kernel"`
 	CPU    string `json:"cpu"`
-	// Cores, MemoryBytes and AvailableBytes are what this process may use: a container's share, in one.
+	// Cores, MemoryBytes and AvailableBytes are what this process may use. In a container they are its share.
 	Cores          int   `json:"cores"`
 	MemoryBytes    int64 `json:"memory_bytes"`
 	AvailableBytes int64 `json:"available_bytes"`
@@ -43,60 +42,79 @@ type Info struct {
 func Probe(dir string) Info {
 	info := Info{OS: runtime.GOOS, Arch: runtime.GOARCH, Cores: runtime.NumCPU()}
 	info.Kernel, _ = host.KernelVersion()
-	if cpus, err := cpu.Info(); err == nil && len(cpus) > 0 {
+	cpus, err := cpu.Info()
+	if err == nil && len(cpus) > 0 {
 		info.CPU = cpus[0].ModelName
 	}
 	if memory, err := mem.VirtualMemory(); err == nil {
-		info.MemoryBytes, info.AvailableBytes = int64(memory.Total), int64(memory.Available)
+		info.MemoryBytes = int64(memory.Total)
+		info.AvailableBytes = int64(memory.Available)
 	}
 	info.applyCgroups(os.DirFS("/"))
+
 	if average, err := load.Avg(); err == nil {
 		info.Load = average.Load1
 	}
 	var limit syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil {
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err == nil {
 		info.OpenFiles = int64(min(limit.Cur, math.MaxInt64))
 	}
 
 	dir = nearestExisting(dir)
 	if usage, err := disk.Usage(dir); err == nil {
-		info.DiskFreeBytes, info.FileSystem = int64(usage.Free), usage.Fstype
+		info.DiskFreeBytes = int64(usage.Free)
+		info.FileSystem = usage.Fstype
 	}
-	info.FileSystem = mountType(dir, info.FileSystem)
+	// The mount table's name is the better one, since statfs cannot tell ext4 from ext2.
+	if name, ok := mountType(dir); ok {
+		info.FileSystem = name
+	}
 	info.Fsync, _ = timeFsync(dir)
 	return info
 }
 
+// withParents returns an absolute path, and then each of its parents up to the root.
+func withParents(dir string) []string {
+	dirs := []string{dir}
+	for dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+		dirs = append(dirs, dir)
+	}
+	return dirs
+}
+
+// nearestExisting returns dir or its nearest parent that exists, with links resolved.
 func nearestExisting(dir string) string {
 	dir, _ = filepath.Abs(dir)
-	for {
-		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+	for _, candidate := range withParents(dir) {
+		if resolved, err := filepath.EvalSymlinks(candidate); err == nil {
 			return resolved
 		}
-		if dir == filepath.Dir(dir) {
-			return dir
-		}
-		dir = filepath.Dir(dir)
 	}
+	return "/"
 }
 
-// mountType prefers the mount table's name, since statfs cannot tell ext4 from ext2.
-func mountType(dir, fallback string) string {
-	mounts, _ := disk.Partitions(true)
-	for ; ; dir = filepath.Dir(dir) {
+// mountType looks up the type of a directory's file system in the mount table.
+func mountType(dir string) (string, bool) {
+	const withVirtual = true
+	mounts, _ := disk.Partitions(withVirtual)
+	for _, candidate := range withParents(dir) {
+		// A later mount hides an earlier one at the same place.
 		for _, mount := range slices.Backward(mounts) {
-			if mount.Mountpoint == dir {
-				return mount.Fstype
+			if mount.Mountpoint == candidate {
+				return mount.Fstype, true
 			}
 		}
-		if dir == filepath.Dir(dir) {
-			return fallback
-		}
 	}
+	return "", false
 }
 
+// timeFsync returns the median time to append a block and sync it. On a slow disk it takes fewer samples.
 func timeFsync(dir string) (time.Duration, error) {
-	const samples, budget = 21, 300 * time.Millisecond
+	const (
+		samples = 21
+		budget  = 300 * time.Millisecond
+	)
 	f, err := os.CreateTemp(dir, ".kctl-fsync-*")
 	if err != nil {
 		return 0, err
@@ -106,13 +124,19 @@ func timeFsync(dir string) (time.Duration, error) {
 
 	var times []time.Duration
 	block := make([]byte, 4096)
-	for began := time.Now(); len(times) == 0 || len(times) < samples && time.Since(began) < budget; {
+	began := time.Now()
+	for range samples {
 		start := time.Now()
-		_, err := f.Write(block)
-		if err := errors.Join(err, f.Sync()); err != nil {
+		if _, err := f.Write(block); err != nil {
+			return 0, err
+		}
+		if err := f.Sync(); err != nil {
 			return 0, err
 		}
 		times = append(times, time.Since(start))
+		if time.Since(began) >= budget {
+			break
+		}
 	}
 	slices.Sort(times)
 	return times[len(times)/2], nil

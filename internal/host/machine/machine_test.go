@@ -10,11 +10,18 @@ import (
 func TestProbeDescribesADirectoryThatDoesNotExistYetAndLeavesNothing(t *testing.T) {
 	dir := t.TempDir()
 	info := Probe(filepath.Join(dir, "not", "yet"))
-	if info.Cores < 1 || info.AvailableBytes <= 0 || info.AvailableBytes > info.MemoryBytes ||
-		info.DiskFreeBytes <= 0 || info.FileSystem == "" || info.Fsync <= 0 || info.OpenFiles <= 0 || info.Kernel == "" {
-		t.Errorf("something is missing from %+v", info)
+	if info.Cores < 1 || info.OpenFiles <= 0 || info.Kernel == "" {
+		t.Errorf("the system is not fully described in %+v", info)
 	}
-	if left, _ := os.ReadDir(dir); len(left) > 0 {
+	if info.AvailableBytes <= 0 || info.AvailableBytes > info.MemoryBytes {
+		t.Errorf("the memory is wrong in %+v", info)
+	}
+	if info.DiskFreeBytes <= 0 || info.FileSystem == "" || info.Fsync <= 0 {
+		t.Errorf("the disk is not fully described in %+v", info)
+	}
+
+	left, _ := os.ReadDir(dir)
+	if len(left) > 0 {
 		t.Errorf("left behind: %v", left)
 	}
 }
@@ -22,7 +29,7 @@ func TestProbeDescribesADirectoryThatDoesNotExistYetAndLeavesNothing(t *testing.
 func TestContainerLimitsLowerTheFigures(t *testing.T) {
 	host := Info{Cores: 16, MemoryBytes: 64000, AvailableBytes: 60000}
 	limited := Info{Cores: 2, MemoryBytes: 4000, AvailableBytes: 3000}
-	for name, tc := range map[string]struct {
+	cases := map[string]struct {
 		files map[string]string
 		want  Info
 	}{
@@ -47,13 +54,15 @@ func TestContainerLimitsLowerTheFigures(t *testing.T) {
 			"sys/fs/cgroup/memory.max": "max\n",
 			"sys/fs/cgroup/cpu.max":    "max 100000\n",
 		}, host},
-	} {
+	}
+	for name, tc := range cases {
 		root := fstest.MapFS{}
 		for path, text := range tc.files {
 			root[path] = &fstest.MapFile{Data: []byte(text)}
 		}
 		got := host
-		if got.applyCgroups(root); got != tc.want {
+		got.applyCgroups(root)
+		if got != tc.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, tc.want)
 		}
 	}

@@ -2,14 +2,9 @@ package remote
 
 import (
 	"context"
-	"crypto/tls"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"net"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -17,145 +12,139 @@ import (
 	"github.com/kctl/kctl/internal/host"
 )
 
-const peerTimeout = 5 * time.Second
+// An estimate takes at least minRoundTrips. It takes up to maxRoundTrips if they fit into estimateTime.
+const (
+	minRoundTrips = 8
+	maxRoundTrips = 64
+	estimateTime  = 20 * time.Millisecond
+)
 
 // A Reading is both of a machine's clocks, in nanoseconds.
 type Reading struct{ Monotonic, Wall int64 }
 
-func read() Reading {
+func readClocks() Reading {
 	now := clock.Both()
-	return Reading{int64(now.Ours), now.Wall.UnixNano()}
+	return Reading{Monotonic: int64(now.Ours), Wall: now.Wall.UnixNano()}
 }
 
 // An Offset is how far another machine's clocks are ahead. It is right to within half the round trip.
 type Offset struct{ Monotonic, Wall, RTT time.Duration }
 
-// estimate goes by the quickest of many round trips, in which the other clock was read about halfway.
-func estimate(ask func() (Reading, error)) (Offset, error) {
+// estimateOffset goes by the quickest of many round trips,
+// and assumes that the other clock was read halfway through it.
+func estimateOffset(ask func() (Reading, error)) (Offset, error) {
 	best := Offset{RTT: math.MaxInt64}
-	for i, began := 0, time.Now(); i < 8 || i < 64 && time.Since(began) < 20*time.Millisecond; i++ {
-		before := read()
+	began := time.Now()
+	for i := range maxRoundTrips {
+		if i >= minRoundTrips && time.Since(began) >= estimateTime {
+			break
+		}
+		before := readClocks()
 		theirs, err := ask()
 		if err != nil {
-			return best, err
+			return Offset{}, err
 		}
-		if rtt := clock.Now().Sub(clock.Stamp(before.Monotonic)); rtt < best.RTT {
-			best = Offset{time.Duration(theirs.Monotonic-before.Monotonic) - rtt/2, time.Duration(theirs.Wall-before.Wall) - rtt/2, rtt}
+		rtt := clock.Now().Sub(clock.Stamp(before.Monotonic))
+		if rtt < best.RTT {
+			best = Offset{
+				Monotonic: time.Duration(theirs.Monotonic-before.Monotonic) - rtt/2,
+				Wall:      time.Duration(theirs.Wall-before.Wall) - rtt/2,
+				RTT:       rtt,
+			}
 		}
 	}
 	return best, nil
 }
 
-// Clock reads the host's.
-func (*Agent) Clock(_ Request, now *Reading) error {
-	*now = read()
-	return nil
-}
-
-// Listen tells the time to the other agents, on a port like those that clusters get.
-func (a *Agent) Listen(r Request, addr *string) error {
-	secure, err := r.Keys.config()
-	if err != nil {
-		return err
-	}
-	pool := &host.Loopback{Also: r.IP}
-	defer pool.Close()
-	ports, err := pool.Ports(1)
-	if err != nil {
-		return fmt.Errorf("%w, and on %s; is that an address of this host?", err, r.IP)
-	}
-	*addr = netip.AddrPortFrom(r.IP, uint16(ports[0])).String()
-	listener, err := tls.Listen("tcp", *addr, secure)
-	if err != nil {
-		return err
-	}
-	go func() { // these end with the agent's process
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go tellTime(conn)
-		}
-	}()
-	return nil
-}
-
-func tellTime(conn net.Conn) {
-	defer conn.Close()
-	for asked, err := make([]byte, 1), conn.SetDeadline(time.Now().Add(peerTimeout)); err == nil; {
-		if _, err = io.ReadFull(conn, asked); err == nil {
-			err = binary.Write(conn, binary.BigEndian, read())
-		}
-	}
-}
-
-// Compare estimates the offset of the agent that listens at an address.
-func (a *Agent) Compare(r Request, offset *Offset) error {
-	secure, err := r.Keys.config()
-	if err != nil {
-		return err
-	}
-	conn, err := (&tls.Dialer{NetDialer: &net.Dialer{Timeout: peerTimeout}, Config: secure}).DialContext(a.life, "tcp", r.Path)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(peerTimeout))
-	*offset, err = estimate(func() (theirs Reading, err error) {
-		if _, err = conn.Write([]byte{0}); err == nil {
-			err = binary.Read(conn, binary.BigEndian, &theirs)
-		}
-		return theirs, err
-	})
-	return err
-}
-
-// Compare says how far the clocks of one host are ahead of another's, or why that cannot reach it.
+// Compare says how far the clocks of the host to are ahead of those of the host from, or why from cannot reach it.
 func (g *Group) Compare(ctx context.Context, from, to *Machine) (Offset, error) {
-	var err error
 	if to.clockAddr == "" {
-		if to.clockAddr, err = call[string](ctx, to, "Listen", Request{IP: to.IP, Keys: g.keys}); err != nil {
+		addr, err := call[string](ctx, to, "Listen", Request{IP: to.IP, Keys: g.keys})
+		if err != nil {
 			return Offset{}, err
 		}
+		to.clockAddr = addr
 	}
+
 	offset, err := call[Offset](ctx, from, "Compare", Request{Path: to.clockAddr, Keys: g.keys})
+	// If both sessions are sound, what has failed is the way between the hosts.
 	if err != nil && from.Err() == nil && to.Err() == nil {
-		err = fmt.Errorf("%w; let the hosts reach each other's TCP ports from 10240 to 32767, or give %s another ip in the config", err, to.Address)
+		return Offset{}, fmt.Errorf("%w; let the hosts reach each other's TCP ports from 10240 to 32767, "+
+			"or give %s another ip in the config", err, to.Address)
 	}
 	return offset, err
 }
 
 // SyncClocks estimates every offset anew. It returns the error of the stamps since the last call, drift included.
-// The hosts are compared with the first over their own network, so that a long way to this machine adds nothing between them.
+//
+// Only the first host is compared with this machine. The others are compared with the first over their own network,
+// so that a long way to this machine adds nothing to the error between hosts.
 func (g *Group) SyncClocks(ctx context.Context) (host.ClockError, error) {
-	first := g.Machines[0]
-	here, err := estimate(func() (Reading, error) { return call[Reading](ctx, first, "Clock", Request{}) })
-	between := make([]Offset, len(g.Machines))
-	for i := 1; i < len(between) && err == nil; i++ {
-		between[i], err = g.Compare(ctx, first, g.Machines[i])
-	}
+	firstOffset, fromFirst, err := g.estimateOffsets(ctx)
 	if err != nil {
 		return host.ClockError{}, errors.Join(errors.New("cannot compare the hosts' clocks"), err)
 	}
+
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	bound := func(old, now Offset) time.Duration {
-		if g.here == (Offset{}) {
-			return now.RTT / 2
-		}
-		return max(old.RTT, now.RTT)/2 + (now.Monotonic - old.Monotonic).Abs()
-	}
-	bounds := []time.Duration{0, 0}
+	clockError := g.clockError(firstOffset, fromFirst)
+	g.firstOffset = firstOffset
 	for i, m := range g.Machines {
-		bounds = append(bounds, bound(m.FromFirst, between[i]))
-		m.FromFirst = between[i]
-		m.offset.Store(&Offset{here.Monotonic + between[i].Monotonic, here.Wall + between[i].Wall, here.RTT})
+		m.FromFirst = fromFirst[i]
+		m.offset.Store(&Offset{
+			Monotonic: firstOffset.Monotonic + fromFirst[i].Monotonic,
+			Wall:      firstOffset.Wall + fromFirst[i].Wall,
+			RTT:       firstOffset.RTT,
+		})
 	}
-	slices.Sort(bounds)
-	worst, next := bounds[len(bounds)-1], bounds[len(bounds)-2]
-	e := host.ClockError{Hosts: worst + next, Here: worst + bound(g.here, here)}
-	g.here = here
-	return e, nil
+	return clockError, nil
 }
 
-// Offset is against this machine's clocks, and zero until they have been compared.
+// estimateOffsets returns the offset of the first host from this machine, and of each host from the first.
+func (g *Group) estimateOffsets(ctx context.Context) (Offset, []Offset, error) {
+	first := g.Machines[0]
+	firstOffset, err := estimateOffset(func() (Reading, error) { return call[Reading](ctx, first, "Clock", Request{}) })
+	if err != nil {
+		return Offset{}, nil, err
+	}
+
+	fromFirst := []Offset{{}} // The first host has no offset from itself.
+	for _, m := range g.Machines[1:] {
+		offset, err := g.Compare(ctx, first, m)
+		if err != nil {
+			return Offset{}, nil, err
+		}
+		fromFirst = append(fromFirst, offset)
+	}
+	return firstOffset, fromFirst, nil
+}
+
+// clockError compares new estimates with the ones that the group still has.
+func (g *Group) clockError(firstOffset Offset, fromFirst []Offset) host.ClockError {
+	isFirstSync := g.firstOffset == Offset{}
+	errorOf := func(old, now Offset) time.Duration {
+		if isFirstSync {
+			return now.RTT / 2
+		}
+		drift := (now.Monotonic - old.Monotonic).Abs()
+		return max(old.RTT, now.RTT)/2 + drift
+	}
+
+	// The errors of two hosts add up, so the two worst give the bound. The zero is there for a group of one host.
+	hostErrors := []time.Duration{0}
+	for i, m := range g.Machines {
+		hostErrors = append(hostErrors, errorOf(m.FromFirst, fromFirst[i]))
+	}
+	slices.Sort(hostErrors)
+	slices.Reverse(hostErrors)
+	worst, secondWorst := hostErrors[0], hostErrors[1]
+	return host.ClockError{
+		Hosts: worst + secondWorst,
+		Here:  worst + errorOf(g.firstOffset, firstOffset),
+	}
+}
+
+// Offset is how far the host's clocks are ahead of this machine's. It is zero until they have been compared.
 func (m *Machine) Offset() Offset {
 	if known := m.offset.Load(); known != nil {
 		return *known
@@ -163,7 +152,7 @@ func (m *Machine) Offset() Offset {
 	return Offset{}
 }
 
-// ours converts one of the host's stamps. 0 stays, since it means none.
+// ours converts one of the host's stamps to this machine's clock. The stamp 0 means none, and stays 0.
 func (m *Machine) ours(theirs clock.Stamp) clock.Stamp {
 	if theirs == 0 {
 		return 0

@@ -2,7 +2,6 @@ package remote
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -35,59 +34,75 @@ func (m *Machine) CheckJava(program jvm.Program) error {
 	return nil
 }
 
-// Jars copies those of a program to the host, unless it has them, and returns their directory there.
+// Jars copies a program's jars to the host, unless it has them, and returns their directory there.
 func (m *Machine) Jars(ctx context.Context, install jvm.Install) (string, error) {
-	if dir, known := m.jars.Load(install.Classpath); known {
+	if dir, known := m.jarDirs.Load(install.Classpath); known {
 		return dir.(string), nil
 	}
-	var paths []string
-	for _, entry := range filepath.SplitList(install.Classpath) {
+	jars := expandClasspath(install.Classpath)
+	hash, err := hashFiles(jars...)
+	if err != nil {
+		return "", err
+	}
+
+	dir := filepath.Join(m.About.Dir, "jars", hash)
+	if err := m.copyJarsIfMissing(ctx, jars, dir); err != nil {
+		return "", err
+	}
+	m.jarDirs.Store(install.Classpath, dir)
+	return dir, nil
+}
+
+// expandClasspath lists the jars of a classpath, in which DIR/* stands for every jar in a directory.
+func expandClasspath(classpath string) []string {
+	var jars []string
+	for _, entry := range filepath.SplitList(classpath) {
 		if filepath.Base(entry) != "*" {
-			paths = append(paths, entry)
+			jars = append(jars, entry)
 			continue
 		}
-		files, _ := os.ReadDir(filepath.Dir(entry)) // it has been read just now
+		dir := filepath.Dir(entry)
+		files, _ := os.ReadDir(dir) // The search for the program has just read this directory.
 		for _, file := range files {
 			if filepath.Ext(file.Name()) == ".jar" {
-				paths = append(paths, filepath.Join(filepath.Dir(entry), file.Name()))
+				jars = append(jars, filepath.Join(dir, file.Name()))
 			}
 		}
 	}
-	sum := sha256.New()
-	for _, path := range paths {
-		if err := (executable{path: path}).copyTo(sum); err != nil {
-			return "", err
-		}
-	}
-	dir := filepath.Join(m.About.Dir, "jars", fmt.Sprintf("%.16x", sum.Sum(nil)))
-	whole := Request{Path: filepath.Join(dir, "whole"), Data: []byte("all the jars are here\n")}
-	there, err := call[[]byte](ctx, m, "Read", Request{Path: whole.Path})
-	if err == nil && len(there) == 0 {
-		m.Copies.Add(1)
-		if err = m.copyJars(ctx, paths, dir); err == nil {
-			_, err = call[bool](ctx, m, "Write", whole)
-		}
-	}
-	if err == nil {
-		m.jars.Store(install.Classpath, dir)
-	}
-	return dir, err
+	return jars
 }
 
-func (m *Machine) copyJars(ctx context.Context, paths []string, dir string) error {
-	for _, path := range paths {
-		// In a package of the system's, only the file behind the link has the version in its name.
-		path, err := filepath.EvalSymlinks(path)
-		if err != nil {
-			return err
-		}
-		data, err := os.ReadFile(path)
-		if err == nil {
-			_, err = call[bool](ctx, m, "Write", Request{Path: filepath.Join(dir, filepath.Base(path)), Data: data})
-		}
-		if err != nil {
+// copyJarsIfMissing writes a marker file after the last jar, so that a copy that was cut short is made again.
+func (m *Machine) copyJarsIfMissing(ctx context.Context, jars []string, dir string) error {
+	marker := filepath.Join(dir, "whole")
+	content, err := call[[]byte](ctx, m, "Read", Request{Path: marker})
+	if err != nil {
+		return err
+	}
+	if len(content) > 0 {
+		return nil
+	}
+
+	m.Copies.Add(1)
+	for _, jar := range jars {
+		if err := m.copyJar(ctx, jar, dir); err != nil {
 			return err
 		}
 	}
-	return nil
+	_, err = call[bool](ctx, m, "Write", Request{Path: marker, Data: []byte("all the jars are here\n")})
+	return err
+}
+
+func (m *Machine) copyJar(ctx context.Context, jar, dir string) error {
+	// In a system's package, only the file behind the link has the version in its name.
+	jar, err := filepath.EvalSymlinks(jar)
+	if err != nil {
+		return err
+	}
+	data, err := os.ReadFile(jar)
+	if err != nil {
+		return err
+	}
+	_, err = call[bool](ctx, m, "Write", Request{Path: filepath.Join(dir, filepath.Base(jar)), Data: data})
+	return err
 }

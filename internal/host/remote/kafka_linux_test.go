@@ -10,12 +10,13 @@ func TestKafkaRunsOnHostsOnlyWhenTheUserAllowsPlaintext(t *testing.T) {
 	need.Slow(t)
 	need.Kafka(t)
 	need.ZooKeeper(t)
-	l := newLab(t)
+	h := startHosts(t)
 	const flags = "HOSTS --backends kafka:zk,kafka --partitions 300 --brokers 3 --trials 1 --failure-timeout 3s"
-	l.kctl(2, "bench "+flags, "--insecure")
-	trials := l.bench("out", flags+" --insecure").Trials
+	h.kctl(2, "bench "+flags, "--insecure")
+
+	trials := h.bench("out", flags+" --insecure").Trials
 	for _, trial := range trials {
-		// Uncorrected, a time between two hosts would be minutes.
+		// If the clocks were not corrected, a time between two hosts would be minutes.
 		if !trial.Verified || trial.TotalMS <= 0 || trial.TotalMS > 60_000 {
 			t.Errorf("got %+v", trial)
 		}
@@ -23,5 +24,5 @@ func TestKafkaRunsOnHostsOnlyWhenTheUserAllowsPlaintext(t *testing.T) {
 	if len(trials) != 4 {
 		t.Errorf("got %d trials, want 4", len(trials))
 	}
-	l.must(l.traces())
+	h.must(h.checkNothingLeft())
 }

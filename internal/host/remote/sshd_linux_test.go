@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/kctl/kctl/backend/kraft"
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/backend/zk"
+	"github.com/kctl/kctl/bench"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/testing/kctltest"
 	"github.com/kctl/kctl/internal/testing/need"
@@ -25,103 +27,185 @@ func TestMain(m *testing.M) {
 	kctltest.Main(m, zk.Driver(), etcd.Driver(), raft.Driver(), kraft.Driver())
 }
 
-// ahead is how far each host's monotonic clock is from this machine's.
-var ahead = map[string]time.Duration{"a": 3 * time.Minute, "b": 20 * time.Minute, "c": 7 * time.Minute}
+// clockOffsets is how far each host's monotonic clock is ahead of this machine's.
+var clockOffsets = map[string]time.Duration{"a": 3 * time.Minute, "b": 20 * time.Minute, "c": 7 * time.Minute}
 
-// A lab is three OpenSSH servers, each with an address, a home and a clock of its own.
-type lab struct {
+// testHosts are three OpenSSH servers, named a, b and c, each with an address, a home and a clock of its own.
+//
+// Their directory is also where kctl runs. It has the ssh config "ssh" and the known hosts "known", and for
+// each host the home NAME, the server's config NAME.conf, and the script NAME.sh that runs each login's command.
+type testHosts struct {
 	testing.TB
 	dir string
 }
 
-func (l lab) must(err error) {
-	l.Helper()
-	if err != nil {
-		l.Fatal(err)
-	}
-}
+// loginScript prints a greeting, as login scripts do, and notes the pid of the sshd that serves the session.
+// It then runs the command in the host's home, in a time namespace.
+const loginScript = `#!/bin/sh
+echo Welcome
+echo $PPID >%[1]s.session
+export HOME=%[1]s JAVA_TOOL_OPTIONS='%[2]s'
+cd
+exec unshare --map-current-user --time --fork --monotonic %.0[3]f sh -c "$SSH_ORIGINAL_COMMAND"
+`
 
-func (l lab) path(parts ...string) string { return filepath.Join(l.dir, filepath.Join(parts...)) }
+const serverConfig = `ListenAddress %[1]s
+HostKey %[2]s
+AuthorizedKeysFile %[2]s.pub
+StrictModes no
+PidFile none
+ForceCommand %[3]s
+`
 
-func (l lab) write(name, format string, args ...any) {
-	l.must(os.WriteFile(l.path(name), fmt.Appendf(nil, format, args...), 0o700))
-}
+const commonClientConfig = `Host *
+HostKeyAlias testhosts
+IdentityFile %s
+IdentitiesOnly yes
+UserKnownHostsFile %s
+`
 
-func newLab(tb testing.TB) lab {
+func startHosts(tb testing.TB) testHosts {
 	need.SSH(tb)
 	need.TimeNamespaces(tb)
-	l, servers := lab{tb, tb.TempDir()}, kctltest.Host(tb)
-	l.must(exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", l.path("key")).Run())
-	public, err := os.ReadFile(l.path("key.pub"))
-	l.must(err)
-	ports, err := servers.Ports(3)
-	if l.must(err); os.Geteuid() == 0 {
-		l.must(os.MkdirAll("/run/sshd", 0o755))
+	h := testHosts{TB: tb, dir: tb.TempDir()}
+	local := kctltest.Host(tb)
+
+	// One key serves as every host's key, and as the user's.
+	h.must(exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", h.path("key")).Run())
+	h.write("known", "testhosts "+h.read("key.pub"))
+
+	if os.Geteuid() == 0 {
+		h.must(os.MkdirAll("/run/sshd", 0o755)) // An sshd that runs as root insists on this directory.
 	}
-	var config string
+	ports, err := local.Ports(3)
+	h.must(err)
+	var clientConfig string
 	for i, name := range []string{"a", "b", "c"} {
-		addr := fmt.Sprintf("127.0.0.%d:%d", i+2, ports[i])
-		l.must(os.Mkdir(l.path(name), 0o700))
-		l.write(name+".sh", "#!/bin/sh\necho Welcome; echo $PPID >%[1]s.session; export HOME=%[1]s JAVA_TOOL_OPTIONS='%s'; cd\n"+
-			`exec unshare --map-current-user --time --fork --monotonic %.0f sh -c "$SSH_ORIGINAL_COMMAND"`, l.path(name), os.Getenv("JAVA_TOOL_OPTIONS"), ahead[name].Seconds())
-		l.write(name+".conf", "ListenAddress %s\nHostKey %s\nAuthorizedKeysFile %[2]s.pub\nStrictModes no\nPidFile none\nForceCommand %s\n", addr, l.path("key"), l.path(name+".sh"))
-		_, err := servers.Start(host.Spec{Path: need.SSHD, Args: []string{"-De", "-f", l.path(name + ".conf")}, Log: l.path(name + ".log")})
-		l.must(err)
-		l.eventually(func() error {
-			conn, err := net.Dial("tcp", addr)
-			if err != nil {
-				log, _ := os.ReadFile(l.path(name + ".log"))
-				return fmt.Errorf("%w: %s", err, log)
-			}
-			return conn.Close()
-		})
-		config += fmt.Sprintf("Host %s\nHostName 127.0.0.%d\nPort %d\n", name, i+2, ports[i])
+		ip := fmt.Sprintf("127.0.0.%d", i+2)
+		h.startServer(local, name, fmt.Sprintf("%s:%d", ip, ports[i]))
+		clientConfig += fmt.Sprintf("Host %s\nHostName %s\nPort %d\n", name, ip, ports[i])
 	}
-	l.write("known", "lab %s", public)
-	l.write("ssh", "%sHost *\nHostKeyAlias lab\nIdentityFile %s\nIdentitiesOnly yes\nUserKnownHostsFile %s\n", config, l.path("key"), l.path("known"))
-	return l
+	clientConfig += fmt.Sprintf(commonClientConfig, h.path("key"), h.path("known"))
+	h.write("ssh", clientConfig)
+	return h
 }
 
-func (l lab) eventually(try func() error) {
-	l.Helper()
-	l.must(wait.Until(kctltest.Context(l), 20*time.Millisecond, try))
+func (h testHosts) startServer(local host.Host, name, addr string) {
+	home := h.path(name)
+	h.must(os.Mkdir(home, 0o700))
+	h.write(name+".sh", fmt.Sprintf(loginScript, home, os.Getenv("JAVA_TOOL_OPTIONS"), clockOffsets[name].Seconds()))
+	h.write(name+".conf", fmt.Sprintf(serverConfig, addr, h.path("key"), h.path(name+".sh")))
+
+	_, err := local.Start(host.Spec{
+		Path: need.SSHD,
+		Args: []string{"-De", "-f", h.path(name + ".conf")},
+		Log:  h.path(name + ".log"),
+	})
+	h.must(err)
+	h.eventually(func() error {
+		conn, err := net.Dial("tcp", addr)
+		if err != nil {
+			return fmt.Errorf("%w: %s", err, h.read(name+".log"))
+		}
+		return conn.Close()
+	})
 }
 
-// command returns one of kctl's, which gets the hosts if it has the word HOSTS.
-func (l lab) command(line string) (*exec.Cmd, *strings.Builder) {
+func (h testHosts) must(err error) {
+	h.Helper()
+	if err != nil {
+		h.Fatal(err)
+	}
+}
+
+func (h testHosts) eventually(try func() error) {
+	h.Helper()
+	h.must(wait.Until(kctltest.Context(h), 20*time.Millisecond, try))
+}
+
+func (h testHosts) path(parts ...string) string { return filepath.Join(h.dir, filepath.Join(parts...)) }
+
+func (h testHosts) read(name string) string {
+	h.Helper()
+	text, err := os.ReadFile(h.path(name))
+	h.must(err)
+	return string(text)
+}
+
+func (h testHosts) write(name, text string) {
+	h.Helper()
+	h.must(os.WriteFile(h.path(name), []byte(text), 0o700))
+}
+
+// command prepares a kctl command, and returns it with the buffer of its standard error.
+// The word HOSTS in the line stands for the flags that name the three hosts.
+func (h testHosts) command(line string) (*exec.Cmd, *strings.Builder) {
 	self, err := os.Executable()
-	l.must(err)
-	cmd, stderr := exec.CommandContext(kctltest.Context(l), self, strings.Fields(strings.Replace(line, "HOSTS", "--hosts a,b,c --ssh-config ssh", 1))...), &strings.Builder{}
-	cmd.Dir, cmd.Stderr, cmd.WaitDelay = l.dir, stderr, time.Minute
+	h.must(err)
+	line = strings.Replace(line, "HOSTS", "--hosts a,b,c --ssh-config ssh", 1)
+
+	stderr := &strings.Builder{}
+	cmd := exec.CommandContext(kctltest.Context(h), self, strings.Fields(line)...)
+	cmd.Dir = h.dir
+	cmd.Stderr = stderr
+	cmd.WaitDelay = time.Minute
 	return cmd, stderr
 }
 
-// kctl wants an exit code, and some text in either output.
-func (l lab) kctl(code int, line string, wants ...string) []byte {
-	l.Helper()
-	cmd, stderr := l.command(line)
+// kctl runs a command and returns its standard output. The command must exit with the code,
+// and print each of the wanted texts to either output.
+func (h testHosts) kctl(code int, line string, wants ...string) []byte {
+	h.Helper()
+	cmd, stderr := h.command(line)
 	stdout, _ := cmd.Output()
-	all := strings.Join(strings.Fields(string(stdout)+stderr.String()), " ")
-	ok := cmd.ProcessState.ExitCode() == code
-	for _, want := range wants {
-		ok = ok && strings.Contains(all, want)
-	}
-	if !ok {
-		l.Fatalf("kctl %s: %v, want status %d and %q:\n%s%s", line, cmd.ProcessState, code, wants, stdout, stderr)
+
+	printed := strings.Join(strings.Fields(string(stdout)+stderr.String()), " ")
+	missing := func(want string) bool { return !strings.Contains(printed, want) }
+	if cmd.ProcessState.ExitCode() != code || slices.ContainsFunc(wants, missing) {
+		h.Fatalf("kctl %s: %v, want status %d and %q:\n%s%s", line, cmd.ProcessState, code, wants, stdout, stderr)
 	}
 	return stdout
 }
 
-// traces names the processes that run from some host's home, and the clusters' files there.
-func (l lab) traces() (err error) {
-	commands, _ := filepath.Glob("/proc/*/cmdline")
-	for _, path := range commands {
-		if text, _ := os.ReadFile(path); strings.Contains(string(text), l.dir) && !strings.Contains(string(text), "sshd") {
-			err = errors.Join(err, fmt.Errorf("%s runs: %q", path, text))
+// bench runs a benchmark that must succeed, with its results in the directory out.
+func (h testHosts) bench(out, flags string) *bench.Results {
+	h.Helper()
+	h.kctl(0, "bench --out "+out+" "+flags)
+	results, err := bench.Read(h.path(out))
+	h.must(err)
+	return results
+}
+
+// clusterUp starts a cluster. The end of the test deletes it, through the ssh config as it is now.
+func (h testHosts) clusterUp(flags string) {
+	config := h.read("ssh")
+	self, err := os.Executable()
+	h.must(err)
+	h.Cleanup(func() {
+		h.write("ssh", config)
+		// This command has no context, since the test's has ended by now.
+		purge := exec.Command(self, "cluster", "down", "--purge")
+		purge.Dir = h.dir
+		h.must(purge.Run())
+	})
+	h.kctl(0, "cluster up --brokers 3 --failure-timeout 5s "+flags)
+}
+
+// checkNothingLeft fails if a process runs from some host's home, or a cluster has files there.
+func (h testHosts) checkNothingLeft() error {
+	var errs []error
+	paths, _ := filepath.Glob("/proc/*/cmdline")
+	for _, path := range paths {
+		content, _ := os.ReadFile(path)
+		command := string(content)
+		if strings.Contains(command, h.dir) && !strings.Contains(command, "sshd") {
+			errs = append(errs, fmt.Errorf("%s runs: %q", path, command))
 		}
 	}
-	if left, _ := filepath.Glob(l.path("?", ".cache", "kctl", "hosts", "clusters", "*")); left != nil {
-		err = errors.Join(err, fmt.Errorf("%v are left", left))
+
+	clusters, _ := filepath.Glob(h.path("?", ".cache", "kctl", "hosts", "clusters", "*"))
+	if len(clusters) > 0 {
+		errs = append(errs, fmt.Errorf("%v are left", clusters))
 	}
-	return err
+	return errors.Join(errs...)
 }
