@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"iter"
 	"sync"
@@ -12,16 +11,11 @@ import (
 	"github.com/kctl/kctl/backend"
 )
 
-// The names of leases.
-const (
-	termLease   = "term-%d-%d"   // epoch and node
-	memberLease = "member-%d-%d" // broker and incarnation
-)
-
+// A coordinator is one node's use of the directory.
 type coordinator struct {
-	store
-	node backend.Node
-	log  *log
+	store store
+	node  backend.Node
+	log   *log
 
 	ctx  context.Context // ends with Close
 	stop context.CancelFunc
@@ -34,14 +28,24 @@ func (c *coordinator) Close() error {
 	return nil
 }
 
-// pause waits until it is time to look at the directory again.
-func (c *coordinator) pause(ctx context.Context) error {
+// awaitNextPoll waits until it is time to look at the directory again. It fails if ctx ends or the coordinator closes.
+func (c *coordinator) awaitNextPoll(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 	case <-c.ctx.Done():
-	case <-time.After(c.poll):
+	case <-time.After(c.store.pollInterval):
 	}
 	return errors.Join(ctx.Err(), c.ctx.Err())
+}
+
+// followLog keeps a standby's State up to date until the coordinator closes.
+func (c *coordinator) followLog() {
+	for {
+		if err := c.awaitNextPoll(c.ctx); err != nil {
+			return
+		}
+		_, _ = c.log.follow() // An error that lasts comes up again in Campaign or Commit.
+	}
 }
 
 func (c *coordinator) Campaign(ctx context.Context) (backend.Term, error) {
@@ -50,50 +54,63 @@ func (c *coordinator) Campaign(ctx context.Context) (backend.Term, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !c.isHeld(fmt.Sprintf(termLease, at.controller.Epoch, at.controller.ID)) {
-			if t, err := c.claim(ctx, at); !errors.Is(err, fs.ErrExist) {
+		if !c.store.isHeld(termLease(at.controller)) {
+			t, err := c.beginTerm(ctx, at)
+			rivalWon := errors.Is(err, fs.ErrExist)
+			if !rivalWon {
 				return t, err
 			}
 		}
-		if err := c.pause(ctx); err != nil {
+		if err := c.awaitNextPoll(ctx); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// claim takes the next epoch. The lease comes first, or a rival would find the winner dead.
-func (c *coordinator) claim(ctx context.Context, at tail) (backend.Term, error) {
+// beginTerm appends this node's election to the log, with the next epoch.
+// It takes the lease first, since a rival that saw the election without the lease would take the winner for dead.
+func (c *coordinator) beginTerm(ctx context.Context, at tail) (backend.Term, error) {
 	self := backend.Controller{ID: c.node.ID, Epoch: at.controller.Epoch + 1, Addr: c.node.Addr}
-	held, err := c.hold(fmt.Sprintf(termLease, self.Epoch, self.ID))
+	held, err := c.takeLease(termLease(self))
 	if err != nil {
 		return nil, err
 	}
 	if err := c.log.append(at, entry{Controller: self}); err != nil {
-		return nil, errors.Join(err, held.Leave(ctx))
+		_ = held.Leave(ctx)
+		return nil, err
 	}
-	t := &term{lease: held, c: c, self: self}
+
+	t := &term{coordinator: c, self: self, lease: held}
 	c.wg.Go(t.endWhenDeposed)
 	return t, nil
 }
 
 func (c *coordinator) Observe(ctx context.Context) iter.Seq2[backend.Controller, error] {
 	return func(yield func(backend.Controller, error) bool) {
-		for epoch := int64(0); c.pause(ctx) == nil; {
+		var lastEpoch int64
+		for {
+			if err := c.awaitNextPoll(ctx); err != nil {
+				return
+			}
 			at, err := c.log.follow()
 			if err != nil {
 				yield(backend.Controller{}, err)
 				return
 			}
-			if at.controller.Epoch > epoch && !yield(at.controller, nil) {
+			if at.controller.Epoch <= lastEpoch {
+				continue
+			}
+
+			lastEpoch = at.controller.Epoch
+			if !yield(at.controller, nil) {
 				return
 			}
-			epoch = at.controller.Epoch
 		}
 	}
 }
 
 func (c *coordinator) Join(_ context.Context, m backend.Member) (backend.Session, error) {
-	held, err := c.hold(fmt.Sprintf(memberLease, m.ID, m.Incarnation))
+	held, err := c.takeLease(memberLease(m))
 	if err != nil {
 		return nil, err
 	}

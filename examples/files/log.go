@@ -13,7 +13,7 @@ import (
 	"github.com/kctl/kctl/backend"
 )
 
-// An entry is one file of the log: a chunk of records, or without one an election.
+// An entry is one file of the log. It holds a chunk of records, or if it has none, a controller's election.
 type entry struct {
 	Controller backend.Controller
 	Chunk      []byte
@@ -21,9 +21,9 @@ type entry struct {
 
 // A tail is how far a node has read.
 type tail struct {
-	entries    int
-	controller backend.Controller
-	chunks     int64
+	entries    int                // how many have been read
+	chunks     int64              // how many of those have been applied to the State
+	controller backend.Controller // the writer of the last entry
 }
 
 // A log is one node's view of the numbered files in a directory.
@@ -35,32 +35,51 @@ type log struct {
 	tail tail
 }
 
-func (l *log) after(t tail) string { return filepath.Join(l.dir, strconv.Itoa(t.entries)) }
+// pathAfter returns the file of the entry that follows a tail.
+func (l *log) pathAfter(t tail) string { return filepath.Join(l.dir, strconv.Itoa(t.entries)) }
 
-// follow applies every entry that it has not seen. It is the only way into the State, also for
-// the controller's own commits.
+// follow applies every entry that it has not seen, and returns the end of the log.
+// It is the only way into the State, also for the controller's own commits.
 func (l *log) follow() (tail, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for {
-		text, err := os.ReadFile(l.after(l.tail))
+		e, err := readEntry(l.pathAfter(l.tail))
 		if errors.Is(err, fs.ErrNotExist) {
 			return l.tail, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return l.tail, err
 		}
-		var e entry
-		if err := json.Unmarshal(text, &e); err != nil {
-			return l.tail, fmt.Errorf("%w: %s: %w", backend.ErrUnusable, l.after(l.tail), err)
+		if err := l.apply(e); err != nil {
+			return l.tail, err
 		}
-		if e.Chunk != nil && l.state != nil {
-			if err := l.state.Apply(backend.Position{Epoch: e.Controller.Epoch, Seq: l.tail.chunks + 1}, e.Chunk); err != nil {
-				return l.tail, err
-			}
-			l.tail.chunks++
-		}
-		l.tail.entries, l.tail.controller = l.tail.entries+1, e.Controller
 	}
+}
+
+func readEntry(path string) (entry, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return entry{}, err
+	}
+	var e entry
+	if err := json.Unmarshal(text, &e); err != nil {
+		return entry{}, fmt.Errorf("%w: %s: %w", backend.ErrUnusable, path, err)
+	}
+	return e, nil
+}
+
+func (l *log) apply(e entry) error {
+	if e.Chunk != nil && l.state != nil {
+		position := backend.Position{Epoch: e.Controller.Epoch, Seq: l.tail.chunks + 1}
+		if err := l.state.Apply(position, e.Chunk); err != nil {
+			return err
+		}
+		l.tail.chunks++
+	}
+	l.tail.entries++
+	l.tail.controller = e.Controller
+	return nil
 }
 
 // append adds an entry if the log still ends at t, and otherwise fails with fs.ErrExist.
@@ -70,7 +89,7 @@ func (l *log) append(t tail, e entry) error {
 	if err != nil {
 		return err
 	}
-	return publish(l.after(t), text)
+	return publish(l.pathAfter(t), text)
 }
 
 // publish creates a file whole and durably, unless it exists. It takes no lock, which a paused
@@ -81,15 +100,21 @@ func publish(path string, content []byte) error {
 		return err
 	}
 	defer dir.Close()
+
 	draft, err := os.CreateTemp(dir.Name(), "draft-")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(draft.Name())
-	_, err = draft.Write(content)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	defer draft.Close()
+	if _, err := draft.Write(content); err != nil {
 		return err
 	}
+	if err := draft.Sync(); err != nil {
+		return err
+	}
+
+	// Unlike a rename, a link fails if the name is taken.
 	if err := os.Link(draft.Name(), path); err != nil {
 		return err
 	}

@@ -19,14 +19,19 @@ func (driver) Describe() backend.Description {
 		Name:  "files",
 		Modes: []backend.Mode{{Name: "log", Pull: true}},
 		Options: []backend.Option{
-			{Key: "poll_interval", Kind: backend.Duration, Default: "10ms", Help: "how often a node looks for changes"},
+			{
+				Key:     "poll_interval",
+				Kind:    backend.Duration,
+				Default: "10ms",
+				Help:    "how often a node looks for changes",
+			},
 		},
 	}
 }
 
 func (driver) Configure(c backend.Config) (backend.Store, error) {
-	s := store{Config: c, poll: c.Options.Duration("poll_interval")}
-	if s.poll == 0 {
+	s := store{config: c, pollInterval: c.Options.Duration("poll_interval")}
+	if s.pollInterval == 0 {
 		return nil, &backend.OptionError{Key: "poll_interval", Problem: "must be above 0"}
 	}
 	return s, nil
@@ -34,8 +39,8 @@ func (driver) Configure(c backend.Config) (backend.Store, error) {
 
 // A store is a directory, so there is nothing to start, and kctl removes it with the cluster.
 type store struct {
-	backend.Config
-	poll time.Duration
+	config       backend.Config
+	pollInterval time.Duration
 }
 
 func (store) Check() error                          { return nil }
@@ -45,32 +50,45 @@ func (store) Erase(context.Context) error           { return nil }
 
 func (s store) Report() backend.Report {
 	return backend.Report{
-		FailureTimeout: s.FailureTimeout,
-		Settings:       map[string]string{"fsync": "every entry", "poll_interval": s.poll.String()},
+		FailureTimeout: s.config.FailureTimeout,
+		Settings:       map[string]string{"fsync": "every entry", "poll_interval": s.pollInterval.String()},
 	}
 }
 
-func (s store) logDir() string   { return filepath.Join(s.Dir, "log") }
-func (s store) leaseDir() string { return filepath.Join(s.Dir, "leases") }
+func (s store) logDir() string   { return filepath.Join(s.config.Dir, "log") }
+func (s store) leaseDir() string { return filepath.Join(s.config.Dir, "leases") }
 
-// Ready claims the directory, or finds that it is this cluster's already.
+// Ready marks the directory as this cluster's, or finds that it is already.
 func (s store) Ready(context.Context) error {
-	if err := errors.Join(os.MkdirAll(s.logDir(), 0o700), os.MkdirAll(s.leaseDir(), 0o700)); err != nil {
-		return err
+	for _, dir := range []string{s.logDir(), s.leaseDir()} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
 	}
-	path, claim := filepath.Join(s.Dir, "owner"), "format 1, cluster "+s.ClusterID
-	if err := publish(path, []byte(claim)); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	owner, err := os.ReadFile(path)
-	if err == nil && string(owner) != claim {
-		return fmt.Errorf("%w: %s says %q, not %q", backend.ErrUnusable, path, owner, claim)
+
+	path := filepath.Join(s.config.Dir, "owner")
+	want := "format 1, cluster " + s.config.ClusterID
+	err := publish(path, []byte(want))
+	if errors.Is(err, fs.ErrExist) {
+		return checkOwner(path, want)
 	}
 	return err
 }
 
+func checkOwner(path, want string) error {
+	owner, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if string(owner) != want {
+		return fmt.Errorf("%w: %s says %q, not %q", backend.ErrUnusable, path, owner, want)
+	}
+	return nil
+}
+
 func (s store) Read(_ context.Context, into backend.State) error {
-	_, err := (&log{dir: s.logDir(), state: into}).follow()
+	l := &log{dir: s.logDir(), state: into}
+	_, err := l.follow()
 	return err
 }
 
@@ -81,12 +99,7 @@ func (s store) Open(ctx context.Context, n backend.Node) (backend.Coordinator, e
 	c := &coordinator{store: s, node: n, log: &log{dir: s.logDir(), state: n.State}}
 	c.ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if n.State != nil {
-		// This keeps a standby hot. An error that lasts comes up again in Campaign or Commit.
-		c.wg.Go(func() {
-			for c.pause(c.ctx) == nil {
-				_, _ = c.log.follow()
-			}
-		})
+		c.wg.Go(c.followLog)
 	}
 	return c, nil
 }

@@ -14,7 +14,7 @@ type Stamp int64
 // Now returns the present moment.
 func Now() Stamp {
 	var ts unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &ts) // fails only for an unknown clock
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &ts) // This fails only for an unknown clock.
 	return Stamp(ts.Nano())
 }
 

@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// An Instant is one moment on both clocks: ours, and the wall clock by which Kafka stamps its records and log lines.
+// An Instant is one moment on two clocks: the monotonic clock of a Stamp, and the wall clock,
+// by which Kafka stamps its records and log lines.
 type Instant struct {
 	Ours Stamp
 	Wall time.Time
@@ -14,15 +15,17 @@ type Instant struct {
 // Both returns the present Instant.
 func Both() Instant {
 	for {
-		// Being descheduled between the readings would skew every conversion.
-		before, wall, after := Now(), time.Now().Round(0), Now()
+		before := Now()
+		wall := time.Now().Round(0) // Rounding strips Go's own monotonic reading.
+		after := Now()
+		// A thread that was descheduled between the readings tries again, since the gap would skew every conversion.
 		if after.Sub(before) < 100*time.Microsecond {
-			return Instant{after, wall}
+			return Instant{Ours: after, Wall: wall}
 		}
 	}
 }
 
-// Stamp converts a time that was cut to the millisecond, so it takes the middle of that.
+// Stamp converts one of Kafka's times. Kafka cuts them to the millisecond, so this returns that millisecond's middle.
 func (i Instant) Stamp(wall time.Time) Stamp {
 	return i.Ours + Stamp(wall.Sub(i.Wall)+time.Millisecond/2)
 }
@@ -30,8 +33,10 @@ func (i Instant) Stamp(wall time.Time) Stamp {
 // CheckSteady fails if the wall clock was set between two instants.
 func (i Instant) CheckSteady(later Instant) error {
 	elapsed := later.Ours.Sub(i.Ours)
-	// Where only the wall clock is slewed, it drifts by up to 500 parts in a million.
-	if jump := (later.Wall.Sub(i.Wall) - elapsed).Abs(); jump > time.Millisecond+elapsed/2000 {
+	jump := (later.Wall.Sub(i.Wall) - elapsed).Abs()
+	// On a system that slews only the wall clock, that drifts by up to 500 parts in a million.
+	tolerance := time.Millisecond + elapsed/2000
+	if jump > tolerance {
 		return fmt.Errorf("the wall clock jumped by %v during the trial, so Kafka's stamps cannot be used", jump)
 	}
 	return nil

@@ -2,7 +2,7 @@ package sealed
 
 import "os"
 
-// A Cell is a sealed file whose value changes often, and is always of the same few bytes' length.
+// A Cell is a sealed file whose value changes often, and always has the same length of a few bytes.
 // It is overwritten in place. A disk writes one sector whole or not at all, so a crash leaves the old value or the new.
 type Cell struct{ file *os.File }
 
@@ -15,11 +15,11 @@ func OpenCell(path string) (*Cell, error) {
 	return &Cell{file}, nil
 }
 
-// Set changes the value. That outlives the process at once, and a power cut after [Cell.Sync].
+// Set changes the value. The change survives the end of the process at once, and a power cut after [Cell.Sync].
 func (c *Cell) Set(value []byte) error {
 	_, err := c.file.WriteAt(seal(value), 0)
 	return err
 }
 
-// Close does not sync.
+// Close closes the file without syncing it.
 func (c *Cell) Close() error { return c.file.Close() }

@@ -13,6 +13,7 @@ import (
 
 var errChecksum = errors.New("wrong checksum")
 
+// seal returns a copy of a value with its checksum at the end.
 func seal(value []byte) []byte {
 	return binary.BigEndian.AppendUint32(slices.Clip(value), crc32.ChecksumIEEE(value))
 }
@@ -22,13 +23,16 @@ func Write(path string, value []byte) error {
 	return atomicfile.Write(path, seal(value), 0o600)
 }
 
-// Read returns the value that was written.
+// Read returns the value that was written, or an error if the file is damaged.
 func Read(path string) ([]byte, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	value := data[:max(len(data)-crc32.Size, 0)]
+	if len(data) < crc32.Size {
+		return nil, errChecksum
+	}
+	value := data[:len(data)-crc32.Size]
 	if !slices.Equal(data, seal(value)) {
 		return nil, errChecksum
 	}

@@ -13,12 +13,15 @@ func String() string {
 	if release != "" {
 		return release
 	}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		// In a binary with a backend of its own, kctl is a dependency.
-		for _, m := range append([]*debug.Module{&info.Main}, info.Deps...) {
-			if m.Path == module && m.Version != "" && m.Version != "(devel)" {
-				return m.Version
-			}
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "devel"
+	}
+	// In a binary with a backend of its own, kctl is a dependency instead of the main module.
+	modules := append([]*debug.Module{&info.Main}, info.Deps...)
+	for _, m := range modules {
+		if m.Path == module && m.Version != "" && m.Version != "(devel)" {
+			return m.Version
 		}
 	}
 	return "devel"

@@ -28,7 +28,8 @@ func (s *Signal) Raise() {
 	}
 }
 
-// Nudge wakes the one reader of ch, which has room for one, now or when it next looks.
+// Nudge wakes the one goroutine that reads ch, now or when it next looks, and never blocks.
+// The channel must have a buffer of one.
 func Nudge(ch chan<- struct{}) {
 	select {
 	case ch <- struct{}{}:

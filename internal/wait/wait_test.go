@@ -15,7 +15,13 @@ func TestForEndsWithItsTimeOrItsContext(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 		defer cancel()
 		began := time.Now()
-		if !wait.For(ctx, 2*time.Second) || wait.For(ctx, 2*time.Second) || time.Since(began) != 3*time.Second {
+		if !wait.For(ctx, 2*time.Second) {
+			t.Error("the first wait was cut short")
+		}
+		if wait.For(ctx, 2*time.Second) {
+			t.Error("the second wait outlasted its context")
+		}
+		if time.Since(began) != 3*time.Second {
 			t.Errorf("the two waits took %v", time.Since(began))
 		}
 	})
@@ -25,11 +31,16 @@ func TestUntilKeepsTheLastReasonThatCameInTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		early, telling, late := errors.New("early"), errors.New("telling"), errors.New("cut short")
-		reasons := []error{early, nil, early, telling, late}
+		early := errors.New("early")
+		telling := errors.New("telling")
+		cutShort := errors.New("cut short")
+
+		// The first wait succeeds at its second check. In the second wait, the last check lasts until the context ends.
+		reasons := []error{early, nil, early, telling, cutShort}
 		check := func() error {
 			reason := reasons[0]
-			if reasons = reasons[1:]; len(reasons) == 0 {
+			reasons = reasons[1:]
+			if len(reasons) == 0 {
 				<-ctx.Done()
 			}
 			return reason
@@ -37,26 +48,34 @@ func TestUntilKeepsTheLastReasonThatCameInTime(t *testing.T) {
 		if err := wait.Until(ctx, time.Second, check); err != nil {
 			t.Errorf("got %v", err)
 		}
-		if err := wait.Until(ctx, time.Second, check); !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, telling) {
+		err := wait.Until(ctx, time.Second, check)
+		if !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, telling) {
 			t.Errorf("got %v", err)
 		}
 	})
 }
 
 func TestUntilAsksOftenAtFirstAndSeldomInALongWait(t *testing.T) {
-	for _, c := range []struct {
+	cases := []struct {
 		ready, latest time.Duration
 		mostChecks    int
-	}{{50 * time.Millisecond, 60 * time.Millisecond, 4}, {5 * time.Second, 5250 * time.Millisecond, 35}} {
+	}{
+		{ready: 50 * time.Millisecond, latest: 60 * time.Millisecond, mostChecks: 4},
+		{ready: 5 * time.Second, latest: 5250 * time.Millisecond, mostChecks: 35},
+	}
+	for _, c := range cases {
 		synctest.Test(t, func(t *testing.T) {
-			began, checks := time.Now(), 0
+			began := time.Now()
+			checks := 0
 			err := wait.Until(t.Context(), 20*time.Millisecond, func() error {
-				if checks++; time.Since(began) < c.ready {
+				checks++
+				if time.Since(began) < c.ready {
 					return errors.New("not yet")
 				}
 				return nil
 			})
-			if took := time.Since(began); err != nil || took > c.latest || checks > c.mostChecks {
+			took := time.Since(began)
+			if err != nil || took > c.latest || checks > c.mostChecks {
 				t.Errorf("a wait of %v took %v and %d checks (%v)", c.ready, took, checks, err)
 			}
 		})
@@ -70,10 +89,13 @@ func TestValueWakesThoseWhoAwaitIt(t *testing.T) {
 		time.AfterFunc(2*time.Second, func() { v.Set(2) })
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		if got, err := v.Await(ctx, func(n int) bool { return n > 1 }); got != 2 || err != nil {
+
+		got, err := v.Await(ctx, func(n int) bool { return n > 1 })
+		if got != 2 || err != nil {
 			t.Errorf("got %d and %v", got, err)
 		}
-		if _, err := v.Await(ctx, func(n int) bool { return n > 2 }); !errors.Is(err, context.DeadlineExceeded) {
+		_, err = v.Await(ctx, func(n int) bool { return n > 2 })
+		if !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %v", err)
 		}
 	})

@@ -13,11 +13,12 @@ import (
 )
 
 // Emulation says that a test runs an emulated network, which takes user and network namespaces, veth and seccomp
-// notifications. It starts one to see, so the package's TestMain must serve [emulated.Command], as kctltest.Main does.
+// notifications. It starts a network to find out, so the package's TestMain must serve [emulated.Command],
+// as kctltest.Main does.
 func Emulation(tb testing.TB) {
 	tb.Helper()
 	if flag.Arg(0) == emulated.Command {
-		// To go on would start the tests a third time, and so on without end.
+		// This process was meant to be a supervisor. If it went on, it would start another like itself, without end.
 		tb.Fatalf("TestMain ran the tests, where it should have served the command %q", emulated.Command)
 	}
 	require(tb, "network emulation", tryEmulation())

@@ -25,7 +25,7 @@ const (
 	leftOutVariable = "TEST_LEFT_OUT"
 )
 
-// Slow leaves a test to `make test-all`. It is for one that takes more than about 10 s.
+// Slow leaves a test to `make test-all`. It is for a test that takes more than about 10 s.
 func Slow(tb testing.TB) {
 	tb.Helper()
 	if os.Getenv(slowVariable) != "1" {

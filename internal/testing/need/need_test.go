@@ -58,7 +58,8 @@ func TestMissingProgramSkipsOnlyItsTestsAndIsRecordedWithTheRemedy(t *testing.T)
 		"OpenSSH: ssh is not installed; run `sudo apt-get install openssh-client openssh-server`\n",
 		"ZooKeeper: java is not installed; run `",
 		"Kafka: java is not installed; run `")
-	if lines := strings.Count(string(leftOut), "\n"); lines != 4 {
+	lines := strings.Count(string(leftOut), "\n")
+	if lines != 4 {
 		t.Errorf("got %d lines, want one for each test that lacks a program:\n%s", lines, leftOut)
 	}
 }

@@ -15,7 +15,8 @@ import (
 const (
 	// SSHD is the server that [SSH] looks for. It runs only by its absolute path.
 	SSHD = "/usr/sbin/sshd"
-	// Python is the interpreter that [KafkaPython] looks at: the system's, for which the system's packages are.
+	// Python is the interpreter that [KafkaPython] looks at.
+	// It is the system's own, since only that one sees the packages that apt installs.
 	Python = "/usr/bin/python3"
 )
 
@@ -26,7 +27,7 @@ func ZooKeeper(tb testing.TB) {
 }
 
 // Backend says that a test runs a backend or a target, such as "etcd" or "zk:log". It is for a test that has a
-// subtest for each: only one that needs a missing program is skipped.
+// subtest for each: only a subtest that needs a missing program is skipped.
 func Backend(tb testing.TB, target string) {
 	tb.Helper()
 	name, _, _ := strings.Cut(target, ":")
@@ -62,7 +63,7 @@ func KafkaPython(tb testing.TB) {
 	require(tb, "Python's kafka package", findKafkaPython())
 }
 
-// These start a process, so each is done once.
+// Each of these searches starts a process, so it is made only once.
 var (
 	findZooKeeper = sync.OnceValue(func() error { return findJava(jvm.ZooKeeper()) })
 	findKafka     = sync.OnceValue(func() error { return findJava(jvm.Kafka(), jvm.KafkaZK()) })

@@ -17,8 +17,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// quiet is how long a test listens to be satisfied that nothing arrives.
-const quiet = 50 * time.Millisecond
+// silence is how long a test listens to be satisfied that nothing arrives.
+const silence = 50 * time.Millisecond
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -39,26 +39,36 @@ func start(t *testing.T) (*proxy.Proxy, net.Listener) {
 	return p, l
 }
 
-// connect returns the two ends of a connection that the node makes, or else that it accepts.
-func connect(t *testing.T, outgoing bool) (p *proxy.Proxy, node, far net.Conn) {
+// connectOut returns the two ends of a connection that the node makes through a new proxy.
+func connectOut(t *testing.T) (p *proxy.Proxy, node, far net.Conn) {
 	t.Helper()
 	p, l := start(t)
-	var err error
-	if outgoing {
-		node, err = p.Dial(t.Context(), l.Addr().String())
-		must(t, err)
-		far, err = l.Accept()
-	} else {
-		var addr string
-		addr, err = p.Expose(l.Addr().String())
-		must(t, err)
-		far, err = net.Dial("tcp", addr)
-		must(t, err)
-		node, err = l.Accept()
-	}
+	node, err := p.Dial(t.Context(), l.Addr().String())
 	must(t, err)
-	t.Cleanup(func() { _, _ = node.Close(), far.Close() })
+	far, err = l.Accept()
+	must(t, err)
+	closeAtEnd(t, node, far)
 	return p, node, far
+}
+
+// connectIn returns the two ends of a connection that the node accepts through a new proxy.
+func connectIn(t *testing.T) (p *proxy.Proxy, node, far net.Conn) {
+	t.Helper()
+	p, l := start(t)
+	addr, err := p.Expose(l.Addr().String())
+	must(t, err)
+	far, err = net.Dial("tcp", addr)
+	must(t, err)
+	node, err = l.Accept()
+	must(t, err)
+	closeAtEnd(t, node, far)
+	return p, node, far
+}
+
+func closeAtEnd(t *testing.T, conns ...net.Conn) {
+	for _, conn := range conns {
+		t.Cleanup(func() { _ = conn.Close() })
+	}
 }
 
 func send(t *testing.T, c net.Conn, text string) {
@@ -71,15 +81,17 @@ func expect(t *testing.T, c net.Conn, want string) {
 	t.Helper()
 	must(t, c.SetReadDeadline(time.Now().Add(time.Minute)))
 	got := make([]byte, len(want))
-	if _, err := io.ReadFull(c, got); err != nil || string(got) != want {
+	_, err := io.ReadFull(c, got)
+	if err != nil || string(got) != want {
 		t.Fatalf("read %q, %v; want %q", got, err, want)
 	}
 }
 
 func expectSilence(t *testing.T, c net.Conn) {
 	t.Helper()
-	must(t, c.SetReadDeadline(time.Now().Add(quiet)))
-	if n, err := c.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
+	must(t, c.SetReadDeadline(time.Now().Add(silence)))
+	n, err := c.Read(make([]byte, 1))
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatalf("read %d bytes, %v; want silence", n, err)
 	}
 }
@@ -87,29 +99,39 @@ func expectSilence(t *testing.T, c net.Conn) {
 func expectEnd(t *testing.T, c net.Conn) {
 	t.Helper()
 	must(t, c.SetReadDeadline(time.Now().Add(time.Minute)))
-	if n, err := c.Read(make([]byte, 1)); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+	n, err := c.Read(make([]byte, 1))
+	if err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatalf("read %d bytes, %v; want the end of the connection", n, err)
 	}
 }
 
 func TestCutHoldsBothDirectionsUntilHealed(t *testing.T) {
-	for _, outgoing := range []bool{true, false} {
-		p, node, far := connect(t, outgoing)
+	check := func(t *testing.T, p *proxy.Proxy, node, far net.Conn) {
 		send(t, node, "hello")
 		expect(t, far, "hello")
+
 		p.Cut()
 		send(t, node, "out")
 		send(t, far, "in")
 		expectSilence(t, far)
 		expectSilence(t, node)
+
 		p.Heal()
 		expect(t, far, "out")
 		expect(t, node, "in")
 	}
+	t.Run("outgoing", func(t *testing.T) {
+		p, node, far := connectOut(t)
+		check(t, p, node, far)
+	})
+	t.Run("incoming", func(t *testing.T) {
+		p, node, far := connectIn(t)
+		check(t, p, node, far)
+	})
 }
 
 func TestCutHidesTheClosingOfAConnection(t *testing.T) {
-	p, node, far := connect(t, true)
+	p, node, far := connectOut(t)
 	p.Cut()
 	must(t, node.Close())
 	expectSilence(t, far)
@@ -118,7 +140,7 @@ func TestCutHidesTheClosingOfAConnection(t *testing.T) {
 }
 
 func TestDropLosesWhatWasHeld(t *testing.T) {
-	p, node, far := connect(t, true)
+	p, node, far := connectOut(t)
 	p.Cut()
 	send(t, node, "lost")
 	p.Drop()
@@ -128,7 +150,7 @@ func TestDropLosesWhatWasHeld(t *testing.T) {
 }
 
 func TestCutAfterCountsOnlyWhatTheNodeSends(t *testing.T) {
-	p, node, far := connect(t, true)
+	p, node, far := connectOut(t)
 	cut := p.CutAfter(4)
 	send(t, far, "not counted")
 	expect(t, node, "not counted")
@@ -142,11 +164,13 @@ func TestCutAfterCountsOnlyWhatTheNodeSends(t *testing.T) {
 func TestDialBlocksWhileCutAndShowsARefusal(t *testing.T) {
 	p, l := start(t)
 	p.Cut()
-	ctx, cancel := context.WithTimeout(t.Context(), quiet)
+	ctx, cancel := context.WithTimeout(t.Context(), silence)
 	defer cancel()
-	if _, err := p.Dial(ctx, l.Addr().String()); err == nil || ctx.Err() == nil {
+	_, err := p.Dial(ctx, l.Addr().String())
+	if err == nil || ctx.Err() == nil {
 		t.Errorf("a dial while cut returned %v, want it to last until its deadline", err)
 	}
+
 	p.Heal()
 	must(t, l.Close())
 	if _, err := p.Dial(t.Context(), l.Addr().String()); !errors.Is(err, syscall.ECONNREFUSED) {

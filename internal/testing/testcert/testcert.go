@@ -23,42 +23,44 @@ type Files struct{ CA, Cert, Key string }
 // and clients, into a temporary directory of the test.
 func New(tb testing.TB) Files {
 	tb.Helper()
-	dir := tb.TempDir()
-	write := func(name, kind string, der []byte, err error) string {
-		tb.Helper()
-		path := filepath.Join(dir, name)
-		if err == nil {
-			err = os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600)
-		}
-		if err != nil {
-			tb.Fatalf("make %s: %v", name, err)
-		}
-		return path
-	}
-
 	ca, caKey := template(tb, "kctl test CA")
-	ca.IsCA, ca.KeyUsage = true, x509.KeyUsageCertSign
+	ca.IsCA = true
+	ca.KeyUsage = x509.KeyUsageCertSign
+	caDER, err := x509.CreateCertificate(rand.Reader, ca, ca, caKey.Public(), caKey)
+	must(tb, err)
+
 	leaf, key := template(tb, "localhost")
 	leaf.KeyUsage = x509.KeyUsageDigitalSignature
 	leaf.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
-	leaf.DNSNames, leaf.IPAddresses = []string{"localhost"}, []net.IP{net.IPv4(127, 0, 0, 1)}
+	leaf.DNSNames = []string{"localhost"}
+	leaf.IPAddresses = []net.IP{net.IPv4(127, 0, 0, 1)}
+	leafDER, err := x509.CreateCertificate(rand.Reader, leaf, ca, key.Public(), caKey)
+	must(tb, err)
+	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
+	must(tb, err)
 
-	var f Files
-	der, err := x509.CreateCertificate(rand.Reader, ca, ca, caKey.Public(), caKey)
-	f.CA = write("ca.pem", "CERTIFICATE", der, err)
-	der, err = x509.CreateCertificate(rand.Reader, leaf, ca, key.Public(), caKey)
-	f.Cert = write("cert.pem", "CERTIFICATE", der, err)
-	der, err = x509.MarshalPKCS8PrivateKey(key)
-	f.Key = write("key.pem", "PRIVATE KEY", der, err)
+	dir := tb.TempDir()
+	f := Files{
+		CA:   filepath.Join(dir, "ca.pem"),
+		Cert: filepath.Join(dir, "cert.pem"),
+		Key:  filepath.Join(dir, "key.pem"),
+	}
+	writePEM(tb, f.CA, "CERTIFICATE", caDER)
+	writePEM(tb, f.Cert, "CERTIFICATE", leafDER)
+	writePEM(tb, f.Key, "PRIVATE KEY", keyDER)
 	return f
 }
 
+func writePEM(tb testing.TB, path, kind string, der []byte) {
+	tb.Helper()
+	must(tb, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
+}
+
+// template returns a certificate that has yet to be signed, and a new key for it.
 func template(tb testing.TB, name string) (*x509.Certificate, *ecdsa.PrivateKey) {
 	tb.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must(tb, err)
 	return &x509.Certificate{
 		Subject:               pkix.Name{CommonName: name},
 		NotBefore:             time.Now().Add(-time.Hour),
@@ -72,13 +74,9 @@ func template(tb testing.TB, name string) (*x509.Certificate, *ecdsa.PrivateKey)
 func (f Files) Config(tb testing.TB) *tls.Config {
 	tb.Helper()
 	cert, err := tls.LoadX509KeyPair(f.Cert, f.Key)
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must(tb, err)
 	ca, err := os.ReadFile(f.CA)
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must(tb, err)
 	pool := x509.NewCertPool()
 	if !pool.AppendCertsFromPEM(ca) {
 		tb.Fatalf("%s holds no certificate", f.CA)
@@ -89,5 +87,12 @@ func (f Files) Config(tb testing.TB) *tls.Config {
 		RootCAs:      pool,
 		ClientCAs:    pool,
 		ClientAuth:   tls.RequireAndVerifyClientCert,
+	}
+}
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/kctl/kctl/internal/testing/testcert"
 )
 
+// handshake connects a client to a server of that name, and returns the errors of both ends.
 func handshake(t *testing.T, server, client *tls.Config, name string) error {
 	t.Helper()
 	l, err := tls.Listen("tcp", "127.0.0.1:0", server)
@@ -26,11 +27,14 @@ func handshake(t *testing.T, server, client *tls.Config, name string) error {
 		t.Fatal(err)
 	}
 	defer accepted.Close()
+
 	served := make(chan error)
 	go func() { served <- accepted.(*tls.Conn).HandshakeContext(t.Context()) }()
 	client = client.Clone()
 	client.ServerName = name
-	return errors.Join(tls.Client(raw, client).HandshakeContext(t.Context()), <-served)
+	clientErr := tls.Client(raw, client).HandshakeContext(t.Context())
+	serverErr := <-served
+	return errors.Join(clientErr, serverErr)
 }
 
 func TestOnlyHoldersOfTheCertificateConnect(t *testing.T) {
@@ -40,9 +44,10 @@ func TestOnlyHoldersOfTheCertificateConnect(t *testing.T) {
 			t.Errorf("as %s: %v", name, err)
 		}
 	}
+
 	stranger := testcert.New(t).Config(t)
 	stranger.RootCAs = ours.RootCAs
-	if handshake(t, ours, stranger, "localhost") == nil {
+	if err := handshake(t, ours, stranger, "localhost"); err == nil {
 		t.Error("the server accepted a client of another CA")
 	}
 }
