@@ -16,8 +16,9 @@ import (
 	"github.com/kctl/kctl/internal/testing/need"
 )
 
-// A session is one cluster under all the clients. Its topic "orders" is on 3:1, 1:2, 3:2 and 1:2.
-type session struct {
+// A clientTest is one cluster that all the clients use in turn.
+// The four partitions of its topic "orders" have the replicas 3:1, 1:2, 3:2 and 1:2.
+type clientTest struct {
 	*side
 	cluster *own.Cluster
 	addr    string
@@ -30,12 +31,13 @@ func TestStockClients(t *testing.T) {
 	need.KafkaPython(t)
 	t.Parallel()
 	// One ZooKeeper server is enough here, and spares two JVMs.
-	for target, quorum := range map[string]int{"zk": 1, "etcd": 3, "raft": 3} {
+	quorums := map[string]int{"zk": 1, "etcd": 3, "raft": 3}
+	for target, quorum := range quorums {
 		t.Run(target, func(t *testing.T) {
 			need.Backend(t, target)
 			t.Parallel()
 			c := startKctl(t, target, quorum, 3)
-			s := session{side: kctlSide(t, c), cluster: c, addr: kafkaAddr(c, 1)}
+			s := clientTest{side: kctlSide(t, c), cluster: c, addr: kafkaAddr(c, 1)}
 			s.do(t, create(topic("orders", "3:1,1:2,3:2,1:2")))
 
 			t.Run("kcat lists", s.kcatLists)
@@ -56,9 +58,15 @@ func TestStockClients(t *testing.T) {
 	}
 }
 
-func (s session) kcatLists(t *testing.T) {
-	kcat(t, s.addr).run(t, "-L").succeeds(" 3 brokers:", "broker 1 at "+s.addr+" (controller)", "broker 3 at "+s.addrs[3],
-		`topic "orders" with 4 partitions:`, "partition 0, leader 3, replicas: 3,1, isrs: 3,1")
+func (s clientTest) admin(t *testing.T) *kadm.Client { return kadm.NewClient(newClient(t, s.addr)) }
+
+func (s clientTest) kcatLists(t *testing.T) {
+	kcat(t, s.addr).run(t, "-L").succeeds(
+		" 3 brokers:",
+		"broker 1 at "+s.addr+" (controller)",
+		"broker 3 at "+s.addrs[3],
+		`topic "orders" with 4 partitions:`,
+		"partition 0, leader 3, replicas: 3,1, isrs: 3,1")
 	kcat(t, s.addrs[2]).run(t, "-L", "-t", "missing").succeeds("Unknown topic or partition")
 }
 
@@ -69,26 +77,32 @@ func requireCode(t *testing.T, got error, want *kerr.Error) {
 	}
 }
 
-func (s session) kadmAdministers(t *testing.T) {
-	ctx, admin := bounded(t), kadm.NewClient(newClient(t, s.addr))
+func (s clientTest) kadmAdministers(t *testing.T) {
+	ctx := withTimeout(t)
+	admin := s.admin(t)
 	created, err := admin.CreateTopic(ctx, 2, 3, map[string]*string{"retention.ms": new("5")}, "go")
 	must(t, err)
 	_, err = admin.CreateTopic(ctx, 2, 3, nil, "go")
 	requireCode(t, err, kerr.TopicAlreadyExists)
+
 	grown, err := admin.UpdatePartitions(ctx, 5, "go")
 	must(t, errors.Join(err, grown.Error()))
 	grown, err = admin.UpdatePartitions(ctx, 4, "go")
 	requireCode(t, errors.Join(err, grown.Error()), kerr.InvalidPartitions)
 	s.settle(t)
-	_, err = admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Op: kadm.AppendConfig, Name: "cleanup.policy", Value: new("compact")}}, "go")
+
+	addCompaction := kadm.AlterConfig{Op: kadm.AppendConfig, Name: "cleanup.policy", Value: new("compact")}
+	_, err = admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{addCompaction}, "go")
 	must(t, err)
 	s.settle(t)
 
 	topics, err := admin.ListTopics(ctx)
 	must(t, err)
-	if got := topics["go"]; got.ID != created.ID || len(got.Partitions) != 5 || len(got.Partitions[4].ISR) != 3 {
+	got := topics["go"]
+	if got.ID != created.ID || len(got.Partitions) != 5 || len(got.Partitions[4].ISR) != 3 {
 		t.Errorf("created %+v, and listed %+v", created, got)
 	}
+
 	configs, err := admin.DescribeTopicConfigs(ctx, "go")
 	must(t, err)
 	var lines []string
@@ -103,95 +117,124 @@ func (s session) kadmAdministers(t *testing.T) {
 	requireCode(t, err, kerr.UnknownTopicOrPartition)
 }
 
-func (s session) pythonAdministers(t *testing.T) {
+func (s clientTest) pythonAdministers(t *testing.T) {
 	kafkaPython(t, s.addr).run(t, "administer").succeeds(
-		"create: ok", "create again: TopicAlreadyExistsError", "create too wide: InvalidReplicationFactorError",
-		"grow: ok", "shrink: InvalidPartitionsError", "delete: ok", "delete again: UnknownTopicOrPartitionError")
+		"create: ok",
+		"create again: TopicAlreadyExistsError",
+		"create too wide: InvalidReplicationFactorError",
+		"grow: ok",
+		"shrink: InvalidPartitionsError",
+		"delete: ok",
+		"delete again: UnknownTopicOrPartitionError")
 }
 
-func (s session) toolAdministers(t *testing.T) {
+func (s clientTest) toolAdministers(t *testing.T) {
 	topics := kafkaTool(t, topicsTool, s.addr)
-	// The tool reads partitions in pages of 2,000.
-	topics.run(t, "--create", "--topic", "java", "--partitions", "2100", "--replication-factor", "2", "--config", "retention.ms=5").succeeds("Created topic java.")
+	// The topic takes two pages, since the tool reads 2,000 partitions at a time.
+	topics.run(t, "--create", "--topic", "java", "--partitions", "2100", "--replication-factor", "2",
+		"--config", "retention.ms=5").succeeds("Created topic java.")
 	topics.run(t, "--create", "--topic", "java").fails("TopicExistsException")
 	s.settle(t)
+
 	topics.run(t, "--alter", "--topic", "java", "--partitions", "2101").succeeds()
 	s.settle(t)
-	described := topics.run(t, "--describe", "--topic", "java").succeeds("PartitionCount: 2101\tReplicationFactor: 2\tConfigs: retention.ms=5\n")
-	if rows := slices.Compact(assignmentIn(described.stdout)); len(rows) != 2101 {
+	described := topics.run(t, "--describe", "--topic", "java").
+		succeeds("PartitionCount: 2101\tReplicationFactor: 2\tConfigs: retention.ms=5\n")
+	rows := slices.Compact(assignmentIn(described.stdout))
+	if len(rows) != 2101 {
 		t.Errorf("the tool described %d partitions", len(rows))
 	}
+
 	topics.run(t, "--delete", "--topic", "java").succeeds()
 	s.settle(t)
-	if listed := topics.run(t, "--list").succeeds().stdout; listed != "clock\norders\n" {
+	listed := topics.run(t, "--list").succeeds().stdout
+	if listed != "clock\norders\n" {
 		t.Errorf("the tool listed %q", listed)
 	}
 }
 
-func (s session) toolDescribesQuorum(t *testing.T) {
-	active, err := s.cluster.Admin.Controller(bounded(t))
+func (s clientTest) toolDescribesQuorum(t *testing.T) {
+	active, err := s.cluster.Admin.Controller(withTimeout(t))
 	must(t, err)
 	quorum := kafkaTool(t, quorumTool, s.addr)
 	quorum.run(t, "describe", "--status").succeeds(
 		fmt.Sprintf("%-24s%s\n", "ClusterId:", s.cluster.Spec.ID),
 		fmt.Sprintf("%-24s%d\n%-24s%d\n", "LeaderId:", active.ID, "LeaderEpoch:", active.Epoch))
+
 	table := quorum.run(t, "describe", "--replication").succeeds().stdout
-	for status, want := range map[string]int{"Leader": 1, "Follower": len(s.cluster.Names(spec.RoleController)) - 1, "Observer": 3} {
-		if got := strings.Count(table, status); got != want {
+	controllers := len(s.cluster.Names(spec.RoleController))
+	wantByStatus := map[string]int{"Leader": 1, "Follower": controllers - 1, "Observer": 3}
+	for status, want := range wantByStatus {
+		got := strings.Count(table, status)
+		if got != want {
 			t.Errorf("%d nodes are %s, not %d:\n%s", got, status, want, table)
 		}
 	}
 }
 
-func (s session) allSeeLeadersMove(t *testing.T) {
+func (s clientTest) allSeeLeadersMove(t *testing.T) {
 	kcat(t, s.addr).run(t, "-L").succeeds(" 2 brokers:", "partition 0, leader 1, replicas: 3,1, isrs: 1\n")
 	kafkaPython(t, s.addr).run(t, "describe", "orders").succeeds("orders/0 leader=1 replicas=[3, 1] isr=[1]")
-	kafkaTool(t, topicsTool, s.addr).run(t, "--describe", "--under-replicated-partitions").succeeds("Partition: 2\tLeader: 2\tReplicas: 3,2\tIsr: 2\t")
-	topics, err := kadm.NewClient(newClient(t, s.addr)).ListTopics(bounded(t), "orders")
+	kafkaTool(t, topicsTool, s.addr).run(t, "--describe", "--under-replicated-partitions").
+		succeeds("Partition: 2\tLeader: 2\tReplicas: 3,2\tIsr: 2\t")
+
+	topics, err := s.admin(t).ListTopics(withTimeout(t), "orders")
 	must(t, err)
-	if p := topics["orders"].Partitions[0]; p.Leader != 1 || !slices.Equal(p.OfflineReplicas, []int32{3}) {
+	p := topics["orders"].Partitions[0]
+	if p.Leader != 1 || !slices.Equal(p.OfflineReplicas, []int32{3}) {
 		t.Errorf("kadm sees %+v", p)
 	}
 }
 
-func (s session) toolReassigns(t *testing.T) {
+func (s clientTest) toolReassigns(t *testing.T) {
 	reassign := kafkaTool(t, reassignTool, s.addr)
-	// The tool refuses a broker that is not listed, so the move that waits is begun without it.
+
+	// The tool refuses to move a replica to the dead broker, so a plain request begins the move that then waits.
 	s.do(t, send(reassignment("orders", targets{3: "1:3"})))
 	waiting := writeFile(t, `{"version":1,"partitions":[{"topic":"orders","partition":3,"replicas":[1,3]}]}`)
 	reassign.run(t, "--list").succeeds("orders-3: replicas: 1,3,2. adding: 3. removing: 2.")
-	// Otherwise the tool would wait for the dead broker, to clear its throttles.
-	reassign.run(t, "--cancel", "--preserve-throttles", "--reassignment-json-file", waiting).succeeds("Successfully cancelled partition reassignment for: orders-3")
+	// Without --preserve-throttles the tool would wait for the dead broker, to clear its throttles.
+	reassign.run(t, "--cancel", "--preserve-throttles", "--reassignment-json-file", waiting).
+		succeeds("Successfully cancelled partition reassignment for: orders-3")
 	s.shows(t, "orders/3 leader=1 replicas=[1 2] ")
 
-	reassign.run(t, "--generate", "--broker-list", "1,2", "--topics-to-move-json-file", writeFile(t, `{"version":1,"topics":[{"topic":"orders"}]}`)).
+	topicsToMove := writeFile(t, `{"version":1,"topics":[{"topic":"orders"}]}`)
+	reassign.run(t, "--generate", "--broker-list", "1,2", "--topics-to-move-json-file", topicsToMove).
 		succeeds(`{"topic":"orders","partition":0,"replicas":[3,1]`, "Proposed partition reassignment configuration")
+
 	plan := writeFile(t, `{"version":1,"partitions":[{"topic":"orders","partition":1,"replicas":[2]}]}`)
-	reassign.run(t, "--execute", "--reassignment-json-file", plan, "--throttle", "1000").succeeds("Successfully started partition reassignment for orders-1")
+	reassign.run(t, "--execute", "--reassignment-json-file", plan, "--throttle", "1000").
+		succeeds("Successfully started partition reassignment for orders-1")
 	s.shows(t, "orders/1 leader=2 replicas=[2] ")
-	reassign.run(t, "--verify", "--reassignment-json-file", plan).succeeds("Reassignment of partition orders-1 is completed.", "Clearing topic-level throttles")
+	reassign.run(t, "--verify", "--reassignment-json-file", plan).
+		succeeds("Reassignment of partition orders-1 is completed.", "Clearing topic-level throttles")
 }
 
-func (s session) kadmReassigns(t *testing.T) {
-	ctx, admin := bounded(t), kadm.NewClient(newClient(t, s.addr))
+func (s clientTest) kadmReassigns(t *testing.T) {
+	ctx := withTimeout(t)
+	admin := s.admin(t)
 	move := func(to ...int32) error {
 		results, err := admin.AlterPartitionAssignments(ctx, kadm.AlterPartitionAssignmentsReq{"orders": {3: to}})
 		return errors.Join(err, results.Error())
 	}
+	cancelMove := func() error { return move() }
 	requireCode(t, move(1, 99), kerr.InvalidReplicaAssignment)
+
 	must(t, move(3, 2))
 	s.settle(t)
 	moves, err := admin.ListPartitionReassignments(ctx, kadm.TopicsSet{"orders": {3: {}}})
 	must(t, err)
-	if got := moves["orders"][3]; fmt.Sprint(got.Replicas, got.AddingReplicas, got.RemovingReplicas) != "[3 2 1] [3] [1]" {
+	got := moves["orders"][3]
+	if fmt.Sprint(got.Replicas, got.AddingReplicas, got.RemovingReplicas) != "[3 2 1] [3] [1]" {
 		t.Errorf("kadm lists %+v", moves)
 	}
-	must(t, move())
-	requireCode(t, move(), kerr.NoReassignmentInProgress)
+
+	must(t, cancelMove())
+	requireCode(t, cancelMove(), kerr.NoReassignmentInProgress)
 }
 
-func (s session) changeOutlastsController(t *testing.T) {
-	ctx := bounded(t)
+func (s clientTest) changeOutlastsController(t *testing.T) {
+	ctx := withTimeout(t)
 	controller, err := s.cluster.Leader(ctx, spec.RoleController)
 	must(t, err)
 	must(t, s.cluster.End(ctx, syscall.SIGTERM, controller))
@@ -200,10 +243,12 @@ func (s session) changeOutlastsController(t *testing.T) {
 	s.shows(t, "later/0 leader=2")
 }
 
-func (s session) bothElect(t *testing.T) {
+func (s clientTest) bothElect(t *testing.T) {
 	kafkaTool(t, electionTool, s.addr).run(t, "--election-type", "preferred", "--topic", "orders", "--partition", "0").
 		succeeds("Successfully completed leader election (PREFERRED) for partitions orders-0")
-	results, err := kadm.NewClient(newClient(t, s.addr)).ElectLeaders(bounded(t), kadm.ElectPreferredReplica, kadm.TopicsSet{"orders": {0: {}, 2: {}}})
+
+	partitions := kadm.TopicsSet{"orders": {0: {}, 2: {}}}
+	results, err := s.admin(t).ElectLeaders(withTimeout(t), kadm.ElectPreferredReplica, partitions)
 	must(t, errors.Join(err, results["orders"][2].Err))
 	requireCode(t, results["orders"][0].Err, kerr.ElectionNotNeeded)
 	s.shows(t, "orders/0 leader=3", "orders/2 leader=3")

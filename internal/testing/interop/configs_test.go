@@ -13,14 +13,6 @@ import (
 
 const throttledKey = "leader.replication.throttled.replicas"
 
-func appendTo(key, items string) edit {
-	return edit{Name: key, Op: kmsg.IncrementalAlterConfigOpAppend, Value: &items}
-}
-
-func subtractFrom(key, items string) edit {
-	return edit{Name: key, Op: kmsg.IncrementalAlterConfigOpSubtract, Value: &items}
-}
-
 func configsRequest(kind kmsg.ConfigResourceType, name string, keys ...string) *kmsg.DescribeConfigsRequest {
 	req := kmsg.NewPtrDescribeConfigsRequest()
 	req.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kind, ResourceName: name, ConfigNames: keys}}
@@ -31,13 +23,15 @@ func configsRequest(kind kmsg.ConfigResourceType, name string, keys ...string) *
 // atKafkasDefault is false for the one default that startKafka overrides, to have smaller indexes.
 func atKafkasDefault(key string) bool { return key != "segment.index.bytes" }
 
-// configs returns a line for each of a topic's configs, with all that is said of it.
-func (s *side) configs(t *testing.T, name string, keys ...string) (lines []string) {
+// configs returns a line for each of a topic's configs, with all that the cluster says about that config.
+func (s *side) configs(t *testing.T, name string, keys ...string) []string {
 	t.Helper()
 	req := configsRequest(kmsg.ConfigResourceTypeTopic, name, keys...)
-	resp, err := req.RequestWith(bounded(t), s.live[1].SeedBrokers()[0])
+	resp, err := req.RequestWith(withTimeout(t), s.broker(1))
 	must(t, err)
 	must(t, kerr.ErrorForCode(resp.Resources[0].ErrorCode))
+
+	var lines []string
 	for _, c := range resp.Resources[0].Configs {
 		line := fmt.Sprintf("%s %s read-only=%t sensitive=%t", c.Name, c.ConfigType, c.ReadOnly, c.IsSensitive)
 		if atKafkasDefault(c.Name) {
@@ -55,13 +49,15 @@ func (s *side) configs(t *testing.T, name string, keys ...string) (lines []strin
 }
 
 // createdConfigs returns a line for each config in the reply to a creation.
-func (s *side) createdConfigs(t *testing.T, topic newTopic) (lines []string) {
+func (s *side) createdConfigs(t *testing.T, topic newTopic) []string {
 	t.Helper()
 	req := kmsg.NewPtrCreateTopicsRequest()
 	req.Topics = []newTopic{topic}
-	resp, err := req.RequestWith(bounded(t), s.live[1].SeedBrokers()[0])
+	resp, err := req.RequestWith(withTimeout(t), s.broker(1))
 	must(t, err)
 	must(t, kerr.ErrorForCode(resp.Topics[0].ErrorCode))
+
+	var lines []string
 	for _, c := range resp.Topics[0].Configs {
 		if atKafkasDefault(c.Name) {
 			lines = append(lines, fmt.Sprintf("%s %q source=%d read-only=%t", c.Name, *c.Value, c.Source, c.ReadOnly))
@@ -73,7 +69,7 @@ func (s *side) createdConfigs(t *testing.T, topic newTopic) (lines []string) {
 
 func (p pair) configsAreListedAlike(t *testing.T) {
 	const name = "configured"
-	alike := func(when string, lines func(*side) []string) {
+	requireAlike := func(when string, lines func(*side) []string) {
 		t.Helper()
 		want := lines(p.kafka)
 		if len(want) == 0 {
@@ -83,10 +79,11 @@ func (p pair) configsAreListedAlike(t *testing.T) {
 			t.Errorf("%s: the configs differ (-Kafka +kctl):\n%s", when, diff)
 		}
 	}
-	created := configured(topic(name, "1"), "flush.ms", new(" 07"))
-	alike("in the reply to a creation", func(s *side) []string { return s.createdConfigs(t, created) })
 
-	for _, edits := range [][]edit{
+	created := configured(topic(name, "1"), "flush.ms", new(" 07"))
+	requireAlike("in the reply to a creation", func(s *side) []string { return s.createdConfigs(t, created) })
+
+	editRounds := [][]edit{
 		{set("flush.ms", "8")},
 		{
 			set("retention.ms", " +05 "), set("preallocate", "TRUE"), set("compression.type", " gzip "),
@@ -95,16 +92,20 @@ func (p pair) configsAreListedAlike(t *testing.T) {
 		{appendTo("cleanup.policy", "compact"), appendTo(throttledKey, "0:1,1:2,0:3")},
 		{subtractFrom("cleanup.policy", "delete"), subtractFrom(throttledKey, "1:2,9:9")},
 		{set("cleanup.policy", "compact, delete,compact"), set("min.cleanable.dirty.ratio", "0.00025")},
-	} {
+	}
+	for _, edits := range editRounds {
 		var keys []string
 		for _, e := range edits {
 			keys = append(keys, e.Name)
 		}
-		alike("after edits of "+strings.Join(keys, ", "), func(s *side) []string {
+		requireAlike("after edits of "+strings.Join(keys, ", "), func(s *side) []string {
 			s.do(t, configure(name, edits...))
 			return s.configs(t, name)
 		})
 	}
-	alike("with keys", func(s *side) []string { return s.configs(t, name, "segment.ms", "no.such", "retention.ms") })
+
+	requireAlike("with keys", func(s *side) []string {
+		return s.configs(t, name, "segment.ms", "no.such", "retention.ms")
+	})
 	p.agree(t, "delete the topic", remove(name))
 }

@@ -26,12 +26,15 @@ func startKafka(t *testing.T, fleet *harness.Fleet, certs testcert.Files) *launc
 		return string(text)
 	}
 	const scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+	const plain = "org.apache.kafka.common.security.plain.PlainLoginModule required " +
+		"user_" + saslUser + `="` + saslPassword + `";`
 	credentials := "=[name=" + saslUser + ",password=" + saslPassword + "]"
 	cfg := launch.Config{
 		Heap: "256m",
 		FormatArgs: []string{
 			"--feature", "eligible.leader.replicas.version=0",
-			"--add-scram", "SCRAM-SHA-256" + credentials, "--add-scram", "SCRAM-SHA-512" + credentials,
+			"--add-scram", "SCRAM-SHA-256" + credentials,
+			"--add-scram", "SCRAM-SHA-512" + credentials,
 		},
 		Properties: map[string]string{
 			"auto.create.topics.enable":    "false",
@@ -51,15 +54,18 @@ func startKafka(t *testing.T, fleet *harness.Fleet, certs testcert.Files) *launc
 
 			"listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": scram,
 			"listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": scram,
-			"listener.name.sasl_ssl.plain.sasl.jaas.config": "org.apache.kafka.common.security.plain.PlainLoginModule required user_" +
-				saslUser + `="` + saslPassword + `";`,
+			"listener.name.sasl_ssl.plain.sasl.jaas.config":         plain,
 		},
 	}
 	for id := range int32(4) {
-		cfg.Nodes = append(cfg.Nodes, launch.NodeConfig{ID: id + 1, Roles: []spec.Role{spec.RoleBroker}, Listeners: []string{"SASL_SSL"}})
+		cfg.Nodes = append(cfg.Nodes, launch.NodeConfig{
+			ID:        id + 1,
+			Roles:     []spec.Role{spec.RoleBroker},
+			Listeners: []string{"SASL_SSL"},
+		})
 	}
 	cfg.Nodes[0].Roles = []spec.Role{spec.RoleBroker, spec.RoleController}
-	c, err := launch.Start(bounded(t), fleet, cfg)
+	c, err := launch.Start(withTimeout(t), fleet, cfg)
 	must(t, err)
 	return c
 }
@@ -78,9 +84,14 @@ func TestBesideRealKafka(t *testing.T) {
 
 	t.Run("invalid requests get the same codes", both.invalidRequests)
 	t.Run("configs are listed alike", both.configsAreListedAlike)
+
+	// The listing must cope with a topic whose partitions have different numbers of replicas.
 	both.kafka.do(t, reassign("uneven", targets{1: "4:2:3"}))
 	both.kctl.do(t, reassign("uneven", targets{1: "4:2:3"}))
 	t.Run("a cluster comes up from Kafka's listing", func(t *testing.T) { listingRoundTrip(t, both.kafka) })
-	t.Run("live clusters are inspected", func(t *testing.T) { inspectLive(t, both, kafka.Nodes[0].Addrs["SASL_SSL"], certs) })
+	t.Run("live clusters are inspected", func(t *testing.T) {
+		inspectLive(t, both, kafka.Nodes[0].Addrs["SASL_SSL"], certs)
+	})
+
 	t.Run("failures and moves lead to the same decisions", both.story)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/kctl/kctl/internal/testing/need"
 )
 
-// Each client is left to retry as long as it likes, so only an error that it takes as final ends it.
+// Each client may retry for as long as it likes, so it ends only if it takes kctl's error as final.
 func TestProducersAndConsumersGetAFinalError(t *testing.T) {
 	need.Slow(t)
 	t.Parallel()
@@ -35,14 +35,24 @@ func TestProducersAndConsumersGetAFinalError(t *testing.T) {
 		kcat.run(t, "-G", "g", "orders").fails(reason)
 	})
 	t.Run("kafka-python", func(t *testing.T) {
-		kafkaPython(t, addr).run(t, "messages", "orders").succeeds("produce: PolicyViolationError", "consume: TopicAuthorizationFailedError",
-			"consume in a group: GroupAuthorizationFailedError", "consume from an offset: TopicAuthorizationFailedError")
+		kafkaPython(t, addr).run(t, "messages", "orders").succeeds(
+			"produce: PolicyViolationError",
+			"consume: TopicAuthorizationFailedError",
+			"consume in a group: GroupAuthorizationFailedError",
+			"consume from an offset: TopicAuthorizationFailedError")
 	})
 	t.Run("kgo", func(t *testing.T) {
-		ctx := bounded(t)
-		requireCode(t, newClient(t, addr).ProduceSync(ctx, &kgo.Record{Topic: "orders"}).FirstErr(), kerr.PolicyViolation)
-		requireCode(t, newClient(t, addr, kgo.TransactionalID("tx")).BeginTransaction(), kerr.TransactionalIDAuthorizationFailed)
-		requireCode(t, newClient(t, addr, kgo.ConsumeTopics("orders")).PollFetches(ctx).Err(), kerr.TopicAuthorizationFailed)
-		requireCode(t, newClient(t, addr, kgo.ConsumeTopics("orders"), kgo.ConsumerGroup("g")).PollFetches(ctx).Err(), kerr.GroupAuthorizationFailed)
+		ctx := withTimeout(t)
+		producer := newClient(t, addr)
+		requireCode(t, producer.ProduceSync(ctx, &kgo.Record{Topic: "orders"}).FirstErr(), kerr.PolicyViolation)
+
+		transactional := newClient(t, addr, kgo.TransactionalID("tx"))
+		requireCode(t, transactional.BeginTransaction(), kerr.TransactionalIDAuthorizationFailed)
+
+		consumer := newClient(t, addr, kgo.ConsumeTopics("orders"))
+		requireCode(t, consumer.PollFetches(ctx).Err(), kerr.TopicAuthorizationFailed)
+
+		groupMember := newClient(t, addr, kgo.ConsumeTopics("orders"), kgo.ConsumerGroup("g"))
+		requireCode(t, groupMember.PollFetches(ctx).Err(), kerr.GroupAuthorizationFailed)
 	})
 }

@@ -10,20 +10,24 @@ import (
 type newTopic = kmsg.CreateTopicsRequestTopic
 
 // lists reads replica lists in the form of Kafka's tools, such as "1:2,2:3".
-func lists(text string) (all [][]int32) {
+func lists(text string) [][]int32 {
+	var all [][]int32
 	for list := range strings.SplitSeq(text, ",") {
 		all = append(all, brokers(list))
 	}
 	return all
 }
 
-// brokers reads one list. It is nil for "cancel".
+// brokers reads one replica list, such as "1:2". For "cancel" it returns nil, which cancels a reassignment.
 func brokers(list string) []int32 {
 	if list == "cancel" {
 		return nil
 	}
 	ids := []int32{}
-	for field := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ':' }) {
+	if list == "" {
+		return ids
+	}
+	for field := range strings.SplitSeq(list, ":") {
 		id, err := strconv.Atoi(field)
 		if err != nil {
 			panic(err)
@@ -36,13 +40,16 @@ func brokers(list string) []int32 {
 func assigned(name string, replicas ...[]int32) newTopic {
 	topic := counted(name, -1, -1)
 	for i, list := range replicas {
-		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(i), Replicas: list})
+		partition := kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(i), Replicas: list}
+		topic.ReplicaAssignment = append(topic.ReplicaAssignment, partition)
 	}
 	return topic
 }
 
+// topic returns a topic with an assignment, such as "1:2,2:3".
 func topic(name, assignment string) newTopic { return assigned(name, lists(assignment)...) }
 
+// counted returns a topic whose replicas the cluster places. A count of -1 stands for the default.
 func counted(name string, partitions int32, replicas int16) newTopic {
 	return newTopic{Topic: name, NumPartitions: partitions, ReplicationFactor: replicas}
 }
@@ -52,6 +59,7 @@ func configured(topic newTopic, key string, value *string) newTopic {
 	return topic
 }
 
+// numbered gives a topic's partitions other numbers than 0, 1, 2 and so on.
 func numbered(topic newTopic, partitions ...int32) newTopic {
 	for i, index := range partitions {
 		topic.ReplicaAssignment[i].Partition = index
@@ -65,10 +73,11 @@ func create(topics ...newTopic) step {
 	return send(req)
 }
 
-// validate is for topics that might be placed at random, and so must not be created.
+// validate only asks whether topics could be created. It is for topics that the two clusters might place differently.
 func validate(topics ...newTopic) step {
 	req := kmsg.NewPtrCreateTopicsRequest()
-	req.Topics, req.ValidateOnly = topics, true
+	req.Topics = topics
+	req.ValidateOnly = true
 	return send(req)
 }
 
@@ -80,19 +89,27 @@ func growth(name string, total int32, replicas ...[]int32) kmsg.CreatePartitions
 	return topic
 }
 
-func growAll(validateOnly bool, topics ...kmsg.CreatePartitionsRequestTopic) step {
+func growAll(topics ...kmsg.CreatePartitionsRequestTopic) step {
 	req := kmsg.NewPtrCreatePartitionsRequest()
-	req.Topics, req.ValidateOnly = topics, validateOnly
+	req.Topics = topics
+	return send(req)
+}
+
+func validateGrowth(topics ...kmsg.CreatePartitionsRequestTopic) step {
+	req := kmsg.NewPtrCreatePartitionsRequest()
+	req.Topics = topics
+	req.ValidateOnly = true
 	return send(req)
 }
 
 func grow(name string, total int32, replicas ...[]int32) step {
-	return growAll(false, growth(name, total, replicas...))
+	return growAll(growth(name, total, replicas...))
 }
 
 func removeAll(topics ...kmsg.DeleteTopicsRequestTopic) step {
 	req := kmsg.NewPtrDeleteTopicsRequest()
-	req.Topics, req.TimeoutMillis = topics, 60_000
+	req.Topics = topics
+	req.TimeoutMillis = 60_000
 	return send(req)
 }
 
@@ -115,19 +132,21 @@ const (
 // elect asks for every partition if the name is empty.
 func elect(kind int8, name string, partitions ...int32) step {
 	req := kmsg.NewPtrElectLeadersRequest()
-	if req.ElectionType = kind; name != "" {
+	req.ElectionType = kind
+	if name != "" {
 		req.Topics = []kmsg.ElectLeadersRequestTopic{{Topic: name, Partitions: partitions}}
 	}
 	return send(req)
 }
 
-// targets maps partitions to lists as brokers reads them.
+// targets maps partitions to their new replica lists, in the form that the function brokers reads.
 type targets map[int32]string
 
 func reassignment(name string, to targets) *kmsg.AlterPartitionAssignmentsRequest {
 	topic := kmsg.AlterPartitionAssignmentsRequestTopic{Topic: name}
 	for index, list := range to {
-		topic.Partitions = append(topic.Partitions, kmsg.AlterPartitionAssignmentsRequestTopicPartition{Partition: index, Replicas: brokers(list)})
+		partition := kmsg.AlterPartitionAssignmentsRequestTopicPartition{Partition: index, Replicas: brokers(list)}
+		topic.Partitions = append(topic.Partitions, partition)
 	}
 	req := kmsg.NewPtrAlterPartitionAssignmentsRequest()
 	req.Topics = append(req.Topics, topic)
@@ -146,16 +165,32 @@ type edit = kmsg.IncrementalAlterConfigsRequestResourceConfig
 
 func set(key, value string) edit { return edit{Name: key, Value: &value} }
 
+func appendTo(key, items string) edit {
+	return edit{Name: key, Op: kmsg.IncrementalAlterConfigOpAppend, Value: &items}
+}
+
+func subtractFrom(key, items string) edit {
+	return edit{Name: key, Op: kmsg.IncrementalAlterConfigOpSubtract, Value: &items}
+}
+
+func unset(key string) edit { return edit{Name: key, Op: kmsg.IncrementalAlterConfigOpDelete} }
+
 func configure(name string, edits ...edit) step {
 	req := kmsg.NewPtrIncrementalAlterConfigsRequest()
-	req.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name, Configs: edits}}
+	req.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeTopic,
+		ResourceName: name,
+		Configs:      edits,
+	}}
 	return send(req)
 }
 
 func replaceConfig(name, key string, value *string) step {
 	req := kmsg.NewPtrAlterConfigsRequest()
 	req.Resources = []kmsg.AlterConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name, Configs: []kmsg.AlterConfigsRequestResourceConfig{{Name: key, Value: value}},
+		ResourceType: kmsg.ConfigResourceTypeTopic,
+		ResourceName: name,
+		Configs:      []kmsg.AlterConfigsRequestResourceConfig{{Name: key, Value: value}},
 	}}
 	return send(req)
 }
@@ -164,13 +199,24 @@ func replaceConfig(name, key string, value *string) step {
 func describeRequests(name string) []step {
 	metadata := kmsg.NewPtrMetadataRequest()
 	metadata.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
+
 	page := kmsg.NewPtrDescribeTopicPartitionsRequest()
 	page.Topics = []kmsg.DescribeTopicPartitionsRequestTopic{{Topic: name}}
+
 	configs := kmsg.NewPtrDescribeConfigsRequest()
-	configs.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name}}
+	configs.Resources = []kmsg.DescribeConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeTopic,
+		ResourceName: name,
+	}}
+
 	moves := kmsg.NewPtrListPartitionReassignmentsRequest()
 	moves.Topics = []kmsg.ListPartitionReassignmentsRequestTopic{{Topic: name, Partitions: []int32{0}}}
+
 	quorum := kmsg.NewPtrDescribeQuorumRequest()
-	quorum.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: name, Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}
+	quorum.Topics = []kmsg.DescribeQuorumRequestTopic{{
+		Topic:      name,
+		Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{Partition: 0}},
+	}}
+
 	return []step{send(metadata), send(page), send(configs), send(moves), send(quorum)}
 }

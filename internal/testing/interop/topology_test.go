@@ -13,15 +13,20 @@ import (
 	"github.com/kctl/kctl/internal/testing/testcert"
 )
 
-// assignmentIn returns each partition's replicas from the topic tool's description.
-func assignmentIn(listing string) (rows []string) {
-	for _, m := range regexp.MustCompile(`Topic: (\S+)\tPartition: (\d+)\t.*\tReplicas: (\S+)\tIsr`).FindAllStringSubmatch(listing, -1) {
-		rows = append(rows, strings.Join(m[1:], " "))
+// partitionLine matches a partition in the topic tool's description, and captures its topic, number and replicas.
+var partitionLine = regexp.MustCompile(`Topic: (\S+)\tPartition: (\d+)\t.*\tReplicas: (\S+)\tIsr`)
+
+// assignmentIn returns a row for each partition in the topic tool's description.
+func assignmentIn(listing string) []string {
+	var rows []string
+	for _, match := range partitionLine.FindAllStringSubmatch(listing, -1) {
+		rows = append(rows, strings.Join(match[1:], " "))
 	}
 	slices.Sort(rows)
 	return rows
 }
 
+// listingRoundTrip brings kctl up from Kafka's description of its topics, and wants the same description back.
 func listingRoundTrip(t *testing.T, kafka *side) {
 	partitions := len(kafka.settle(t)) + int(kafka.clock)
 	listing := kafkaTool(t, topicsTool, kafka.addrs[1]).run(t, "--describe").succeeds().stdout
@@ -34,8 +39,9 @@ func listingRoundTrip(t *testing.T, kafka *side) {
 	kctl := kctlProgram(t, "KCTL_DIR="+dir, "KCTL_QUORUM=1")
 	defer func() { kctl.run(t, "cluster", "down", "--purge").succeeds() }()
 	kctl.run(t, "cluster", "up", "--topology", writeFile(t, listing), "--failure-timeout", failureTimeout).succeeds()
+	statusJSON := kctl.run(t, "cluster", "status", "--format", "json").succeeds().stdout
 	var status own.Status
-	must(t, json.Unmarshal([]byte(kctl.run(t, "cluster", "status", "--format", "json").succeeds().stdout), &status))
+	must(t, json.Unmarshal([]byte(statusJSON), &status))
 
 	got := assignmentIn(kafkaTool(t, topicsTool, status.Bootstrap).run(t, "--describe").succeeds().stdout)
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -43,36 +49,48 @@ func listingRoundTrip(t *testing.T, kafka *side) {
 	}
 }
 
+// An inspection is part of what `kctl topology inspect` prints.
 type inspection struct {
 	Topics, Partitions, Leaderless int
 	Brokers                        []int32
 	Warnings                       []string
 }
 
+func inspect(t *testing.T, password, addr string, flags ...string) result {
+	args := []string{"topology", "inspect", "kafka://" + addr, "--format", "json"}
+	return kctlProgram(t, "KCTL_SOURCE_PASSWORD="+password).run(t, append(args, flags...)...)
+}
+
+// requireInspected requires that an inspection has found every broker, topic and partition of a cluster.
+func requireInspected(t *testing.T, s *side, r result) {
+	t.Helper()
+	resp, err := s.metadata(withTimeout(t), 1)
+	must(t, err)
+	want := inspection{Topics: len(resp.Topics), Brokers: []int32{1, 2, 3, 4}, Warnings: []string{}}
+	for _, topic := range resp.Topics {
+		want.Partitions += len(topic.Partitions)
+	}
+
+	var got inspection
+	must(t, json.Unmarshal([]byte(r.succeeds().stdout), &got))
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", r.line, diff)
+	}
+}
+
 func inspectLive(t *testing.T, both pair, saslAddr string, certs testcert.Files) {
-	inspect := func(password, addr string, flags ...string) run {
-		return kctlProgram(t, "KCTL_SOURCE_PASSWORD="+password).run(t, append([]string{"topology", "inspect", "kafka://" + addr, "--format", "json"}, flags...)...)
-	}
-	requireAllOf := func(s *side, r run) {
-		t.Helper()
-		resp, err := s.metadata(bounded(t), 1)
-		must(t, err)
-		want := inspection{Topics: len(resp.Topics), Brokers: []int32{1, 2, 3, 4}, Warnings: []string{}}
-		for _, topic := range resp.Topics {
-			want.Partitions += len(topic.Partitions)
-		}
-		var got inspection
-		must(t, json.Unmarshal([]byte(r.succeeds().stdout), &got))
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", r.line, diff)
-		}
-	}
-	requireAllOf(both.kctl, inspect("", both.kctl.addrs[1]))
-	requireAllOf(both.kafka, inspect("", both.kafka.addrs[1]))
+	requireInspected(t, both.kctl, inspect(t, "", both.kctl.addrs[1]))
+	requireInspected(t, both.kafka, inspect(t, "", both.kafka.addrs[1]))
+
 	for _, mechanism := range []string{"plain", "scram-sha-256", "scram-sha-512"} {
-		flags := []string{"--source-tls", "--source-ca-file", certs.CA, "--source-sasl", mechanism, "--source-user", saslUser}
-		requireAllOf(both.kafka, inspect(saslPassword, saslAddr, flags...))
-		inspect("wrong", saslAddr, flags...).fails("check source.user and the password")
+		flags := []string{
+			"--source-tls", "--source-ca-file", certs.CA,
+			"--source-sasl", mechanism, "--source-user", saslUser,
+		}
+		requireInspected(t, both.kafka, inspect(t, saslPassword, saslAddr, flags...))
+		inspect(t, "wrong", saslAddr, flags...).fails("check source.user and the password")
 	}
-	inspect(saslPassword, saslAddr, "--source-tls", "--source-sasl", "plain", "--source-user", saslUser).fails("source.ca_file")
+
+	withoutCA := []string{"--source-tls", "--source-sasl", "plain", "--source-user", saslUser}
+	inspect(t, saslPassword, saslAddr, withoutCA...).fails("source.ca_file")
 }

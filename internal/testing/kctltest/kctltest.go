@@ -32,7 +32,7 @@ func clearVariables() {
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
 		if strings.HasPrefix(name, "KCTL_") {
-			_ = os.Unsetenv(name) // it cannot fail on Linux or macOS
+			_ = os.Unsetenv(name) // This cannot fail on Linux or macOS.
 		}
 	}
 }
@@ -44,8 +44,9 @@ func Context(tb testing.TB) context.Context {
 	return ctx
 }
 
-// Processes returns those that the clusters in some directories have started.
-func Processes(pattern string) (all []host.Process) {
+// Processes returns the processes of the clusters in the directories that match a pattern.
+func Processes(pattern string) []host.Process {
+	var all []host.Process
 	dirs, _ := filepath.Glob(pattern)
 	for _, dir := range dirs {
 		fleet := harness.NewFleet(dir, &host.Loopback{})
@@ -67,8 +68,13 @@ func Up(tb testing.TB, drivers []backend.Driver, settings map[string]string) *ow
 	if err != nil {
 		tb.Fatal(err)
 	}
-	log := func(text string) { tb.Log(text) }
-	c, err := own.Up(Context(tb), own.Options{Config: cfg, Host: Host(tb), Progress: func(string) {}, Warn: log})
+
+	c, err := own.Up(Context(tb), own.Options{
+		Config:   cfg,
+		Host:     Host(tb),
+		Progress: func(string) {},
+		Warn:     func(text string) { tb.Log(text) },
+	})
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -76,7 +82,7 @@ func Up(tb testing.TB, drivers []backend.Driver, settings map[string]string) *ow
 	return c
 }
 
-// Host returns one whose processes and ports end with the test.
+// Host returns a host whose processes and ports end with the test.
 func Host(tb testing.TB) host.Host {
 	h := &host.Loopback{}
 	tb.Cleanup(func() {

@@ -28,7 +28,10 @@ def until(condition: Callable[[], bool]) -> None:
 
 def describe(admin: KafkaAdminClient, topic: str) -> list[str]:
     partitions = admin.describe_topics([topic])[0]["partitions"]
-    return [f"{topic}/{p['partition']} leader={p['leader']} replicas={p['replicas']} isr={p['isr']}" for p in partitions]
+    return [
+        f"{topic}/{p['partition']} leader={p['leader']} replicas={p['replicas']} isr={p['isr']}"
+        for p in partitions
+    ]
 
 
 def administer() -> None:
@@ -39,11 +42,13 @@ def administer() -> None:
     attempt("create too wide", lambda: admin.create_topics([NewTopic("py-wide", 1, 9)]))
     attempt("grow", lambda: admin.create_partitions({"py": NewPartitions(2, [[1, 3]])}))
     attempt("shrink", lambda: admin.create_partitions({"py": NewPartitions(1)}))
-    until(lambda: describe(admin, "py") == ["py/0 leader=2 replicas=[2, 1] isr=[2, 1]", "py/1 leader=1 replicas=[1, 3] isr=[1, 3]"])
+    grown = ["py/0 leader=2 replicas=[2, 1] isr=[2, 1]", "py/1 leader=1 replicas=[1, 3] isr=[1, 3]"]
+    until(lambda: describe(admin, "py") == grown)
 
     def retention() -> list[str]:
         replies = admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, "py")])
-        return [config[1] for config in replies[0].resources[0][4] if config[0] == "retention.ms"]
+        _code, _message, _type, _name, configs = replies[0].resources[0]
+        return [value for key, value, *_ in configs if key == "retention.ms"]
 
     until(lambda: retention() == ["5"])
     admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, "py", {"retention.ms": "7"})])
