@@ -140,7 +140,7 @@ func (c *TestCluster) verifyAndRestore(ctx context.Context, sc scenario.Scenario
 		if err != nil {
 			return err
 		}
-		c.record.Topics = audit.Topics
+		c.record.Topics = audit.partitions()
 	}
 
 	c.record.Restoring = clock.Now()

@@ -93,7 +93,7 @@ func (s *scripted) Events(context.Context) ([]trace.Event, error) {
 // Audit shows the one partition led by broker 2, and broker 1 fenced.
 func (s *scripted) Audit(context.Context) (*Audit, error) {
 	s.happen(s.duringAudit)
-	p := &record.Partition{Leader: 2, Replicas: []int32{1, 2}, ISR: []int32{2}, Epoch: 1}
+	p := &Partition{Leader: 2, Replicas: []int32{1, 2}, ISR: []int32{2}, Epoch: 1}
 	return &Audit{Epoch: 3, Active: map[int32]bool{2: true}, Topics: onePartition(p)}, nil
 }
 

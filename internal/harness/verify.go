@@ -28,8 +28,32 @@ type Audit struct {
 	Digests map[string]string
 }
 
-// Partition is one partition of an audit.
-type Partition = record.Partition
+// A Partition is one partition's state in the store. It is valid only until the next is yielded.
+type Partition struct {
+	Leader   int32
+	Replicas []int32
+	ISR      []int32
+	// Epoch rises with each change.
+	Epoch int32
+}
+
+// partitions copies what a record keeps of the topics. The audit's own may change with the cluster.
+func (a *Audit) partitions() map[string][]record.Partition {
+	topics := map[string][]record.Partition{}
+	for name, partitions := range a.Topics {
+		var copied []record.Partition
+		for _, p := range partitions {
+			copied = append(copied, record.Partition{
+				Leader:    p.Leader,
+				Preferred: p.Replicas[0],
+				Replicas:  int32(len(p.Replicas)),
+				InSync:    int32(len(p.ISR)),
+			})
+		}
+		topics[name] = copied
+	}
+	return topics
+}
 
 // Check returns the first way in which the audit shows an unsound cluster, given the brokers that run.
 func (a *Audit) Check(live []Member) error {

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/input/topology"
 )
 
@@ -21,9 +20,9 @@ func wantError(t *testing.T, err error, text string) {
 	}
 }
 
-func onePartition(p *record.Partition) map[string]iter.Seq2[int32, record.Partition] {
-	partitions := func(yield func(int32, record.Partition) bool) { yield(0, *p) }
-	return map[string]iter.Seq2[int32, record.Partition]{"t": partitions}
+func onePartition(p *Partition) map[string]iter.Seq2[int32, Partition] {
+	partitions := func(yield func(int32, Partition) bool) { yield(0, *p) }
+	return map[string]iter.Seq2[int32, Partition]{"t": partitions}
 }
 
 func oneTopic(replicas ...int32) *topology.Topology {
@@ -35,14 +34,14 @@ func oneTopic(replicas ...int32) *topology.Topology {
 // An audited cluster is all that the verifier is given.
 type audited struct {
 	audit        *Audit
-	partition    *record.Partition
+	partition    *Partition
 	topology     *topology.Topology
 	acknowledged acknowledged
 }
 
 // soundCluster has lost broker 1, and broker 2 has taken over its one partition. Broker 3 shares the process of 2.
 func soundCluster() *audited {
-	partition := &record.Partition{Leader: 2, Replicas: []int32{1, 2, 3}, ISR: []int32{2, 3}, Epoch: 1}
+	partition := &Partition{Leader: 2, Replicas: []int32{1, 2, 3}, ISR: []int32{2, 3}, Epoch: 1}
 	return &audited{
 		audit: &Audit{
 			Epoch:   4,
@@ -90,14 +89,14 @@ func TestEveryRuleOfTheVerifierCatchesItsFault(t *testing.T) {
 }
 
 func TestLastMemberOfAnISRStaysInIt(t *testing.T) {
-	a := &Audit{Topics: onePartition(&record.Partition{Leader: -1, Replicas: []int32{1, 2}, ISR: []int32{1}})}
+	a := &Audit{Topics: onePartition(&Partition{Leader: -1, Replicas: []int32{1, 2}, ISR: []int32{1}})}
 	wantError(t, a.Check([]Member{{Name: "2", IDs: []int32{2}}}), "")
 }
 
 func TestPartitionOfALiveBrokerThatWasFencedMayBeLeaderless(t *testing.T) {
 	a := &Audit{
 		Active: map[int32]bool{1: false},
-		Topics: onePartition(&record.Partition{Leader: -1, Replicas: []int32{1}, ISR: []int32{1}}),
+		Topics: onePartition(&Partition{Leader: -1, Replicas: []int32{1}, ISR: []int32{1}}),
 	}
 	wantError(t, a.Check([]Member{{Name: "1", IDs: []int32{1}}}), "")
 }

@@ -84,10 +84,10 @@ func impactOnTopic(r *record.Record, topic topology.Topic, lost map[int32]bool, 
 			harm.Offline++
 		}
 		// Kafka asks for no more in-sync replicas than the partition has replicas.
-		if offline || len(p.ISR) < min(minISR, len(p.Replicas)) {
+		if offline || int(p.InSync) < min(minISR, int(p.Replicas)) {
 			harm.UnderMinISR++
 		}
-		if offline || lost[p.Replicas[0]] {
+		if offline || lost[p.Preferred] {
 			harm.Leaderless++
 		}
 	}

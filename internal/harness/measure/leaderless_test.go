@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/kctl/kctl/internal/harness/measure"
+	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/trace"
@@ -158,6 +159,27 @@ func TestTopicsAreNamedEvenIfTheAuditCameOnlyAfterTheRestoring(t *testing.T) {
 	s.apply(1000, leaders{1: 0, 2: 190, none: 10})
 
 	want := measure.Impact{Offline: 10, Worst: []measure.TopicImpact{{Topic: "orders", Leaderless: 100}}}
+	got := measure.ImpactOf(&s.Record, func(topology.Topic) int { return 2 })
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestImpactCountsWhatTheAuditFoundTooFewReplicasFor(t *testing.T) {
+	s := newStory()
+	s.step(0, scenario.Kill, nodes(1), scenario.Fenced)
+	s.Topics = map[string][]record.Partition{"orders": {
+		{Leader: 2, Preferred: 1, Replicas: 3, InSync: 2},
+		{Leader: 2, Preferred: 2, Replicas: 2, InSync: 1},
+		{Leader: 3, Preferred: 3, Replicas: 1, InSync: 1}, // Kafka asks no more of it than its one replica
+		{Leader: none, Preferred: 1, Replicas: 1, InSync: 1},
+	}}
+
+	want := measure.Impact{
+		Offline:     1,
+		UnderMinISR: 2,
+		Worst:       []measure.TopicImpact{{Topic: "orders", Leaderless: 2, Offline: 1, UnderMinISR: 2}},
+	}
 	got := measure.ImpactOf(&s.Record, func(topology.Topic) int { return 2 })
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

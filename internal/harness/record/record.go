@@ -6,7 +6,6 @@
 package record
 
 import (
-	"iter"
 	"slices"
 	"strconv"
 	"time"
@@ -51,7 +50,7 @@ type Record struct {
 	EpochAfter int64
 	// Topics has each topic's partitions as the steps left them.
 	// It is nil if the cluster could be audited only after it had been restored.
-	Topics map[string]iter.Seq2[int32, Partition]
+	Topics map[string][]Partition
 	// Clients is nil in a trial without clients.
 	Clients *clients.Felt
 
@@ -193,13 +192,13 @@ type Sighting struct {
 	Leader string
 }
 
-// A Partition is one partition's state in the store. It is valid only until the next is yielded.
+// A Partition is what the record keeps of one partition's state in the store.
 type Partition struct {
-	Leader   int32
-	Replicas []int32
-	ISR      []int32
-	// Epoch rises with each change.
-	Epoch int32
+	Leader    int32
+	Preferred int32
+	// Replicas and InSync are the sizes of the two sets.
+	Replicas int32
+	InSync   int32
 }
 
 // processName returns the name of a node's process.
