@@ -8,43 +8,69 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/core/metadata"
 )
 
 func (a *app) brokerCommand() *cobra.Command {
 	return group("broker", "List and unregister brokers", "  kctl broker list", a.brokerList(), a.brokerUnregister())
 }
 
+// A brokerSummary is one broker as `broker list` shows it.
+type brokerSummary struct {
+	ID          int32  `json:"id"`
+	State       string `json:"state"`
+	Epoch       int64  `json:"epoch"`
+	Rack        string `json:"rack"`
+	Leaderships int    `json:"leaderships"`
+	Replicas    int    `json:"replicas"`
+	Addr        string `json:"addr"`
+	KafkaAddr   string `json:"kafka_addr"`
+}
+
 func (a *app) brokerList() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the registered brokers", Example: "  kctl broker list", Args: arguments(0, 0)}
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the registered brokers",
+		Example: "  kctl broker list",
+		Args:    arguments(0, 0),
+	}
 	format := dataFormatFlag(cmd)
+
 	return a.online(cmd, func(ctx context.Context, c *connection, _ []string) error {
 		img, _, err := c.Read(ctx, &api.ReadRequest{AllTopics: true})
 		if err != nil {
 			return err
 		}
-		type broker struct {
-			ID          int32  `json:"id"`
-			State       string `json:"state"`
-			Epoch       int64  `json:"epoch"`
-			Rack        string `json:"rack"`
-			Leaderships int    `json:"leaderships"`
-			Replicas    int    `json:"replicas"`
-			Addr        string `json:"addr"`
-			KafkaAddr   string `json:"kafka_addr"`
-		}
-		brokers, loads := []broker{}, img.Loads()
-		for _, b := range img.Brokers() {
-			brokers = append(brokers, broker{b.ID, b.State(), b.Epoch, b.Rack, loads[b.ID].Leaderships, loads[b.ID].Replicas, b.Addr, b.KafkaAddr})
-		}
+		brokers := summarizeBrokers(img)
 		if format.json() {
-			return writeJSON(a.stdout, map[string][]broker{"brokers": brokers})
+			return writeJSON(a.stdout, map[string][]brokerSummary{"brokers": brokers})
 		}
+
 		t := newTable(a.stdout, "BROKER", "STATE", "EPOCH", "RACK", "LEADERSHIPS", "REPLICAS", "KAFKA")
 		for _, b := range brokers {
 			t.row(b.ID, b.State, b.Epoch, b.Rack, b.Leaderships, b.Replicas, b.KafkaAddr)
 		}
 		return t.Flush()
 	})
+}
+
+// summarizeBrokers never returns nil, which JSON would show as null.
+func summarizeBrokers(img *metadata.Image) []brokerSummary {
+	loads := img.Loads()
+	summaries := []brokerSummary{}
+	for _, b := range img.Brokers() {
+		summaries = append(summaries, brokerSummary{
+			ID:          b.ID,
+			State:       b.State(),
+			Epoch:       b.Epoch,
+			Rack:        b.Rack,
+			Leaderships: loads[b.ID].Leaderships,
+			Replicas:    loads[b.ID].Replicas,
+			Addr:        b.Addr,
+			KafkaAddr:   b.KafkaAddr,
+		})
+	}
+	return summaries
 }
 
 func (a *app) brokerUnregister() *cobra.Command {

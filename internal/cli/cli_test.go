@@ -2,23 +2,26 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"io"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/bench"
 	"github.com/kctl/kctl/internal/testing/memstore"
 )
 
-func newApp(stdin io.Reader, out io.Writer) *app {
-	return &app{drivers: []backend.Driver{&memstore.Driver{}}, stdin: stdin, stdout: out, stderr: out}
+// newApp returns an app with no input, which writes all its output to out.
+func newApp(out io.Writer) *app {
+	return &app{drivers: []backend.Driver{&memstore.Driver{}}, stdout: out, stderr: out}
 }
 
+func newRoot() *cobra.Command {
+	return newApp(io.Discard).root()
+}
+
+// visible returns cmd, and then every command below it that is not hidden.
 func visible(cmd *cobra.Command) []*cobra.Command {
 	all := []*cobra.Command{cmd}
 	for _, child := range cmd.Commands() {
@@ -30,58 +33,59 @@ func visible(cmd *cobra.Command) []*cobra.Command {
 }
 
 func TestEveryCommandHasExamplesThatParse(t *testing.T) {
-	for _, cmd := range visible(newApp(nil, io.Discard).root()) {
+	for _, cmd := range visible(newRoot()) {
 		if !strings.Contains(cmd.Example, cmd.CommandPath()) {
 			t.Errorf("%s has no example of itself", cmd.CommandPath())
 		}
 		for line := range strings.Lines(cmd.Example) {
-			line, _, _ = strings.Cut(line[strings.LastIndex(line, "kctl ")+len("kctl "):], "  ")
-			line, _, _ = strings.Cut(line, ">")
-			named, args, err := newApp(nil, io.Discard).root().Find(strings.Fields(strings.TrimSuffix(line, ")")))
-			if err == nil {
-				err = errors.Join(named.ParseFlags(args), named.ValidateArgs(named.Flags().Args()), named.ValidateRequiredFlags(), named.ValidateFlagGroups())
-			}
-			if err != nil {
-				t.Errorf("kctl %s: %v", line, err)
+			if err := parseCommandLine(argumentsOfExample(line)); err != nil {
+				t.Errorf("%s: %v", strings.TrimSpace(line), err)
 			}
 		}
 	}
+}
+
+// argumentsOfExample returns the arguments of the last kctl in a line, without a remark, a redirection or a bracket.
+func argumentsOfExample(line string) []string {
+	const program = "kctl "
+	line = line[strings.LastIndex(line, program)+len(program):]
+	line, _, _ = strings.Cut(line, "  ")
+	line, _, _ = strings.Cut(line, ">")
+	return strings.Fields(strings.TrimSuffix(line, ")"))
+}
+
+// parseCommandLine makes the checks that cobra would before it runs a command.
+func parseCommandLine(words []string) error {
+	cmd, args, err := newRoot().Find(words)
+	if err != nil {
+		return err
+	}
+	if err := cmd.ParseFlags(args); err != nil {
+		return err
+	}
+	if err := cmd.ValidateArgs(cmd.Flags().Args()); err != nil {
+		return err
+	}
+	if err := cmd.ValidateRequiredFlags(); err != nil {
+		return err
+	}
+	return cmd.ValidateFlagGroups()
 }
 
 func TestCtrlCEndsACommandThatWaitsForInput(t *testing.T) {
-	silent, w := io.Pipe()
-	defer w.Close()
-	ctx, interrupt := context.WithCancel(t.Context())
+	stdin, keyboard := io.Pipe()
+	defer keyboard.Close()
+	ctx, pressCtrlC := context.WithCancel(t.Context())
 	go func() {
-		_, _ = w.Write([]byte("{")) // returns once the command is reading
-		interrupt()
+		// This write returns once the command is reading.
+		_, _ = keyboard.Write([]byte("{"))
+		pressCtrlC()
 	}()
-	if code := newApp(interruptible{ctx, silent}, io.Discard).run(ctx, []string{"topic", "reassign", "-"}); code != exitInterrupted {
-		t.Errorf("exit code %d", code)
-	}
-}
 
-func TestCompareGatesOnASlowerRun(t *testing.T) {
-	save := func(ms float64) string {
-		run := bench.Results{Format: bench.Format, Manifest: bench.Manifest{Complete: true}}
-		for i := range 6 {
-			took := ms + float64(i)
-			run.Trials = append(run.Trials, bench.Trial{
-				Scenario: "failover", Backend: "raft", Mode: "log", Partitions: 10, Brokers: 3, Verified: true,
-				TotalMS: took, Phases: bench.Phases{Load: took},
-			})
-		}
-		path := filepath.Join(t.TempDir(), "results.json")
-		if err := run.Save(path); err != nil {
-			t.Fatal(err)
-		}
-		return path
-	}
-	before, after := save(100), save(150)
-	for limit, want := range map[string]int{"20%": exitThreshold, "60%": 0, "0.2": exitUsage, "NaN%": exitUsage} {
-		var out strings.Builder
-		if code := newApp(nil, &out).run(t.Context(), []string{"compare", before, after, "--fail-if-slower", limit}); code != want {
-			t.Errorf("%s: exit code %d, want %d:\n%s", limit, code, want, &out)
-		}
+	a := newApp(io.Discard)
+	a.stdin = interruptibleReader{ctx: ctx, r: stdin}
+	code := a.run(ctx, []string{"topic", "reassign", "-"})
+	if code != exitInterrupted {
+		t.Errorf("exit code %d", code)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/core/admin"
 	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/input/topology"
 )
 
 // The exit codes, which scripts rely on.
@@ -24,14 +25,23 @@ const (
 // An exitError is an error with an exit code of its own.
 type exitError struct {
 	code int
-	error
+	err  error
 }
 
-func (e exitError) Unwrap() error { return e.error }
+func (e exitError) Error() string { return e.err.Error() }
+func (e exitError) Unwrap() error { return e.err }
 
-// usagef returns an error that is the fault of what the user typed or supplied.
+// usagef returns an error about a mistake in what the user typed or supplied.
 func usagef(format string, args ...any) error {
-	return exitError{exitUsage, fmt.Errorf(format, args...)}
+	return exitError{code: exitUsage, err: fmt.Errorf(format, args...)}
+}
+
+// badInput makes a mistake in a file a usage error. It leaves any other error, such as an interruption, as it is.
+func badInput(err error) error {
+	if _, bad := errors.AsType[*topology.InputError](err); bad {
+		return usagef("%w", err)
+	}
+	return err
 }
 
 // finish prints a command's error, and returns the exit code.
@@ -39,26 +49,34 @@ func (a *app) finish(ctx context.Context, cmd *cobra.Command, err error) int {
 	if err == nil {
 		return 0
 	}
-	code := exitFailed
-	if own, ok := errors.AsType[exitError](err); ok {
-		code = own.code
-	} else if _, ok := errors.AsType[*config.Error](err); ok {
-		code = exitUsage
-	} else if _, ok := errors.AsType[*backend.OptionError](err); ok {
-		code = exitUsage
-	}
-	switch {
-	case ctx.Err() != nil && cmd.Annotations[serverAnnotation] == "":
+
+	// A signal is the ordinary way to stop a server, so a server's error is a real failure even after one.
+	isServer := cmd.Annotations[serverAnnotation] != ""
+	if ctx.Err() != nil && !isServer {
 		text := "interrupted"
 		if errors.Is(err, admin.ErrUnknownOutcome) {
 			text += "; " + admin.ErrUnknownOutcome.Error()
 		}
 		fmt.Fprintln(a.stderr, "kctl:", text)
 		return exitInterrupted
-	case !a.running:
-		fmt.Fprintf(a.stderr, "kctl: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
+	}
+
+	fmt.Fprintf(a.stderr, "kctl: %v\n", err)
+	if !a.running {
+		fmt.Fprintf(a.stderr, "See '%s --help'.\n", cmd.CommandPath())
 		return exitUsage
 	}
-	fmt.Fprintf(a.stderr, "kctl: %v\n", err)
-	return code
+	return exitCodeOf(err)
+}
+
+func exitCodeOf(err error) int {
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return exit.code
+	}
+	_, isBadConfig := errors.AsType[*config.Error](err)
+	_, isBadOption := errors.AsType[*backend.OptionError](err)
+	if isBadConfig || isBadOption {
+		return exitUsage
+	}
+	return exitFailed
 }

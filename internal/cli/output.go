@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -21,34 +22,49 @@ func writeJSON[T any](w io.Writer, value T) error {
 }
 
 // A table aligns columns. It holds its rows until Flush.
-type table struct{ *tabwriter.Writer }
+type table struct {
+	w *tabwriter.Writer
+}
 
-func newTable(w io.Writer, headings ...any) table {
-	t := table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
+func newTable(w io.Writer, headings ...string) table {
+	const padding = 2
+	t := table{w: tabwriter.NewWriter(w, 0, 0, padding, ' ', 0)}
 	if len(headings) > 0 {
-		t.row(headings...)
+		fmt.Fprintln(t.w, strings.Join(headings, "\t"))
 	}
 	return t
 }
 
-// row prints an empty cell as "-", so that awk finds every column.
+// row prints each cell as fmt does, and an empty one as "-", so that awk finds every column.
 func (t table) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		if texts[i] = fmt.Sprint(cell); texts[i] == "" {
-			texts[i] = "-"
-		}
+		texts[i] = cmp.Or(fmt.Sprint(cell), "-")
 	}
-	fmt.Fprintln(t, strings.Join(texts, "\t"))
+	fmt.Fprintln(t.w, strings.Join(texts, "\t"))
+}
+
+// Flush writes the rows.
+func (t table) Flush() error {
+	return t.w.Flush()
+}
+
+// known returns the cell for a number that may be unknown.
+func known(n *int64) string {
+	if n == nil {
+		return ""
+	}
+	return fmt.Sprint(*n)
 }
 
 // animated says whether w is a terminal whose user has not asked for plain output.
 func animated(w io.Writer) bool {
-	f, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(f.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	file, isFile := w.(*os.File)
+	if !isFile || !term.IsTerminal(int(file.Fd())) {
+		return false
+	}
+	return os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
-
-func (a *app) warn(text string) { a.progress.warn(text) }
 
 // ids joins broker ids with commas.
 func ids(brokers []int32) string {
@@ -70,14 +86,17 @@ func plural[N ~int | ~int32 | ~int64](n N, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// shortPath returns path from the working directory, if it lies below that.
+// shortPath returns path relative to the working directory if it lies below that, and otherwise unchanged.
 func shortPath(path string) string {
-	if wd, err := os.Getwd(); err == nil {
-		if short, err := filepath.Rel(wd, path); err == nil && filepath.IsLocal(short) {
-			return short
-		}
+	workDir, err := os.Getwd()
+	if err != nil {
+		return path
 	}
-	return path
+	relative, err := filepath.Rel(workDir, path)
+	if err != nil || !filepath.IsLocal(relative) {
+		return path
+	}
+	return relative
 }
 
 // shellWord quotes text, if a shell would not read it as one word.

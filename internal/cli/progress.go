@@ -13,110 +13,142 @@ import (
 	"github.com/kctl/kctl/bench"
 )
 
-// quietest is the longest that a command works without a line to say so.
-const quietest = 5 * time.Second
+// longestSilence is the longest that a command works without a line to say so.
+const longestSilence = 5 * time.Second
 
 // A progress shows what a command is doing: as a line now and then, or for a bench on a terminal as a bar.
 type progress struct {
 	w     io.Writer
 	began time.Time
-	doing atomic.Pointer[string] // also read by the bar's goroutine
+	// doing is atomic because the bar's goroutine reads it without the lock.
+	doing atomic.Pointer[string]
 
-	mu       sync.Mutex
-	reminder *time.Timer   // nil while there is nothing to show
-	count    string        // of a bench's trials
-	tenth    int           // of them, when the last line was printed
-	bars     *mpb.Progress // nil unless a bar is shown
-	bar      *mpb.Bar
+	mu sync.Mutex
+	// reminder prints a line after a silence. It is nil while there is nothing to show.
+	reminder *time.Timer
+	// trials opens each line of a bench, as in "[3/24] ".
+	trials string
+	// tenth is the tenth of its trials that a bench is in, counted from 1.
+	tenth int
+	// display draws the bar. It is nil unless a bar is shown.
+	display *mpb.Progress
+	bar     *mpb.Bar
 }
 
-// step says what the command does from now on. It is printed only if the command falls silent.
+// step says what the command does from now on. That is printed only if the command falls silent.
 func (p *progress) step(doing string) {
 	p.doing.Store(&doing)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.reminder == nil {
-		p.reminder = time.AfterFunc(quietest, p.remind)
+		p.reminder = time.AfterFunc(longestSilence, p.remind)
 	}
 }
 
-func (p *progress) remind() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.reminder != nil && p.bars == nil {
-		fmt.Fprintf(p.w, "%s%v %s\n", p.count, time.Since(p.began).Round(time.Second), *p.doing.Load())
-		p.reminder.Reset(quietest)
-	}
-}
-
-// announce is step, and prints it at once.
+// announce is like step, but also prints the text at once.
 func (p *progress) announce(doing string) {
 	p.step(doing)
 	fmt.Fprintln(p.w, doing)
 }
 
-func (p *progress) update(now bench.Progress) {
-	if p.step(now.Doing); now.Figures != "" {
-		defer p.say(now.Figures)
-	}
-	if now.Total == 0 {
+// remind prints the current step, unless there is none or a bar shows it.
+func (p *progress) remind() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.reminder == nil || p.display != nil {
 		return
 	}
-	p.mu.Lock()
-	tenth := 1 + 10*now.Done/now.Total
-	news := tenth != p.tenth
-	p.count, p.tenth = fmt.Sprintf("[%d/%d] ", now.Done, now.Total), tenth
-	if p.bars == nil && animated(p.w) {
-		// It is redrawn seldom, since it shares the machine with what is being timed.
-		p.bars = mpb.New(mpb.WithOutput(p.w), mpb.WithRefreshRate(500*time.Millisecond))
-		p.bar = p.bars.AddBar(0, mpb.BarWidth(24), mpb.BarRemoveOnComplete(),
-			mpb.PrependDecorators(decor.CountersNoUnit("%d/%d")),
-			mpb.AppendDecorators(decor.Elapsed(decor.ET_STYLE_MMSS),
-				decor.Any(func(decor.Statistics) string { return "  " + *p.doing.Load() })))
+	elapsed := time.Since(p.began).Round(time.Second)
+	fmt.Fprintf(p.w, "%s%v %s\n", p.trials, elapsed, *p.doing.Load())
+	p.reminder.Reset(longestSilence)
+}
+
+// update shows how far a bench has come. It prints the figures if there are any, and else a line at each new tenth.
+func (p *progress) update(now bench.Progress) {
+	p.step(now.Doing)
+	inNewTenth := false
+	if now.Total > 0 {
+		inNewTenth = p.countTrials(now.Done, now.Total)
 	}
-	if p.bars != nil {
-		p.bar.SetTotal(int64(now.Total), false)
-		p.bar.SetCurrent(int64(now.Done))
-	}
-	p.mu.Unlock()
-	if news && now.Figures == "" {
+
+	if now.Figures != "" {
+		p.say(now.Figures)
+	} else if inNewTenth {
 		p.remind()
 	}
 }
 
-func (p *progress) warn(text string) { p.say("warning: " + text) }
+// countTrials records how many trials are done, and says whether that begins a new tenth of them.
+func (p *progress) countTrials(done, total int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.trials = fmt.Sprintf("[%d/%d] ", done, total)
 
+	if p.display == nil && animated(p.w) {
+		p.startBar()
+	}
+	if p.display != nil {
+		const completeNow = false
+		p.bar.SetTotal(int64(total), completeNow)
+		p.bar.SetCurrent(int64(done))
+	}
+
+	previous := p.tenth
+	p.tenth = 1 + 10*done/total
+	return p.tenth != previous
+}
+
+// startBar needs the lock to be held.
+func (p *progress) startBar() {
+	// The bar is seldom redrawn, since it shares the machine with what is being timed.
+	p.display = mpb.New(mpb.WithOutput(p.w), mpb.WithRefreshRate(500*time.Millisecond))
+	currentStep := decor.Any(func(decor.Statistics) string { return "  " + *p.doing.Load() })
+	p.bar = p.display.AddBar(0,
+		mpb.BarWidth(24),
+		mpb.BarRemoveOnComplete(),
+		mpb.PrependDecorators(decor.CountersNoUnit("%d/%d")),
+		mpb.AppendDecorators(decor.Elapsed(decor.ET_STYLE_MMSS), currentStep),
+	)
+}
+
+// say prints a line, above the bar if there is one.
 func (p *progress) say(text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	w := p.w
-	if p.bars != nil {
-		w = p.bars // which prints above the bar
+	if p.display != nil {
+		fmt.Fprintln(p.display, text)
+	} else {
+		fmt.Fprintln(p.w, text)
 	}
-	fmt.Fprintln(w, text)
 }
 
-// rest shows nothing more until the next step.
+func (a *app) warn(text string) {
+	a.progress.say("warning: " + text)
+}
+
+// rest removes the bar, and shows nothing more until the next step.
 func (p *progress) rest() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.reminder != nil {
 		p.reminder.Stop()
+		p.reminder = nil
 	}
-	if p.bars != nil {
-		p.bar.Abort(true)
-		p.bars.Wait()
+	if p.display != nil {
+		const erase = true
+		p.bar.Abort(erase)
+		p.display.Wait()
+		p.display = nil
 	}
-	p.reminder, p.bars = nil, nil
 }
 
-// An answer is the output of a command that has nothing more to wait for once it writes.
-type answer struct {
-	io.Writer
+// A resultWriter stops the progress lines at its first write, since a command that prints its result waits no longer.
+type resultWriter struct {
+	w        io.Writer
 	progress *progress
 }
 
-func (a answer) Write(text []byte) (int, error) {
-	a.progress.rest()
-	return a.Writer.Write(text)
+func (r resultWriter) Write(text []byte) (int, error) {
+	r.progress.rest()
+	return r.w.Write(text)
 }

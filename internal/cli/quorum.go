@@ -35,7 +35,14 @@ type quorumMember struct {
 }
 
 func (a *app) quorumCommand() *cobra.Command {
-	status := &cobra.Command{
+	return group("quorum", "Inspect the controllers, or recover them from a loss of data", "  kctl quorum status",
+		a.quorumStatus(),
+		a.quorumRecover(),
+	)
+}
+
+func (a *app) quorumStatus() *cobra.Command {
+	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show who leads, and how far behind the others are",
 		Long: `Show the leader, voters and observers of a raft quorum, or on other backends the controller, its
@@ -44,23 +51,32 @@ in a mode that keeps a log.`,
 		Example: "  kctl quorum status",
 		Args:    arguments(0, 0),
 	}
-	format := dataFormatFlag(status)
-	a.online(status, func(ctx context.Context, c *connection, _ []string) error {
-		s := c.quorum(ctx)
+	format := dataFormatFlag(cmd)
+
+	return a.online(cmd, func(ctx context.Context, c *connection, _ []string) error {
+		status := c.quorum(ctx)
 		if format.json() {
-			return writeJSON(a.stdout, s)
+			return writeJSON(a.stdout, status)
 		}
-		fmt.Fprintf(a.stdout, "%s: %s\n\n", c.cfg.Backend, describeController(s.Leader, c.unreachable))
+
+		fmt.Fprintf(a.stdout, "%s: %s\n\n", c.cluster.Backend, describeController(status.Leader, c.unreachable))
 		t := newTable(a.stdout, "NODE", "ROLE", "STATE", "EPOCH", "OFFSET", "LAG")
-		for _, m := range s.Members {
-			t.row(m.ID, m.Role, map[bool]string{true: "up", false: "unreachable"}[m.Answers], known(m.Epoch), known(m.Offset), known(m.Lag))
+		for _, m := range status.Members {
+			t.row(m.ID, m.Role, m.state(), known(m.Epoch), known(m.Offset), known(m.Lag))
 		}
 		return t.Flush()
 	})
-	return group("quorum", "Inspect the controllers, or recover them from a loss of data", "  kctl quorum status", status, a.quorumRecover())
 }
 
-// describeController takes the controllers whose hosts are out of reach, since one of those may be active.
+func (m quorumMember) state() string {
+	if m.Answers {
+		return "up"
+	}
+	return "unreachable"
+}
+
+// describeController names the active controller, which may be nil.
+// It also takes the controllers whose hosts are out of reach, since the active one may be among them.
 func describeController(c *admin.Controller, unreachable []string) string {
 	if c == nil && len(unreachable) > 0 {
 		return "no active controller within reach"
@@ -71,56 +87,100 @@ func describeController(c *admin.Controller, unreachable []string) string {
 	return fmt.Sprintf("controller %d, epoch %d", c.ID, c.Epoch)
 }
 
-func known(n *int64) string {
-	if n == nil {
-		return ""
-	}
-	return fmt.Sprint(*n)
-}
-
+// quorum asks every node how far it has come. The controllers are listed before the brokers.
 func (c *connection) quorum(ctx context.Context) quorumStatus {
-	target := c.cfg.Target
-	about := target.Driver.Describe()
-	s := quorumStatus{Backend: about.Name, Mode: target.Mode.Name}
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	replies := c.Statuses(ctx, c.cfg.IDs(), &api.StatusRequest{})
+	poll := quorumPoll{
+		target:  c.cluster.Target,
+		replies: c.Statuses(ctx, c.cluster.IDs(), &api.StatusRequest{}),
+	}
+	poll.findLeader()
 
-	var head *api.Position
-	for id, reply := range replies {
-		// A deposed controller may not know it yet.
-		if status := reply.Controller; status.GetActive() && (s.Leader == nil || status.Epoch > s.Leader.Epoch) {
-			s.Leader, head = &admin.Controller{ID: id, Epoch: status.Epoch}, status.Image.GetPosition()
+	status := quorumStatus{
+		Backend: poll.target.Driver.Describe().Name,
+		Mode:    poll.target.Mode.Name,
+		Leader:  poll.leader,
+	}
+	for _, n := range c.cluster.Nodes {
+		if n.Has(spec.RoleController) {
+			status.Members = append(status.Members, poll.controller(n.ID))
 		}
 	}
-	add := func(id int32, role string, at *api.Position) {
-		m := quorumMember{ID: id, Role: role, Answers: replies[id] != nil}
-		if at != nil {
-			m.Epoch, m.Offset = &at.Epoch, &at.Seq
-			if head != nil {
-				m.Lag = new(own.Lag(head.Value(), at.Value(), target.Mode.Pull))
-			}
-		}
-		s.Members = append(s.Members, m)
-	}
-	leader, standby, broker := "controller", "standby", "broker"
-	if about.Embedded {
-		leader, standby, broker = "leader", "voter", "observer"
-	}
-	for _, n := range c.cfg.Nodes {
-		switch {
-		case s.Leader != nil && s.Leader.ID == n.ID:
-			add(n.ID, leader, head)
-		case n.Has(spec.RoleController) && target.Mode.Pull:
-			add(n.ID, standby, replies[n.ID].GetController().GetImage().GetPosition())
-		case n.Has(spec.RoleController):
-			add(n.ID, standby, nil)
-		}
-	}
-	for _, n := range c.cfg.Nodes {
+	for _, n := range c.cluster.Nodes {
 		if n.Has(spec.RoleBroker) {
-			add(n.ID, broker, replies[n.ID].GetBroker().GetImage().GetPosition())
+			status.Members = append(status.Members, poll.broker(n.ID))
 		}
 	}
-	return s
+	return status
+}
+
+// A quorumPoll holds what the nodes have said of themselves.
+type quorumPoll struct {
+	target  spec.Target
+	replies map[int32]*api.StatusReply // has no entry for a node that did not answer
+
+	// Both are nil if no controller is active.
+	leader         *admin.Controller
+	leaderPosition *api.Position
+}
+
+// findLeader takes the active controller with the highest epoch, since a deposed one may not know it yet.
+func (p *quorumPoll) findLeader() {
+	for id, reply := range p.replies {
+		controller := reply.Controller
+		if !controller.GetActive() {
+			continue
+		}
+		if p.leader == nil || controller.Epoch > p.leader.Epoch {
+			p.leader = &admin.Controller{ID: id, Epoch: controller.Epoch}
+			p.leaderPosition = controller.Image.GetPosition()
+		}
+	}
+}
+
+// roleNames has what the roles are called on one backend.
+type roleNames struct {
+	leader  string
+	standby string
+	broker  string
+}
+
+// roleNames uses raft's words where the controllers are themselves the store.
+func (p *quorumPoll) roleNames() roleNames {
+	if p.target.Driver.Describe().Embedded {
+		return roleNames{leader: "leader", standby: "voter", broker: "observer"}
+	}
+	return roleNames{leader: "controller", standby: "standby", broker: "broker"}
+}
+
+func (p *quorumPoll) controller(id int32) quorumMember {
+	if p.leader != nil && p.leader.ID == id {
+		return p.member(id, p.roleNames().leader, p.leaderPosition)
+	}
+	// A standby keeps up with the metadata only in a mode that has a log.
+	var position *api.Position
+	if p.target.Mode.Pull {
+		position = p.replies[id].GetController().GetImage().GetPosition()
+	}
+	return p.member(id, p.roleNames().standby, position)
+}
+
+func (p *quorumPoll) broker(id int32) quorumMember {
+	position := p.replies[id].GetBroker().GetImage().GetPosition()
+	return p.member(id, p.roleNames().broker, position)
+}
+
+// member describes one role of a node, whose position is nil if it is not known.
+func (p *quorumPoll) member(id int32, role string, position *api.Position) quorumMember {
+	m := quorumMember{ID: id, Role: role, Answers: p.replies[id] != nil}
+	if position == nil {
+		return m
+	}
+	m.Epoch = &position.Epoch
+	m.Offset = &position.Seq
+	if p.leaderPosition != nil {
+		m.Lag = new(own.Lag(p.leaderPosition.Value(), position.Value(), p.target.Mode.Pull))
+	}
+	return m
 }

@@ -1,45 +1,56 @@
 package cli
 
 import (
+	"context"
 	"fmt"
-	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kctl/kctl/bench"
-	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/harness/targets"
 	"github.com/kctl/kctl/internal/host/jvm"
 	"github.com/kctl/kctl/internal/input/config"
-	"github.com/kctl/kctl/internal/version"
 )
 
 func (a *app) setupCommand() *cobra.Command {
 	cmd := group("setup", "Fetch ZooKeeper or Kafka into your cache", "  kctl setup zookeeper")
 	cmd.Long = `Fetch pinned versions into your cache with Maven, without root.
 Maven takes a proxy from ~/.m2/settings.xml, not from HTTPS_PROXY.`
-	versions := map[string][]javaProgram{}
+
+	// There is one command for each name, which may fetch several versions.
+	programsByName := map[string][]javaProgram{}
 	for _, p := range javaPrograms(new(config.Config)) {
-		versions[p.Name] = append(versions[p.Name], p)
+		programsByName[p.Name] = append(programsByName[p.Name], p)
 	}
-	for name, programs := range versions {
+	for name, programs := range programsByName {
 		cmd.AddCommand(a.fetchCommand(name, programs))
 	}
 	return cmd
 }
 
-// A javaProgram is one that kctl may need, with its home if the user names one.
+// A javaProgram is one version of a program that kctl may need.
 type javaProgram struct {
 	jvm.Program
-	label, home, user string
+	label string // its name in `kctl doctor`
+	home  string // the installation that the config names, if any
+	user  string // the part of kctl that needs it
 }
 
 func javaPrograms(cfg *config.Config) []javaProgram {
-	programs := []javaProgram{{jvm.ZooKeeper(), "zookeeper", cfg.Sections["zk"]["home"], "the zk backend"}}
+	programs := []javaProgram{{
+		Program: jvm.ZooKeeper(),
+		label:   "zookeeper",
+		home:    cfg.Sections["zk"]["home"],
+		user:    "the zk backend",
+	}}
 	for _, reference := range targets.References() {
 		program, home := reference.Program(cfg)
-		programs = append(programs, javaProgram{program, reference.String(), home, "`kctl bench --backends " + reference.String() + "`"})
+		programs = append(programs, javaProgram{
+			Program: program,
+			label:   reference.String(),
+			home:    home,
+			user:    "`kctl bench --backends " + reference.String() + "`",
+		})
 	}
 	return programs
 }
@@ -56,15 +67,7 @@ func (a *app) fetchCommand(name string, programs []javaProgram) *cobra.Command {
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			for _, p := range programs {
-				a.progress.step("fetching " + name)
-				install, err := p.Fetch(cmd.Context(), a.stderr)
-				if err != nil {
-					return err
-				}
-				if _, _, err := p.Java(cmd.Context()); err != nil {
-					return fmt.Errorf("%s is fetched, but cannot run: %w", name, err)
-				}
-				if _, err := fmt.Fprintf(a.stdout, "%s %s is ready: %s\n", name, install.Version, install.Classpath); err != nil {
+				if err := a.fetch(cmd.Context(), p); err != nil {
 					return err
 				}
 			}
@@ -73,23 +76,16 @@ func (a *app) fetchCommand(name string, programs []javaProgram) *cobra.Command {
 	}
 }
 
-func (a *app) versionCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print the version", Example: "  kctl version --format json", Args: arguments(0, 0)}
-	format := formatFlag(cmd, "text", "json")
-	cmd.RunE = func(*cobra.Command, []string) error {
-		about := struct {
-			Version        string   `json:"version"`
-			Go             string   `json:"go"`
-			Platform       string   `json:"platform"`
-			Targets        []string `json:"targets"`
-			MetadataFormat int      `json:"metadata_format"`
-			ResultsFormat  int      `json:"results_format"`
-		}{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, a.targets(), metadata.Format, bench.Format}
-		if format.json() {
-			return writeJSON(a.stdout, about)
-		}
-		_, err := fmt.Fprintf(a.stdout, "kctl %s (%s, %s)\n", about.Version, about.Go, about.Platform)
+// fetch puts a program into the cache, and checks that this machine has a Java that can run it.
+func (a *app) fetch(ctx context.Context, p javaProgram) error {
+	a.progress.step("fetching " + p.Name)
+	install, err := p.Fetch(ctx, a.stderr)
+	if err != nil {
 		return err
 	}
-	return cmd
+	if _, _, err := p.Java(ctx); err != nil {
+		return fmt.Errorf("%s is fetched, but cannot run: %w", p.Name, err)
+	}
+	_, err = fmt.Fprintf(a.stdout, "%s %s is ready: %s\n", p.Name, install.Version, install.Classpath)
+	return err
 }

@@ -2,8 +2,8 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +11,16 @@ import (
 	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/input/topology"
 )
+
+// A reassignment is what the flags and the argument of `topic reassign` ask for.
+type reassignment struct {
+	list       bool
+	cancel     bool
+	additional bool
+
+	hasPlan bool
+	plan    []*api.Move
+}
 
 func (a *app) topicReassign() *cobra.Command {
 	cmd := &cobra.Command{
@@ -24,66 +34,108 @@ func (a *app) topicReassign() *cobra.Command {
 		Args:              arguments(0, 1),
 		ValidArgsFunction: completeFiles,
 	}
-	list := cmd.Flags().Bool("list", false, "show the moves that are under way")
-	cancel := cmd.Flags().Bool("cancel", false, "cancel the moves of the plan's partitions, or without a plan every move")
-	additional := cmd.Flags().Bool("additional", false, "start the plan although other moves are under way")
+	r := &reassignment{}
+	flags := cmd.Flags()
+	flags.BoolVar(&r.list, "list", false, "show the moves that are under way")
+	flags.BoolVar(&r.cancel, "cancel", false, "cancel the moves of the plan's partitions, or without a plan every move")
+	flags.BoolVar(&r.additional, "additional", false, "start the plan although other moves are under way")
 	cmd.MarkFlagsMutuallyExclusive("list", "cancel", "additional")
 	format := dataFormatFlag(cmd)
 
 	// The plan is read before the timeout starts, since it may be pasted by hand.
-	var moves []*api.Move
-	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		r.hasPlan = len(args) > 0
 		switch {
-		case *list && len(args) > 0:
+		case r.hasPlan && r.list:
 			return usagef("--list takes no plan")
-		case len(args) > 0:
-			plan, err := topology.LoadPlan(cmd.Context(), args[0], a.stdin)
-			for _, m := range plan {
-				moves = append(moves, &api.Move{Topic: m.Topic, Partition: m.Partition, Replicas: m.Replicas, Cancel: *cancel})
-			}
-			return badInput(err)
-		case !*list && !*cancel:
+		case r.hasPlan:
+			return r.readPlan(cmd.Context(), args[0], a.stdin)
+		case !r.list && !r.cancel:
 			return usagef("give a plan, --list or --cancel")
 		}
 		return nil
 	}
-	return a.online(cmd, func(ctx context.Context, c *connection, args []string) error {
-		if len(args) == 0 {
-			topics, err := c.topics(ctx, nil)
+
+	return a.online(cmd, func(ctx context.Context, c *connection, _ []string) error {
+		if r.list {
+			moving, err := c.movingPartitions(ctx)
 			if err != nil {
 				return err
 			}
-			moving := listing{topics, (*metadata.Partition).Moving}
-			if *list {
-				return moving.write(a.stdout, format)
-			}
-			for p := range moving.all() {
-				moves = append(moves, &api.Move{Topic: p.topic.Name, Partition: p.index, Cancel: true})
-			}
+			return moving.write(a.stdout, format)
 		}
-		reply, err := c.Reassign(ctx, &api.ReassignRequest{Moves: moves, Exclusive: !*cancel && !*additional})
+		results, err := r.send(ctx, c)
 		if err != nil {
 			return err
 		}
-		if len(reply.Results) > 0 && reply.Results[0].GetCode() == api.ReassignmentInProgress {
-			return fmt.Errorf("%s; wait for that, cancel it, or add --additional", reply.Results[0].Message)
-		}
-		var results partitionResults
-		for i, result := range reply.Results {
-			results.add(moves[i].Topic, moves[i].Partition, result)
-		}
-		done := "Started the reassignment of %s."
-		if *cancel {
-			done = "Cancelled the reassignment of %s."
-		}
-		return results.write(a.stdout, format, done, "No partition is being reassigned.")
+		return results.write(a.stdout, format, r.wording())
 	})
 }
 
-// badInput makes the fault of a file a usage error, and leaves an interruption as it is.
-func badInput(err error) error {
-	if _, bad := errors.AsType[*topology.InputError](err); bad {
-		return usagef("%w", err)
+func (r *reassignment) readPlan(ctx context.Context, path string, stdin io.Reader) error {
+	plan, err := topology.LoadPlan(ctx, path, stdin)
+	if err != nil {
+		return badInput(err)
 	}
-	return err
+	for _, m := range plan {
+		r.plan = append(r.plan, &api.Move{Topic: m.Topic, Partition: m.Partition, Replicas: m.Replicas, Cancel: r.cancel})
+	}
+	return nil
+}
+
+// send asks the controller to start or cancel the moves.
+func (r *reassignment) send(ctx context.Context, c *connection) (*partitionResults, error) {
+	moves, err := r.moves(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := c.Reassign(ctx, &api.ReassignRequest{Moves: moves, Exclusive: !r.cancel && !r.additional})
+	if err != nil {
+		return nil, err
+	}
+	// An exclusive request is refused as a whole, so its first result speaks for all.
+	if len(reply.Results) > 0 && reply.Results[0].GetCode() == api.ReassignmentInProgress {
+		return nil, fmt.Errorf("%s; wait for that, cancel it, or add --additional", reply.Results[0].Message)
+	}
+
+	results := &partitionResults{}
+	for i, result := range reply.Results {
+		results.add(moves[i].Topic, moves[i].Partition, result)
+	}
+	return results, nil
+}
+
+// moves returns the plan's moves, or without a plan the cancellation of every move that is under way.
+func (r *reassignment) moves(ctx context.Context, c *connection) ([]*api.Move, error) {
+	if r.hasPlan {
+		return r.plan, nil
+	}
+	moving, err := c.movingPartitions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var cancellations []*api.Move
+	for p := range moving.all() {
+		cancellations = append(cancellations, &api.Move{Topic: p.topic.Name, Partition: p.index, Cancel: true})
+	}
+	return cancellations, nil
+}
+
+func (r *reassignment) wording() resultWording {
+	wording := resultWording{
+		succeeded:   "Started the reassignment of %s.",
+		nothingToDo: "No partition is being reassigned.",
+	}
+	if r.cancel {
+		wording.succeeded = "Cancelled the reassignment of %s."
+	}
+	return wording
+}
+
+func (c *connection) movingPartitions(ctx context.Context) (partitionList, error) {
+	topics, err := c.topics(ctx, nil)
+	if err != nil {
+		return partitionList{}, err
+	}
+	return partitionList{topics: topics, includes: (*metadata.Partition).Moving}, nil
 }

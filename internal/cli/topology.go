@@ -10,7 +10,13 @@ import (
 )
 
 func (a *app) topologyCommand() *cobra.Command {
-	inspect := &cobra.Command{
+	return group("topology", "Read your own cluster's brokers and topics", "  kctl topology inspect my-cluster.txt",
+		a.topologyInspect(),
+	)
+}
+
+func (a *app) topologyInspect() *cobra.Command {
+	cmd := &cobra.Command{
 		Use:   "inspect SOURCE",
 		Short: "Show what kctl understands of a cluster's listing",
 		Long: `Read the output of kafka-topics.sh --describe or kcat -L, another client's table of partitions, or a
@@ -22,49 +28,58 @@ SOURCE is a file, - for standard input, or kafka://HOST:PORT for a live cluster.
 		Args:              arguments(1, 1),
 		ValidArgsFunction: completeFiles,
 	}
-	fileFlag(inspect, configFileUsage)
-	sourceFlags(inspect)
-	format := dataFormatFlag(inspect)
-	inspect.RunE = func(cmd *cobra.Command, args []string) error {
+	fileFlag(cmd, configFileUsage)
+	sourceFlags(cmd)
+	format := dataFormatFlag(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		in := a.input(cmd)
 		in.Flags["topology"] = config.Flag{Name: "SOURCE", Value: args[0]}
 		cfg, err := config.Load(in)
 		if err != nil {
 			return err
 		}
-		a.reading(cfg)
-		listing, err := a.warned(cfg.ReadListing(cmd.Context(), a.stdin))
-		switch {
-		case err != nil:
+
+		a.beforeReadingListing(cfg)
+		listing, err := cfg.ReadListing(cmd.Context(), a.stdin)
+		a.afterReadingListing(listing)
+		if err != nil {
 			return err
-		case listing == nil:
+		}
+		if listing == nil {
 			return usagef("SOURCE is empty; name a file, - or kafka://HOST:PORT")
-		case format.json():
+		}
+
+		if format.json() {
 			return writeJSON(a.stdout, listing.Summary())
 		}
 		return listing.Summary().WriteText(a.stdout)
 	}
-	return group("topology", "Read your own cluster's brokers and topics", "  kctl topology inspect my-cluster.txt", inspect)
+	return cmd
 }
 
 // listing checks that cfg can make a cluster, and returns the topology that it names, if any.
 func (a *app) listing(ctx context.Context, cfg *config.Config) (*topology.Listing, error) {
-	a.reading(cfg)
-	return a.warned(cfg.Listing(ctx, a.stdin))
+	a.beforeReadingListing(cfg)
+	listing, err := cfg.Listing(ctx, a.stdin)
+	a.afterReadingListing(listing)
+	return listing, err
 }
 
-func (a *app) reading(cfg *config.Config) {
-	if cfg.Topology != "-" { // which may be pasted by hand
+// beforeReadingListing starts the progress lines, unless a user may be pasting the listing by hand.
+func (a *app) beforeReadingListing(cfg *config.Config) {
+	if cfg.Topology != "-" {
 		a.progress.step("reading " + cfg.Topology)
 	}
 }
 
-func (a *app) warned(listing *topology.Listing, err error) (*topology.Listing, error) {
+// afterReadingListing stops the progress lines, and prints the warnings of the listing, which may be nil.
+func (a *app) afterReadingListing(listing *topology.Listing) {
 	a.progress.rest()
-	if listing != nil {
-		for _, warning := range listing.Warnings {
-			a.warn(warning)
-		}
+	if listing == nil {
+		return
 	}
-	return listing, err
+	for _, warning := range listing.Warnings {
+		a.warn(warning)
+	}
 }

@@ -21,32 +21,38 @@ func (a *app) checkVariables(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
+
 	if isHarmless(cmd) {
 		for _, stray := range strays {
 			a.warn(stray.Name + " is no setting, and is ignored" + stray.Hint)
 		}
 		return nil
 	}
-	var problems []string
-	for _, stray := range strays {
-		problems = append(problems, stray.Name+" is no setting"+stray.Hint)
+	if len(strays) > 0 {
+		return refuseStrays(strays)
 	}
-	if len(problems) > 0 {
-		problems = append(problems, "Nothing was done. Correct or unset each such variable, and try again.")
-		return errors.New(strings.Join(problems, "\n"))
-	}
-	return refuseEmptyChoice(cmd)
+	return refuseEmptyDirOrFile(cmd)
 }
 
-// refuseEmptyChoice refuses what a script's unset variable leaves of KCTL_DIR=$DIR or -c "$FILE".
-func refuseEmptyChoice(cmd *cobra.Command) error {
+func refuseStrays(strays []config.Stray) error {
+	var lines []string
+	for _, stray := range strays {
+		lines = append(lines, stray.Name+" is no setting"+stray.Hint)
+	}
+	lines = append(lines, "Nothing was done. Correct or unset each such variable, and try again.")
+	return errors.New(strings.Join(lines, "\n"))
+}
+
+// refuseEmptyDirOrFile refuses what a script's unset variable leaves of KCTL_DIR=$DIR or -c "$FILE".
+func refuseEmptyDirOrFile(cmd *cobra.Command) error {
 	if cmd.Flags().Changed("dir") {
 		return nil
 	}
 	if dir, isSet := os.LookupEnv("KCTL_DIR"); isSet && dir == "" {
 		return errors.New("KCTL_DIR is empty, so nothing was done; name the cluster's directory, or unset it")
 	}
-	if file := cmd.Flags().Lookup("config-file"); file != nil && file.Changed && file.Value.String() == "" {
+	file := cmd.Flags().Lookup("config-file")
+	if file != nil && file.Changed && file.Value.String() == "" {
 		return errors.New("-c is empty, so nothing was done; name a file, or leave it out")
 	}
 	return nil
@@ -59,11 +65,12 @@ func isHarmless(cmd *cobra.Command) bool {
 		list, _ := cmd.Flags().GetBool("list")
 		return list
 	}
-	return slices.Contains([]string{
+	harmless := []string{
 		"bench", "tune", "check", "topology inspect", "doctor", "config show", "node",
 		"cluster up", "cluster status", "cluster logs", "cluster start", "cluster resume", "cluster heal",
 		"topic create", "topic list", "topic describe", "broker list", "quorum status", "metadata dump",
-	}, path)
+	}
+	return slices.Contains(harmless, path)
 }
 
 // readsNoSettings says whether no variable has any bearing on cmd.
@@ -72,8 +79,7 @@ func readsNoSettings(cmd *cobra.Command) bool {
 	if isChildProcess || cmd.HasSubCommands() {
 		return true
 	}
-	top := strings.Fields(cmd.CommandPath())[1]
-	return slices.Contains([]string{
-		"report", "compare", "setup", "version", "help", "completion", cobra.ShellCompRequestCmd,
-	}, top)
+	withoutSettings := []string{"report", "compare", "setup", "version", "help", "completion", cobra.ShellCompRequestCmd}
+	wordAfterKctl := strings.Fields(cmd.CommandPath())[1]
+	return slices.Contains(withoutSettings, wordAfterKctl)
 }
