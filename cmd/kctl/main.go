@@ -1,4 +1,5 @@
-// Kctl runs a Kafka-style controller on ZooKeeper, etcd, raft or KRaft's protocol, and times how each recovers from failures.
+// Kctl runs a Kafka-style controller on ZooKeeper, etcd, raft or KRaft's protocol, and times how each recovers
+// from failures.
 package main
 
 import (
@@ -9,4 +10,6 @@ import (
 	"github.com/kctl/kctl/backend/zk"
 )
 
-func main() { kctl.Main(zk.Driver(), etcd.Driver(), raft.Driver(), kraft.Driver()) }
+func main() {
+	kctl.Main(zk.Driver(), etcd.Driver(), raft.Driver(), kraft.Driver())
+}

@@ -9,40 +9,59 @@ import (
 	"testing"
 )
 
+// Each line of released.txt has a command and its flags, or the word "config" and the keys, with a colon between them.
 func TestEveryReleasedCommandFlagAndKeyStillExists(t *testing.T) {
 	list, err := os.ReadFile("testdata/released.txt")
 	if err != nil {
 		t.Fatal(err)
 	}
-	output := func(command string) []byte {
-		words := strings.Fields(command)
-		cmd := exec.CommandContext(t.Context(), words[0], words[1:]...)
-		cmd.Env = []string{"GORACE=atexit_sleep_ms=0"}
-		out, err := cmd.Output()
-		if err != nil {
-			t.Errorf("%s: %v", command, err)
-		}
-		return out
-	}
-	settings := output("kctl config show --format json")
+	settings := outputOf(t, "kctl config show --format json")
+
 	for line := range strings.Lines(string(list)) {
-		switch subject, names, _ := strings.Cut(line, ":"); {
-		case subject == "config":
-			for key := range strings.FieldsSeq(names) {
-				if !hasKey(settings, key) {
-					t.Errorf("the config key %s is gone", key)
-				}
-			}
-		case !strings.HasPrefix(subject, "#"):
-			help := output(subject + " --help")
-			if !regexp.MustCompile(`Usage:\n +` + subject + `\s`).Match(help) {
-				t.Errorf("%s is gone", subject)
-			}
-			for flag := range strings.FieldsSeq(names) {
-				if !regexp.MustCompile(`(?m)^ +(-\w, )?` + flag + `[ ,]`).Match(help) {
-					t.Errorf("%s has lost %s", subject, flag)
-				}
-			}
+		if strings.HasPrefix(line, "#") {
+			continue
+		}
+		subject, names, _ := strings.Cut(line, ":")
+		if subject == "config" {
+			checkKeysExist(t, settings, strings.Fields(names))
+		} else {
+			checkCommandExists(t, subject, strings.Fields(names))
+		}
+	}
+}
+
+func outputOf(t *testing.T, command string) []byte {
+	t.Helper()
+	words := strings.Fields(command)
+	cmd := exec.CommandContext(t.Context(), words[0], words[1:]...)
+	cmd.Env = []string{noPauseAtExit}
+	out, err := cmd.Output()
+	if err != nil {
+		t.Errorf("%s: %v", command, err)
+	}
+	return out
+}
+
+func checkCommandExists(t *testing.T, command string, flags []string) {
+	t.Helper()
+	help := outputOf(t, command+" --help")
+	usageLine := regexp.MustCompile(`Usage:\n +` + command + `\s`)
+	if !usageLine.Match(help) {
+		t.Errorf("%s is gone", command)
+	}
+	for _, flag := range flags {
+		flagLine := regexp.MustCompile(`(?m)^ +(-\w, )?` + flag + `[ ,]`)
+		if !flagLine.Match(help) {
+			t.Errorf("%s has lost %s", command, flag)
+		}
+	}
+}
+
+func checkKeysExist(t *testing.T, settings json.RawMessage, keys []string) {
+	t.Helper()
+	for _, key := range keys {
+		if !hasKey(settings, key) {
+			t.Errorf("the config key %s is gone", key)
 		}
 	}
 }
@@ -50,10 +69,10 @@ func TestEveryReleasedCommandFlagAndKeyStillExists(t *testing.T) {
 func hasKey(value json.RawMessage, key string) bool {
 	for part := range strings.SplitSeq(key, ".") {
 		var fields map[string]json.RawMessage
-		if json.Unmarshal(value, &fields) != nil || fields[part] == nil {
+		if err := json.Unmarshal(value, &fields); err != nil {
 			return false
 		}
 		value = fields[part]
 	}
-	return true
+	return value != nil
 }

@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -21,15 +19,21 @@ import (
 	"github.com/kctl/kctl/internal/testing/testcert"
 )
 
+// noPauseAtExit keeps the race detector from sleeping for a second at the end of every kctl that a test runs.
+const noPauseAtExit = "GORACE=atexit_sleep_ms=0"
+
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == emulated.Command { // as need.Emulation starts this binary
+	// To see whether networks can be emulated, need.Emulation starts this binary as kctl, under the binary's own name.
+	if len(os.Args) > 1 && os.Args[1] == emulated.Command {
 		main()
 		return
 	}
 	testscript.Main(m, map[string]func(){"kctl": main})
 }
 
-func TestScripts(t *testing.T) { runScripts(t, "testdata/script") }
+func TestScripts(t *testing.T) {
+	runScripts(t, "testdata/script")
+}
 
 // The same story must hold on every backend.
 func TestEachBackend(t *testing.T) {
@@ -50,58 +54,79 @@ func TestExternalStores(t *testing.T) {
 	}
 }
 
+// runScripts runs each script in a directory, with some NAME=VALUE pairs added to its environment.
 func runScripts(t *testing.T, dir string, vars ...string) {
+	t.Helper()
+	vars = append(vars, commonVariables(t)...)
+	setup := func(env *testscript.Env) error {
+		env.Vars = append(env.Vars, vars...)
+		env.Values[testKey{}] = env.T()
+		// Clusters outlive the command that starts them, so they are killed however the script ends.
+		env.Defer(func() {
+			killClusters(t, env.WorkDir)
+			checkNoNodeCrashed(t, env.WorkDir)
+		})
+		return nil
+	}
+
+	params := testscript.Params{Dir: dir, Cmds: scriptCommands(), RequireExplicitExec: true, Setup: setup}
+	if deadline, ok := t.Deadline(); ok {
+		const timeToKillClusters = 30 * time.Second
+		params.Deadline = deadline.Add(-timeToKillClusters)
+	}
+	testscript.Run(t, params)
+}
+
+// commonVariables returns the environment that every script has.
+func commonVariables(t *testing.T) []string {
 	t.Helper()
 	configs, err := filepath.Abs("../../configs")
 	if err != nil {
 		t.Fatal(err)
 	}
-	certs, strangers := testcert.New(t), testcert.New(t)
-	vars = append(vars, "CONFIGS="+configs, "CA="+certs.CA, "CERT="+certs.Cert, "KEY="+certs.Key,
-		"OTHER_CERT="+strangers.Cert, "OTHER_KEY="+strangers.Key, "GORACE=atexit_sleep_ms=0")
-	// These lead to Java and ZooKeeper.
+	certs := testcert.New(t)
+	otherAuthority := testcert.New(t)
+	vars := []string{
+		"CONFIGS=" + configs,
+		"CA=" + certs.CA,
+		"CERT=" + certs.Cert,
+		"KEY=" + certs.Key,
+		"OTHER_CERT=" + otherAuthority.Cert,
+		"OTHER_KEY=" + otherAuthority.Key,
+		noPauseAtExit,
+	}
+
+	// kctl finds Java and ZooKeeper through these.
 	for _, name := range []string{"HOME", "XDG_CACHE_HOME", "JAVA_HOME", "ZOOKEEPER_HOME"} {
 		vars = append(vars, name+"="+os.Getenv(name))
 	}
-	params := testscript.Params{
-		Dir:                 dir,
-		Cmds:                commands(),
-		RequireExplicitExec: true,
-		Setup: func(env *testscript.Env) error {
-			env.Vars = append(env.Vars, vars...)
-			env.Values[testKey{}] = env.T()
-			env.Defer(func() {
-				if err := bringDown(env.WorkDir); err != nil {
-					t.Error(err)
-				}
-			})
-			return nil
-		},
-	}
-	if deadline, ok := t.Deadline(); ok {
-		params.Deadline = deadline.Add(-30 * time.Second) // leaves time to bring the clusters down
-	}
-	testscript.Run(t, params)
+	return vars
 }
 
-// bringDown kills every cluster that a script started, however the script ended, since clusters
-// outlive the command that starts them. It also fails a script in which any node crashed.
-func bringDown(work string) error {
-	var failures []error
-	dirs, _ := filepath.Glob(filepath.Join(work, "*"))
+// killClusters kills every cluster whose directory lies directly in a script's working directory.
+func killClusters(t *testing.T, workDir string) {
+	dirs, _ := filepath.Glob(filepath.Join(workDir, "*"))
 	for _, dir := range dirs {
 		fleet := harness.NewFleet(dir, &host.Loopback{})
 		fleet.Attach()
-		failures = append(failures, fleet.End(context.Background(), syscall.SIGKILL, fleet.Dir.Names()...), fleet.StopNetwork())
-	}
-	logs, _ := filepath.Glob(datadir.Dir(filepath.Join(work, "*")).Log("*"))
-	for _, path := range logs {
-		text, _ := os.ReadFile(path)
-		if at := crash.FindIndex(text); at != nil {
-			failures = append(failures, fmt.Errorf("%s:\n%s", path, text[at[0]:min(at[0]+4000, len(text))]))
+		if err := fleet.End(context.Background(), syscall.SIGKILL, fleet.Dir.Names()...); err != nil {
+			t.Error(err)
+		}
+		if err := fleet.StopNetwork(); err != nil {
+			t.Error(err)
 		}
 	}
-	return errors.Join(failures...)
 }
 
-var crash = regexp.MustCompile(`(?m)^(WARNING: DATA RACE|panic: |fatal error: )`)
+var crashReport = regexp.MustCompile(`(?m)^(WARNING: DATA RACE|panic: |fatal error: )`)
+
+func checkNoNodeCrashed(t *testing.T, workDir string) {
+	everyCluster := datadir.Dir(filepath.Join(workDir, "*"))
+	logs, _ := filepath.Glob(everyCluster.Log("*"))
+	for _, path := range logs {
+		text, _ := os.ReadFile(path)
+		if match := crashReport.FindIndex(text); match != nil {
+			t.Errorf("%s:\n%.4000s", path, text[match[0]:])
+		}
+	}
+}
