@@ -6,9 +6,11 @@ LINT_VERSION := 2.12.2
 LINT := $(TOOLS)/golangci-lint-v$(LINT_VERSION)
 APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)
+# The commit whose public API must go on compiling.
 RELEASED := 1295fbc
 
-.PHONY: build bench test test-all test-interop bench-baseline bench-network bench-hosts soak soak-kafka lint api generate docs dist clean
+.PHONY: build bench test test-all test-interop lint api generate docs dist clean
+.PHONY: bench-baseline bench-network bench-hosts soak soak-kafka
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/kctl ./cmd/kctl
@@ -33,24 +35,30 @@ test-interop: build
 # kctl beside bare clients of each store, and its rules beside a plain copy. Run it on an idle machine.
 bench-baseline: build
 	bin/kctl setup zookeeper
-	go test -p 1 -timeout 60m -run '^$$' -bench 'Baseline|Shutdown|Compaction|Observers' -benchtime 4s -count $(or $(COUNT),3) ./backend/... ./internal/core/controller/rules
+	go test -p 1 -timeout 60m -run '^$$' -bench 'Baseline|Shutdown|Compaction|Observers' \
+		-benchtime 4s -count $(or $(COUNT),3) ./backend/... ./internal/core/controller/rules
 
+# How closely emulated networks keep to their settings.
 bench-network:
 	TEST_STRICT=1 go test -run '^$$' -bench Accuracy -benchtime 4x ./internal/host/emulated
 
+# The benchmarks of ssh hosts.
 bench-hosts: build
 	bin/kctl setup zookeeper
 	TEST_STRICT=1 go test -timeout 60m -run '^$$' -bench . -benchtime 1x -v ./internal/host/remote
 
+# Many more seeded schedules than the tests run.
 soak: build
 	bin/kctl setup zookeeper
 	go test -timeout 60m ./internal/kraft -run Seeded -v -schedules 100000
 	bin/kctl check --network zones --seed 1 --seeds 20 $(ARGS)
 
+# Every fault of the network, on real Kafka.
 soak-kafka: build
 	bin/kctl setup zookeeper
 	bin/kctl setup kafka
-	bin/kctl bench isolate partial link zone stall --network zones --backends kafka:zk,kafka --partitions 1k --trials 1 --failure-timeout 3s $(ARGS)
+	bin/kctl bench isolate partial link zone stall --network zones \
+		--backends kafka:zk,kafka --partitions 1k --trials 1 --failure-timeout 3s $(ARGS)
 
 lint: $(LINT)
 	go vet ./...
@@ -58,7 +66,9 @@ lint: $(LINT)
 
 # conda-forge's build, for those who have micromamba, spares minutes of compiling.
 $(LINT):
-	{ command -v micromamba && micromamba create -q -y -p $@.env -c conda-forge golangci-lint=$(LINT_VERSION) && cp $@.env/bin/golangci-lint $(TOOLS); } || \
+	{ command -v micromamba && \
+		micromamba create -q -y -p $@.env -c conda-forge golangci-lint=$(LINT_VERSION) && \
+		cp $@.env/bin/golangci-lint $(TOOLS); } || \
 		GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 	mv $(TOOLS)/golangci-lint $@
 
@@ -67,6 +77,7 @@ api: $(APIDIFF)-$(RELEASED).api
 	@broken=$$($(APIDIFF) -m -incompatible $< $$(go list -m) 2>bin/api.log) || { cat bin/api.log; exit 1; }; \
 	test -z "$$broken" || { echo "incompatible with $(RELEASED):"; echo "$$broken"; exit 1; }
 
+# Exports the released commit's API, once.
 $(APIDIFF)-$(RELEASED).api: $(APIDIFF)
 	set -e; old=$$(mktemp -d); trap 'rm -rf "$$old"' EXIT; \
 	git archive -o "$$old/tar" $(RELEASED); cd "$$old"; tar -xf tar; $(APIDIFF) -m -w api $$(go list -m); mv api $@
@@ -79,6 +90,7 @@ $(APIDIFF):
 docs:
 	go test -count=1 ./cmd/kctl -run '^TestTheReferenceMatchesTheCode$$' -update-docs
 
+# Rebuilds the gRPC code and the reference.
 generate:
 	GOBIN=$(TOOLS) go install github.com/bufbuild/buf/cmd/buf@v1.75.0
 	GOBIN=$(TOOLS) go install google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
@@ -86,6 +98,7 @@ generate:
 	PATH="$(TOOLS):$$PATH" buf generate
 	$(MAKE) docs
 
+# Builds an archive for each platform, and their checksums.
 dist:
 	rm -rf dist
 	set -e; for platform in $(PLATFORMS); do \

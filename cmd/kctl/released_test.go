@@ -34,7 +34,7 @@ func outputOf(t *testing.T, command string) []byte {
 	t.Helper()
 	words := strings.Fields(command)
 	cmd := exec.CommandContext(t.Context(), words[0], words[1:]...)
-	cmd.Env = []string{noPauseAtExit}
+	cmd.Env = []string{noRaceSleep}
 	out, err := cmd.Output()
 	if err != nil {
 		t.Errorf("%s: %v", command, err)

@@ -19,8 +19,8 @@ import (
 	"github.com/kctl/kctl/internal/testing/testcert"
 )
 
-// noPauseAtExit keeps the race detector from sleeping for a second at the end of every kctl that a test runs.
-const noPauseAtExit = "GORACE=atexit_sleep_ms=0"
+// noRaceSleep keeps the race detector from sleeping for a second at the end of every kctl that a test runs.
+const noRaceSleep = "GORACE=atexit_sleep_ms=0"
 
 func TestMain(m *testing.M) {
 	// To see whether networks can be emulated, need.Emulation starts this binary as kctl, under the binary's own name.
@@ -93,7 +93,7 @@ func commonVariables(t *testing.T) []string {
 		"KEY=" + certs.Key,
 		"OTHER_CERT=" + otherAuthority.Cert,
 		"OTHER_KEY=" + otherAuthority.Key,
-		noPauseAtExit,
+		noRaceSleep,
 	}
 
 	// kctl finds Java and ZooKeeper through these.
