@@ -57,7 +57,8 @@ func networkFlags(cmd *cobra.Command) {
 	bind(cmd, "fsync", "network.fsync", "DURATION", "the time of an fsync; 0 for the machine's (default: the network's)")
 	completeFlag(cmd, "network", config.Presets()...)
 	hostFlags(cmd)
-	bind(cmd, "insecure", "allow_plaintext", kindBool, "let everything on the hosts listen without TLS, as real Kafka needs")
+	bind(cmd, "insecure", "allow_plaintext", kindBool,
+		"let everything on the hosts listen without TLS, as real Kafka needs")
 }
 
 func hostFlags(cmd *cobra.Command) {
