@@ -1,11 +1,12 @@
 package report
 
 import (
+	"fmt"
 	"image/color"
 	"math"
 	"strings"
 
-	xfont "golang.org/x/image/font"
+	"github.com/dustin/go-humanize"
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
@@ -13,28 +14,28 @@ import (
 	"gonum.org/v1/plot/vg/vgsvg"
 )
 
-// Lengths in plots are in points, which pages scale as they like.
+// Lengths in plots are in points, which a page may scale. The y axis points up.
 const (
-	panelWidth  = 380
-	titleHeight = 23
-	lineHeight  = 15
-	fontSize    = 10.5
+	lineHeight = 15
+	fontSize   = 10.5
 )
 
-// The colours of text and rules.
 const (
-	ink   rgb = 0x1c2430
-	muted rgb = 0x5b6675
-	rule  rgb = 0xe1e5ea
-	paper rgb = 0xffffff
+	textColour       rgb = 0x1c2430
+	mutedTextColour  rgb = 0x5b6675
+	gridColour       rgb = 0xe1e5ea
+	backgroundColour rgb = 0xffffff
 )
 
 // An rgb is a colour, as CSS writes it.
 type rgb uint32
 
+// RGBA implements color.Color.
 func (c rgb) RGBA() (r, g, b, a uint32) {
 	return color.RGBA{R: uint8(c >> 16), G: uint8(c >> 8), B: uint8(c), A: 0xff}.RGBA()
 }
+
+func (c rgb) css() string { return fmt.Sprintf("#%06x", uint32(c)) }
 
 // colour comes from Okabe and Ito's palette for colour-blind readers, less its yellow, which is faint on white.
 func (t *target) colour() rgb {
@@ -42,72 +43,101 @@ func (t *target) colour() rgb {
 	return palette[t.index%len(palette)]
 }
 
-// mark draws the target's symbol, which tells it apart without colour. Five shapes against eight
-// colours give forty targets a look of their own.
-func (t *target) mark(c draw.Canvas, at vg.Point) {
-	shapes := [...]struct{ corners, turn, radius float64 }{{16, 0, 3.2}, {4, 45, 4}, {3, 90, 4.3}, {4, 0, 4.1}, {3, 270, 4.3}}
-	s := shapes[t.index%len(shapes)]
-	points := make([]vg.Point, int(s.corners))
+// A symbol draws a small sign around a point.
+type symbol func(c draw.Canvas, at vg.Point)
+
+// A polygon is a regular one. Its first corner lies at an angle, in degrees, from the x axis.
+type polygon struct {
+	corners int
+	angle   float64
+	radius  float64
+}
+
+// drawSymbol draws the sign that tells the target apart without colour.
+// Five shapes against eight colours give forty targets a look of their own.
+func (t *target) drawSymbol(c draw.Canvas, at vg.Point) {
+	shapes := [...]polygon{
+		{corners: 16, angle: 0, radius: 3.2},  // a circle
+		{corners: 4, angle: 45, radius: 4},    // a square
+		{corners: 3, angle: 90, radius: 4.3},  // a triangle that points up
+		{corners: 4, angle: 0, radius: 4.1},   // a diamond
+		{corners: 3, angle: 270, radius: 4.3}, // a triangle that points down
+	}
+	p := shapes[t.index%len(shapes)]
+
+	points := make([]vg.Point, p.corners)
 	for i := range points {
-		sin, cos := math.Sincos((s.turn + 360*float64(i)/s.corners) * math.Pi / 180)
-		points[i] = at.Add(vg.Point{X: vg.Length(s.radius * cos), Y: vg.Length(s.radius * sin)})
+		degrees := p.angle + 360*float64(i)/float64(p.corners)
+		sin, cos := math.Sincos(degrees * math.Pi / 180)
+		points[i] = at.Add(vg.Point{X: vg.Length(p.radius * cos), Y: vg.Length(p.radius * sin)})
 	}
 	c.FillPolygon(t.colour(), points)
 }
 
-// A panel is one plot, panelWidth wide, with its own title and legend.
-type panel struct {
-	scenario *scenario
-	subtitle string
-	height   vg.Length // of the body
-	body     func(draw.Canvas)
+// ringMeaning is what a legend says of a ring around a target's symbol.
+const ringMeaning = "trials left out, or flagged"
+
+// needsRing reports whether the cell has figures that must be read with care.
+func (c *cell) needsRing() bool { return c.hasFigures() && (c.leavesTrialsOut() || c.wasDisturbed()) }
+
+func drawRing(c draw.Canvas, at vg.Point) {
+	c.DrawGlyphNoClip(draw.GlyphStyle{Color: textColour, Radius: 5.8, Shape: draw.RingGlyph{}}, at)
 }
 
-func (p panel) subtitles() []string {
-	return wrapText([]string{p.scenario.settings, p.subtitle}, panelWidth)
+func drawCross(c draw.Canvas, at vg.Point) {
+	c.DrawGlyphNoClip(draw.GlyphStyle{Color: textColour, Radius: 4.5, Shape: draw.CrossGlyph{}}, at)
 }
 
-func (p panel) fullHeight() vg.Length {
-	return titleHeight + vg.Length(len(p.subtitles()))*lineHeight + p.height
-}
-
-func (p panel) draw(c draw.Canvas) {
-	heading := textStyle(ink)
-	heading.Font.Size, heading.Font.Weight = 13, xfont.WeightBold
-	label(c, heading, c.Min.X, c.Max.Y-9, fit(heading, p.scenario.name, panelWidth))
-	c.Max.Y -= titleHeight
-	for _, line := range p.subtitles() {
-		label(c, textStyle(muted), c.Min.X, c.Max.Y-2, line)
-		c.Max.Y -= lineHeight
+// swatch returns a symbol that is a square of one colour.
+func swatch(colour rgb) symbol {
+	return func(c draw.Canvas, at vg.Point) {
+		fillRect(c, colour, vg.Point{X: at.X - 5, Y: at.Y - 4.5}, 9, 9)
 	}
-	c.Min.Y = c.Max.Y - p.height
-	p.body(c)
 }
 
-func textStyle(colour rgb) text.Style {
+func fillRect(c draw.Canvas, colour rgb, bottomLeft vg.Point, width, height vg.Length) {
+	x, y := bottomLeft.X, bottomLeft.Y
+	c.FillPolygon(colour, []vg.Point{
+		{X: x, Y: y},
+		{X: x + width, Y: y},
+		{X: x + width, Y: y + height},
+		{X: x, Y: y + height},
+	})
+}
+
+func gridStyle() draw.LineStyle { return draw.LineStyle{Color: gridColour, Width: 0.7} }
+
+func plainText() text.Style {
 	return text.Style{
-		Color:   colour,
+		Color:   textColour,
 		Font:    font.Font{Typeface: "Liberation", Variant: "Sans", Size: fontSize},
 		YAlign:  text.YCenter,
 		Handler: text.Plain{Fonts: font.DefaultCache},
 	}
 }
 
-func alignRight(s text.Style) text.Style {
-	s.XAlign = text.XRight
-	return s
+func mutedText() text.Style {
+	style := plainText()
+	style.Color = mutedTextColour
+	return style
 }
 
-// label writes s with the middle of its small letters at y.
-func label(c draw.Canvas, style text.Style, x, y vg.Length, s string) {
+func alignRight(style text.Style) text.Style {
+	style.XAlign = text.XRight
+	return style
+}
+
+// drawText writes s with the middle of its small letters at y.
+func drawText(c draw.Canvas, style text.Style, x, y vg.Length, s string) {
 	c.FillText(style, vg.Point{X: x, Y: y + style.Font.Size/10}, s)
 }
 
-// fit shortens s to a width.
-func fit(style text.Style, s string, width vg.Length) string {
+// shorten cuts s to a width, and ends it with an ellipsis if it was too wide.
+func shorten(style text.Style, s string, width vg.Length) string {
 	if style.Width(s) <= width {
 		return s
 	}
+	// No letter is narrower than two points. Cutting to that bound first spares measuring a long text many times.
 	runes := []rune(s)
 	runes = runes[:min(len(runes), int(width/2))]
 	for len(runes) > 0 && style.Width(string(runes)+"…") > width {
@@ -116,55 +146,46 @@ func fit(style text.Style, s string, width vg.Length) string {
 	return string(runes) + "…"
 }
 
-func fillRect(c draw.Canvas, colour rgb, x, y, width, height vg.Length) {
-	c.FillPolygon(colour, []vg.Point{{X: x, Y: y}, {X: x + width, Y: y}, {X: x + width, Y: y + height}, {X: x, Y: y + height}})
-}
-
-// A legend is symbols with their meanings, in as many lines as a panel's width needs.
-type legend struct {
-	entries []legendEntry
-	next    vg.Point // from the top left, downwards
-}
-
-type legendEntry struct {
-	at     vg.Point
-	name   string
-	symbol func(draw.Canvas, vg.Point)
-}
-
-func (l *legend) add(name string, symbol func(draw.Canvas, vg.Point)) {
-	name = fit(textStyle(ink), name, panelWidth-14)
-	width := 14 + textStyle(ink).Width(name)
-	if l.next.X+width > panelWidth {
-		l.next = vg.Point{Y: l.next.Y + lineHeight}
+// wrapText breaks paragraphs into lines of at most a width.
+func wrapText(paragraphs []string, width vg.Length) []string {
+	style := mutedText()
+	var lines []string
+	for _, paragraph := range paragraphs {
+		for i, word := range strings.Fields(paragraph) {
+			last := len(lines) - 1
+			if i > 0 && style.Width(lines[last]+" "+word) <= width {
+				lines[last] += " " + word
+			} else {
+				lines = append(lines, shorten(style, word, width))
+			}
+		}
 	}
-	l.entries = append(l.entries, legendEntry{l.next, name, symbol})
-	l.next.X += width + 11
+	return lines
 }
 
-func (l *legend) height() vg.Length { return l.next.Y + lineHeight }
-
-// draw puts the legend at the bottom of c.
-func (l *legend) draw(c draw.Canvas) {
-	for _, e := range l.entries {
-		x, y := c.Min.X+e.at.X, c.Min.Y+l.height()-e.at.Y-lineHeight/2
-		e.symbol(c, vg.Point{X: x + 6, Y: y})
-		label(c, textStyle(ink), x+14, y, e.name)
+// tickLabel writes a round time on an axis.
+func tickLabel(ms float64) string {
+	if ms >= 1000 {
+		return humanize.Ftoa(ms/1000) + "s"
 	}
+	return humanize.Ftoa(ms) + "ms"
 }
 
-// renderSVG returns an svg element on a white ground. Its text has been escaped.
+// renderSVG returns an svg element with a white background. Its text has been escaped.
 func renderSVG(width, height vg.Length, paint func(draw.Canvas)) (string, error) {
 	canvas := vgsvg.New(width, height)
 	c := draw.New(canvas)
-	fillRect(c, paper, 0, 0, width, height)
+	fillRect(c, backgroundColour, vg.Point{}, width, height)
 	paint(c)
-	var b strings.Builder
-	if _, err := canvas.WriteTo(&b); err != nil {
+
+	var file strings.Builder
+	if _, err := canvas.WriteTo(&file); err != nil {
 		return "", err
 	}
-	_, element, _ := strings.Cut(b.String(), "<svg")
-	// Text was measured in Liberation Sans. These have its metrics, where it is not installed.
+	// The XML declaration is cut off, since a page cannot hold one.
+	_, element, _ := strings.Cut(file.String(), "<svg")
+
+	// Text was measured in Liberation Sans. Where that is not installed, these fonts have the same widths.
 	const family = `style="font-family:Liberation Sans`
 	return "<svg" + strings.ReplaceAll(element, family, family+",Arial,Helvetica,sans-serif"), nil
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"encoding/csv"
 	"fmt"
 	"io"
 	"slices"
@@ -24,61 +23,78 @@ func (c Comparison) Write(w io.Writer, f Format) error {
 	return fmt.Errorf("a comparison has no format %q; use one of %s", f, []Format{Table, Markdown, CSV, JSON})
 }
 
-func (ch change) percent() string {
-	switch f, ok := ch.fraction(); {
-	case !ok || f >= 1e6:
-		return markNone
-	case f >= 9:
-		return threeDigits(1+f) + "x"
-	default:
-		return fmt.Sprintf("%+.1f%%", 100*f)
-	}
-}
-
-func (ch change) pText() string {
-	if !ch.tested() {
-		return markNone
-	}
-	return fmt.Sprintf("%.3f", ch.p)
-}
-
-func (ch change) figures() []string {
-	row := []string{ch.after.target.name}
-	for _, c := range []*cell{ch.before, ch.after} {
-		median, e := markNone, c.estimate(ch.of)
-		if c.measured() {
-			median = ch.format(e.median)
-		} else if len(c.trials) > 0 {
-			median = c.lack()
-		}
-		row = append(row, median, c.spread(e, ch.span), c.tally())
-	}
-	return append(row, ch.percent(), ch.pText(), string(ch.status))
-}
-
 func (c Comparison) document() document {
-	d := document{warnings: c.warnings, notes: append([]string{fmt.Sprintf(
+	key := fmt.Sprintf(
 		"Figures are the median %s of n verified trials, with its 95%% interval (under %d trials, the range). "+
-			"A change is significant if both sides have %[2]d trials and p < %g.", c.gauge.noun, enoughTrials, alpha)}, c.notes...)}
-	for rest := c.changes; len(rest) > 0; {
-		g := rest[0].after.group
-		t := &table{title: g.title(), rows: [][]string{{"target", "old", "interval", "n", "new", "interval", "n", "change", "p", "verdict"}}}
-		var before, after []*cell
-		rest = slices.DeleteFunc(slices.Clone(rest), func(ch change) bool {
-			here := sameGroup(ch.after.group, g)
-			if here {
-				t.rows, before, after = append(t.rows, ch.figures()), append(before, ch.before), append(after, ch.after)
-			}
-			return here
-		})
-		t.say("Rows: "+whatRows(slices.Concat(before, after)), g.scenario.where())
-		t.say(prefixed("Old run: ", brief(incidents(before)))...)
-		t.say(prefixed("New run: ", brief(incidents(after)))...)
-		d.tables = append(d.tables, t)
+			"A change is significant if both sides have %d trials and p < %g.",
+		c.metric.noun, enoughTrials, enoughTrials, alpha)
+
+	d := document{warnings: c.warnings, notes: append([]string{key}, c.notes...)}
+	for _, changes := range c.changesByGroup() {
+		d.tables = append(d.tables, changesTable(changes))
 	}
 	return d
 }
 
+// changesByGroup gathers the changes that belong in one table.
+func (c Comparison) changesByGroup() [][]change {
+	var groups [][]change
+	for _, ch := range c.changes {
+		i := slices.IndexFunc(groups, func(changes []change) bool {
+			return groupsCorrespond(ch.after.group, changes[0].after.group)
+		})
+		if i < 0 {
+			groups = append(groups, []change{ch})
+		} else {
+			groups[i] = append(groups[i], ch)
+		}
+	}
+	return groups
+}
+
+func changesTable(changes []change) *table {
+	g := changes[0].after.group
+	t := &table{
+		title: g.title(),
+		rows:  [][]string{{"target", "old", "interval", "n", "new", "interval", "n", "change", "p", "verdict"}},
+	}
+	var oldCells, newCells []*cell
+	for _, ch := range changes {
+		t.rows = append(t.rows, ch.row())
+		oldCells = append(oldCells, ch.before)
+		newCells = append(newCells, ch.after)
+	}
+
+	t.addText("Rows: " + describeTargets(slices.Concat(oldCells, newCells)))
+	t.addText(g.scenario.networkSentence())
+	t.addText(prefixed("Old run: ", incidentLines(oldCells))...)
+	t.addText(prefixed("New run: ", incidentLines(newCells))...)
+	return t
+}
+
+func (ch change) row() []string {
+	return slices.Concat(
+		[]string{ch.after.target.name},
+		ch.metric.sideOfRow(ch.before),
+		ch.metric.sideOfRow(ch.after),
+		[]string{ch.fractionText(), ch.pText(), string(ch.status)},
+	)
+}
+
+// sideOfRow returns one run's part of a row: the median, its interval, and the count of trials.
+func (m metricSpec) sideOfRow(c *cell) []string {
+	e := c.estimate(m.of)
+	median := markNone
+	switch {
+	case c.hasFigures():
+		median = m.format(e.median)
+	case len(c.trials) > 0:
+		median = c.whyNoFigures()
+	}
+	return []string{median, c.spreadText(e, m.formatRange), c.trialCount()}
+}
+
+// In the JSON of a comparison, a figure that does not exist is null, so that it cannot be read as 0.
 type comparisonJSON struct {
 	Format   int          `json:"format"`
 	Metric   Metric       `json:"metric"`
@@ -92,73 +108,129 @@ type changeJSON struct {
 	Backend  string `json:"backend"`
 	Mode     string `json:"mode"`
 	Settings string `json:"settings,omitempty"`
+	// The shape is embedded so that its fields stand among the others in JSON.
 	shape
-	Old     sideJSON `json:"old"`
-	New     sideJSON `json:"new"`
+	Old sideJSON `json:"old"`
+	New sideJSON `json:"new"`
+
+	// These are of the metric.
 	Change  *float64 `json:"change"`
 	P       *float64 `json:"p"`
 	Verdict status   `json:"verdict"`
 }
 
 type sideJSON struct {
-	Verified   int      `json:"verified"`
-	Failed     int      `json:"failed"`
-	Stuck      int      `json:"not_recovered,omitempty"`
+	Verified    int `json:"verified"`
+	Failed      int `json:"failed"`
+	Unrecovered int `json:"not_recovered,omitempty"`
+
+	// These are of recovery, whatever the metric.
 	RecoveryMS *float64 `json:"recovery_ms"`
 	LowMS      *float64 `json:"low_ms"`
 	HighMS     *float64 `json:"high_ms"`
-	// These are of the metric, as are the change, p and the verdict. The three above are always of recovery.
+
+	// These are of the metric.
 	Median *float64 `json:"median"`
 	Low    *float64 `json:"low"`
 	High   *float64 `json:"high"`
 }
 
-// known returns nil for a figure that does not exist, which must not be read as 0.
-func known(v float64, ok bool) *float64 {
-	if !ok {
-		return nil
-	}
-	return &v
-}
-
-func (ch change) asJSON() changeJSON {
-	side := func(c *cell) sideJSON {
-		e, m, ok := c.recovery, c.estimate(ch.of), c.measured()
-		return sideJSON{
-			len(c.verified), c.failed(), len(c.stuck), known(e.median, ok), known(e.lo, ok), known(e.hi, ok), known(m.median, ok), known(m.lo, ok), known(m.hi, ok),
-		}
-	}
-	g, t := ch.after.group, ch.after.target
-	return changeJSON{
-		Scenario: g.scenario.name, Settings: g.scenario.settings, Target: t.name, Backend: t.key.backend, Mode: t.key.mode, shape: g.shape,
-		Old: side(ch.before), New: side(ch.after),
-		Change: known(ch.fraction()), P: known(ch.p, ch.tested()), Verdict: ch.status,
-	}
-}
-
 func (c Comparison) asJSON() comparisonJSON {
-	out := comparisonJSON{Format: 1, Metric: c.gauge.Metric, Changes: []changeJSON{}, Warnings: append([]string{}, c.warnings...)}
+	out := comparisonJSON{
+		Format:   1,
+		Metric:   c.metric.name,
+		Changes:  []changeJSON{},
+		Warnings: append([]string{}, c.warnings...),
+	}
 	for _, ch := range c.changes {
 		out.Changes = append(out.Changes, ch.asJSON())
 	}
 	return out
 }
 
+func (ch change) asJSON() changeJSON {
+	g := ch.after.group
+	t := ch.after.target
+	out := changeJSON{
+		Scenario: g.scenario.name,
+		Target:   t.name,
+		Backend:  t.key.backend,
+		Mode:     t.key.mode,
+		Settings: g.scenario.settings,
+		shape:    g.shape,
+		Old:      ch.metric.sideAsJSON(ch.before),
+		New:      ch.metric.sideAsJSON(ch.after),
+		Verdict:  ch.status,
+	}
+	if fraction, ok := ch.fraction(); ok {
+		out.Change = &fraction
+	}
+	if ch.wasTested() {
+		out.P = &ch.p
+	}
+	return out
+}
+
+func (m metricSpec) sideAsJSON(c *cell) sideJSON {
+	side := sideJSON{Verified: len(c.recovered), Failed: c.failures(), Unrecovered: len(c.unrecovered)}
+	if !c.hasFigures() {
+		return side
+	}
+	side.RecoveryMS = &c.recovery.median
+	side.LowMS = &c.recovery.low
+	side.HighMS = &c.recovery.high
+
+	e := c.estimate(m.of)
+	side.Median = &e.median
+	side.Low = &e.low
+	side.High = &e.high
+	return side
+}
+
 func (c Comparison) writeCSV(w io.Writer) error {
-	number := func(v *float64) string { return ifSet(v, func(v *float64) string { return csvNumber(*v) }) }
-	side := func(s sideJSON) []string {
-		return []string{strconv.Itoa(s.Verified), strconv.Itoa(s.Failed), number(s.RecoveryMS), number(s.LowMS), number(s.HighMS)}
-	}
-	rows := [][]string{append(csvKeyColumns(),
-		"old_verified", "old_failed", "old_recovery_ms", "old_low_ms", "old_high_ms",
-		"new_verified", "new_failed", "new_recovery_ms", "new_low_ms", "new_high_ms", "change", "p", "verdict", "warnings", "settings",
-		"metric", "old_median", "new_median")}
-	warnings := csvText(strings.Join(c.warnings, "; "))
+	var rows [][]csvField
+	warnings := c.warnings
 	for _, ch := range c.changes {
-		j := ch.asJSON()
-		rows = append(rows, slices.Concat(csvKey(ch.after), side(j.Old), side(j.New),
-			[]string{number(j.Change), number(j.P), string(j.Verdict), warnings, csvText(j.Settings), string(ch.Metric), number(j.Old.Median), number(j.New.Median)}))
-		warnings = ""
+		rows = append(rows, ch.csvFields(warnings))
+		// The warnings are about the whole comparison, so only the first row has them.
+		warnings = nil
 	}
-	return csv.NewWriter(w).WriteAll(rows)
+	blank := change{before: blankCell(), after: blankCell()}
+	return writeRows(w, blank.csvFields(nil), rows)
+}
+
+func (ch change) csvFields(warnings []string) []csvField {
+	figures := ch.asJSON()
+	return slices.Concat(
+		cellFields(ch.after),
+		figures.Old.csvFields("old_"),
+		figures.New.csvFields("new_"),
+		[]csvField{
+			{"change", csvOptional(figures.Change)},
+			{"p", csvOptional(figures.P)},
+			{"verdict", string(figures.Verdict)},
+			{"warnings", csvText(strings.Join(warnings, "; "))},
+			{"settings", csvText(figures.Settings)},
+			{"metric", string(ch.metric.name)},
+			{"old_median", csvOptional(figures.Old.Median)},
+			{"new_median", csvOptional(figures.New.Median)},
+		},
+	)
+}
+
+func (s sideJSON) csvFields(prefix string) []csvField {
+	return []csvField{
+		{prefix + "verified", strconv.Itoa(s.Verified)},
+		{prefix + "failed", strconv.Itoa(s.Failed)},
+		{prefix + "recovery_ms", csvOptional(s.RecoveryMS)},
+		{prefix + "low_ms", csvOptional(s.LowMS)},
+		{prefix + "high_ms", csvOptional(s.HighMS)},
+	}
+}
+
+func csvOptional(v *float64) string {
+	if v == nil {
+		return ""
+	}
+	return csvNumber(*v)
 }

@@ -11,133 +11,189 @@ import (
 	"github.com/kctl/kctl/bench"
 )
 
-// csvText keeps a spreadsheet from running text as a formula. Some split lines at semicolons,
-// so what follows one is guarded too.
+// A csvField is one value of a row, with the heading of its column.
+type csvField struct{ column, value string }
+
+// writeCSV writes a row for each trial.
+func writeCSV(w io.Writer, s *summary) error {
+	var rows [][]csvField
+	warnings := s.warnings
+	for _, c := range s.cells() {
+		for i, t := range c.trials {
+			rows = append(rows, trialFields(c, i+1, t, warnings))
+			// The warnings are about the whole run, so only the first row has them.
+			warnings = nil
+		}
+	}
+	return writeRows(w, trialFields(blankCell(), 0, bench.Trial{}, nil), rows)
+}
+
+// blankCell is for a row whose only use is to give the headings.
+func blankCell() *cell {
+	return &cell{group: &group{scenario: &scenario{}}, target: &target{}}
+}
+
+// writeRows writes the columns of header, and then the values of each row.
+func writeRows(w io.Writer, header []csvField, rows [][]csvField) error {
+	var columns []string
+	for _, f := range header {
+		columns = append(columns, f.column)
+	}
+
+	records := [][]string{columns}
+	for _, row := range rows {
+		var values []string
+		for _, f := range row {
+			values = append(values, f.value)
+		}
+		records = append(records, values)
+	}
+	return csv.NewWriter(w).WriteAll(records)
+}
+
+// trialFields is a trial's row. New columns go at the end, so that no older column moves.
+func trialFields(c *cell, number int, t bench.Trial, warnings []string) []csvField {
+	return slices.Concat(
+		cellFields(c),
+		[]csvField{
+			{"trial", strconv.Itoa(number)},
+			{"round", strconv.Itoa(t.Round)},
+			{"verified", strconv.FormatBool(passed(t))},
+		},
+		onlyIfRecovered(t, timeFields(t)),
+		onlyIfRecovered(t, resourceFields(c, t)),
+		[]csvField{
+			{"merged_phases", csvText(strings.Join(t.MergedPhases, " "))},
+			{"flags", csvText(strings.Join(t.Flags, "; "))},
+			{"error", csvText(t.Error)},
+			{"warnings", csvText(strings.Join(warnings, "; "))},
+			{"failure_timeout_ms", ifSet(t.FailureTimeoutMS, csvNumber)},
+			{"settings", csvText(c.group.scenario.settings)},
+			{"network", csvText(cmp.Or(t.Network, "loopback"))},
+			{"rtt_ms", csvNumber(t.RTTMS)},
+			{"fsync_ms", csvNumber(t.FsyncMS)},
+			{"recovered", strconv.FormatBool(recovered(t))},
+		},
+		onlyIfRecovered(t, optionalFields(t)),
+	)
+}
+
+// onlyIfRecovered empties the figures of a trial that failed or did not recover, so that no formula averages them in.
+// For the same reason, the functions below leave a figure that was not taken empty, and never write it as 0.
+func onlyIfRecovered(t bench.Trial, figures []csvField) []csvField {
+	if !recovered(t) {
+		for i := range figures {
+			figures[i].value = ""
+		}
+	}
+	return figures
+}
+
+// cellFields says which cell a row belongs to.
+func cellFields(c *cell) []csvField {
+	s := c.group.shape
+	processes := s.Brokers
+	if s.SharedProcesses > 0 {
+		processes = s.SharedProcesses
+	}
+	return []csvField{
+		{"scenario", csvText(c.group.scenario.name)},
+		{"target", csvText(c.target.name)},
+		{"backend", csvText(c.target.key.backend)},
+		{"mode", csvText(c.target.key.mode)},
+		{"partitions", strconv.Itoa(s.Partitions)},
+		{"topics", strconv.Itoa(s.Topics)},
+		{"replicas", strconv.Itoa(s.Replicas)},
+		{"brokers", strconv.Itoa(s.Brokers)},
+		{"broker_processes", strconv.Itoa(processes)},
+	}
+}
+
+func timeFields(t bench.Trial) []csvField {
+	// If partitions were leaderless, a time of 0 means that the trial's record could not give one.
+	hasLeaderlessTime := t.LeaderlessMS > 0 || t.PartitionsLeaderless == 0
+
+	return []csvField{
+		{"recovery_ms", csvNumber(t.Phases.Recovery())},
+		{"total_ms", csvNumber(t.TotalMS)},
+		{"detect_ms", csvNumber(t.Phases.Detect)},
+		{"load_ms", csvNumber(t.Phases.Load)},
+		{"decide_ms", csvNumber(t.Phases.Decide)},
+		{"commit_ms", csvNumber(t.Phases.Commit)},
+		{"propagate_ms", csvNumber(t.Phases.Propagate)},
+		{"partitions_changed", strconv.Itoa(t.PartitionsChanged)},
+		{"partitions_leaderless", strconv.Itoa(t.PartitionsLeaderless)},
+		{"leaderless_ms", textIf(hasLeaderlessTime, csvNumber(t.LeaderlessMS))},
+		{"partitions_offline", strconv.Itoa(t.PartitionsOffline)},
+		{"stale_rejected", strconv.Itoa(t.StaleRejected)},
+		{"step_down_ms", ifSet(t.StepDownMS, csvNumber)},
+	}
+}
+
+func resourceFields(c *cell, t bench.Trial) []csvField {
+	storeIsLocal := !c.about.External
+	storeWasMeasured := storeIsLocal && storeMemoryOf(t) > 0
+
+	return []csvField{
+		{"controller_peak_rss_bytes", ifSet(controllerMemoryOf(t), csvNumber)},
+		{"store_peak_rss_bytes", textIf(storeWasMeasured, csvNumber(storeMemoryOf(t)))},
+		{"broker_peak_rss_bytes", ifSet(brokerMemoryOf(t), csvNumber)},
+		{"controller_cpu_ms", csvNumber(controllerCPUOf(t))},
+		{"store_cpu_ms", textIf(storeWasMeasured, csvNumber(storeCPUOf(t)))},
+		{"broker_cpu_ms", csvNumber(brokerCPUOf(t))},
+		{"store_bytes_written", csvNumber(writtenToStoreOf(t))},
+		{"broker_bytes_sent", csvNumber(sentToBrokersOf(t))},
+		{"disk_bytes", textIf(storeIsLocal, ifSet(onDiskOf(t), csvNumber))},
+	}
+}
+
+// optionalFields has the figures that only some scenarios and flags give.
+func optionalFields(t bench.Trial) []csvField {
+	client := clientOf(t)
+	probed := t.Client != nil
+	load := valueOrZero(t.Load)
+	underLoad := t.Load != nil
+	hasLatencies := load.MaxMS > 0
+
+	return []csvField{
+		{"leaderless_partition_seconds", ifSet(t.LeaderlessPartitionSeconds, csvNumber)},
+		{"leaving_ms", ifSet(t.LeavingMS, csvNumber)},
+		{"rejoining_ms", ifSet(t.RejoiningMS, csvNumber)},
+		{"partitions_under_min_isr", textIf(t.WorstTopics != nil, strconv.Itoa(t.PartitionsUnderMinISR))},
+		{"client_write_outage_ms", textIf(probed, csvNumber(client.WriteOutageMS))},
+		{"client_stale_metadata_ms", textIf(probed, csvNumber(client.StaleMetadataMS))},
+		{"client_leaderless_partition_seconds", textIf(probed, csvNumber(client.LeaderlessPartitionSeconds))},
+		{"load_writes", textIf(underLoad, strconv.Itoa(load.Writes))},
+		{"load_failed", textIf(underLoad, strconv.Itoa(load.Failed))},
+		{"load_p50_ms", textIf(hasLatencies, csvNumber(load.P50MS))},
+		{"load_p90_ms", textIf(hasLatencies, csvNumber(load.P90MS))},
+		{"load_p99_ms", textIf(hasLatencies, csvNumber(load.P99MS))},
+		{"load_max_ms", textIf(hasLatencies, csvNumber(load.MaxMS))},
+		{"clock_error_ms", ifSet(t.ClockErrorMS, csvNumber)},
+		{"load_waiting", textIf(load.Waiting != nil, strconv.Itoa(waitingWrites(load)))},
+		{"load_shortest_wait_ms", ifSet(load.ShortestWaitMS, csvNumber)},
+	}
+}
+
+// csvText keeps a spreadsheet from running text as a formula.
+// Some spreadsheets split lines at semicolons, so what follows a semicolon is guarded too.
 func csvText(s string) string {
 	parts := strings.Split(clean(s), ";")
 	for i, part := range parts {
-		if strings.IndexAny(strings.TrimLeft(part, ` "`), "=+-@") == 0 {
+		if startsLikeFormula(part) {
 			parts[i] = "'" + part
 		}
 	}
 	return strings.Join(parts, ";")
 }
 
+func startsLikeFormula(text string) bool {
+	text = strings.TrimLeft(text, ` "`)
+	return strings.IndexAny(text, "=+-@") == 0
+}
+
+// csvNumber writes up to six decimals, with no zeros at their end.
 func csvNumber(v float64) string {
-	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(v, 'f', 6, 64), "0"), ".")
-}
-
-// csvKeyColumns heads csvKey.
-func csvKeyColumns() []string {
-	return []string{"scenario", "target", "backend", "mode", "partitions", "topics", "replicas", "brokers", "broker_processes"}
-}
-
-func csvKey(c *cell) []string {
-	s := c.group.shape
-	processes := s.Brokers
-	if s.Packed > 0 {
-		processes = s.Packed
-	}
-	row := []string{csvText(c.group.scenario.name), csvText(c.target.name), csvText(c.target.key.backend), csvText(c.target.key.mode)}
-	for _, n := range []int{s.Partitions, s.Topics, s.Replicas, s.Brokers, processes} {
-		row = append(row, strconv.Itoa(n))
-	}
-	return row
-}
-
-type csvFigure struct {
-	column string
-	value  float64
-}
-
-func csvFigures(t bench.Trial) []csvFigure {
-	p, use := t.Phases, t.Resources
-	return []csvFigure{
-		{"recovery_ms", p.Recovery()}, {"total_ms", t.TotalMS}, {"detect_ms", p.Detect}, {"load_ms", p.Load},
-		{"decide_ms", p.Decide}, {"commit_ms", p.Commit}, {"propagate_ms", p.Propagate},
-		{"partitions_changed", float64(t.PartitionsChanged)},
-		{"partitions_leaderless", float64(t.PartitionsLeaderless)},
-		{"leaderless_ms", t.LeaderlessMS},
-		{"partitions_offline", float64(t.PartitionsOffline)},
-		{"stale_rejected", float64(t.StaleRejected)},
-		{"step_down_ms", t.StepDownMS},
-		{"controller_peak_rss_bytes", controllerPeakOf(t)},
-		{"store_peak_rss_bytes", storePeakOf(t)},
-		{"broker_peak_rss_bytes", float64(use.Broker.PeakRSSBytes)},
-		{"controller_cpu_ms", use.Controller.CPUMS}, {"store_cpu_ms", use.Store.CPUMS}, {"broker_cpu_ms", use.Broker.CPUMS},
-		{"store_bytes_written", float64(use.StoreBytesWritten)},
-		{"broker_bytes_sent", float64(use.BrokerBytesSent)},
-		{"disk_bytes", float64(use.DiskBytes)},
-	}
-}
-
-// laterFigures come last, so that no older column moves. Those that were not taken are empty.
-func laterFigures(t bench.Trial) []string {
-	row := []string{ifSet(t.LeaderlessPartitionSeconds, csvNumber), ifSet(t.LeavingMS, csvNumber), ifSet(t.RejoiningMS, csvNumber)}
-	add := func(taken bool, figures ...float64) {
-		for _, figure := range figures {
-			row = append(row, ifSet(taken, func(bool) string { return csvNumber(figure) }))
-		}
-	}
-	c, l := cmp.Or(t.Client, &bench.Client{}), cmp.Or(t.Load, &bench.Load{})
-	add(t.WorstTopics != nil, float64(t.PartitionsUnderMinISR))
-	add(t.Client != nil, c.WriteOutageMS, c.StaleMetadataMS, c.LeaderlessPartitionSeconds)
-	add(t.Load != nil, float64(l.Writes), float64(l.Failed))
-	add(l.MaxMS > 0, l.P50MS, l.P90MS, l.P99MS, l.MaxMS)
-	add(t.ClockErrorMS > 0, t.ClockErrorMS)
-	add(l.Waiting != nil, float64(waitingWrites(*l)))
-	add(l.ShortestWaitMS > 0, l.ShortestWaitMS)
-	return row
-}
-
-// taken says whether a trial has the figure. Where nothing real can be 0, a results file has 0 for none.
-func (f csvFigure) taken(c *cell, t bench.Trial) bool {
-	switch f.column {
-	case "step_down_ms", "controller_peak_rss_bytes", "broker_peak_rss_bytes":
-		return f.value > 0
-	case "store_peak_rss_bytes", "store_cpu_ms":
-		return !c.about.External && storePeakOf(t) > 0
-	case "disk_bytes":
-		return !c.about.External && f.value > 0
-	}
-	return true
-}
-
-// writeCSV leaves empty the figures of a trial that failed or did not recover, and those
-// that were not taken, so that no formula averages them in.
-func writeCSV(w io.Writer, s *summary) error {
-	header := append(csvKeyColumns(), "trial", "round", "verified")
-	for _, f := range csvFigures(bench.Trial{}) {
-		header = append(header, f.column)
-	}
-	rows := [][]string{append(header, "merged_phases", "flags", "error", "warnings", "failure_timeout_ms", "settings",
-		"network", "rtt_ms", "fsync_ms", "recovered", "leaderless_partition_seconds", "leaving_ms", "rejoining_ms", "partitions_under_min_isr",
-		"client_write_outage_ms", "client_stale_metadata_ms", "client_leaderless_partition_seconds",
-		"load_writes", "load_failed", "load_p50_ms", "load_p90_ms", "load_p99_ms", "load_max_ms", "clock_error_ms",
-		"load_waiting", "load_shortest_wait_ms")}
-	warnings := csvText(strings.Join(s.warnings, "; "))
-	for _, c := range s.cells() {
-		for i, t := range c.trials {
-			var figures []string
-			for _, f := range csvFigures(t) {
-				text := ""
-				if passed(t) && !t.Stuck() && f.taken(c, t) {
-					text = csvNumber(f.value)
-				}
-				figures = append(figures, text)
-			}
-			later := laterFigures(t)
-			if !passed(t) || t.Stuck() {
-				clear(later)
-			}
-			rows = append(rows, slices.Concat(csvKey(c),
-				[]string{strconv.Itoa(i + 1), strconv.Itoa(t.Round), strconv.FormatBool(passed(t))}, figures,
-				[]string{csvText(strings.Join(t.MergedPhases, " ")), csvText(strings.Join(t.Flags, "; ")), csvText(t.Error), warnings},
-				[]string{ifSet(t.FailureTimeoutMS, csvNumber), csvText(c.group.scenario.settings)},
-				[]string{csvText(cmp.Or(t.Network, "loopback")), csvNumber(t.RTTMS), csvNumber(t.FsyncMS), strconv.FormatBool(passed(t) && !t.Stuck())},
-				later))
-			warnings = "" // they are the run's, so once is enough
-		}
-	}
-	return csv.NewWriter(w).WriteAll(rows)
+	text := strconv.FormatFloat(v, 'f', 6, 64)
+	return strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
 }

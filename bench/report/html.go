@@ -1,14 +1,11 @@
 package report
 
 import (
-	"cmp"
 	_ "embed"
 	"fmt"
 	"html/template"
 	"io"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/kctl/kctl/bench"
 )
@@ -16,30 +13,53 @@ import (
 //go:embed page.html
 var pageTemplate string
 
-// A page is what page.html shows.
+// maxOpenGroups is the most groups that a report may have for the page to show its tables unfolded.
+const maxOpenGroups = 4
+
+// A page is what page.html shows, from top to bottom.
 type page struct {
-	Headline, Command, Targets                           string
-	Trials, Failed, Flagged                              int
-	Provenance, Warnings, Key, Calm, Caveats, RoundTrips []string
-	Migrations                                           []pageMigration
-	Findings                                             []pageFinding
-	Scaling, Distance, Phases, OtherPhases               []pagePlot
-	Timelines, OtherTimelines                            []pagePlot
-	Timeouts                                             []string
-	Definitions                                          []bench.Definition
-	Times, Resources                                     []pageTable
-	Incidents                                            []incident
-	Runs                                                 []pageRun
+	Headline                string
+	Trials, Failed, Flagged int
+	Provenance              []string
+	Targets                 string
+	Warnings                []string
+
+	Migrations      []pageMigration
+	Findings        []pageFinding
+	TimeoutFindings []string
+
+	SizePlots         []pagePlot
+	RoundTripPlots    []pagePlot
+	RoundTripFindings []string
+	// Featured has the plots of one size for each scenario. Those of OtherSizes are folded away.
+	Featured   groupPlots
+	OtherSizes groupPlots
+
+	KeyToColumns string
+	Times        []pageTable
+	KeyToMarks   []string
+	Resources    []pageTable
+
+	Incidents      []incident
+	UnplannedNotes []string
+	Runs           []pageRun
+	Caveats        []string
+	Command        string
+	ScenarioFiles  []bench.Definition
 }
 
 type pageMigration struct {
-	Title       string
-	Rows, Lines [][]string
+	Title   string
+	Columns []string
+	Rows    []pageRow
+	Lines   []line
 }
 
 type pageFinding struct {
-	Scenario, Fault, Phases string
-	Sizes                   []fact
+	Scenario       string
+	Summary        string
+	VerdictsBySize []fact
+	LongestPhases  string
 }
 
 type pagePlot struct {
@@ -47,24 +67,29 @@ type pagePlot struct {
 	SVG   template.HTML
 }
 
+type groupPlots struct{ Phases, Timelines []pagePlot }
+
 // A pageTable is one scenario's figures, with a section for each size.
 type pageTable struct {
-	Scenario, Targets, Network string
-	Open                       bool
-	Columns                    []string
-	Sections                   []pageSection
+	Scenario string
+	Open     bool
+	Columns  []string
+	Sections []pageSection
+	Targets  string
+	Network  string
 }
 
 type pageSection struct {
-	Shape  string
-	Rows   []pageRow
-	Extras [][]string
+	Shape string
+	Rows  []pageRow
+	Lines []line
 }
 
 type pageRow struct {
-	Target, Colour string
-	Winner         bool
-	Figures        []string
+	Name    string
+	Colour  string
+	Winner  bool
+	Figures []string
 }
 
 type pageRun struct {
@@ -74,144 +99,217 @@ type pageRun struct {
 }
 
 func writeHTML(w io.Writer, s *summary) error {
-	p := page{
-		Headline: s.headline(), Provenance: s.ofRuns(provenance), Command: s.commands(), Targets: whatRows(s.cells()),
-		Warnings: s.warnings, Key: s.key(), Calm: s.calm(), Caveats: caveats(s.cells()), Incidents: incidents(s.cells()),
+	p := newPage(s)
+	p.countTrials(s.cells())
+	p.addMigrations(s)
+	p.addFindings(s)
+	p.addTables(s)
+	p.addRuns(s)
+	if err := p.addPlots(s); err != nil {
+		return err
 	}
-	for _, c := range s.cells() {
-		p.Trials += len(c.trials)
-		p.Failed += c.failed()
-		for _, t := range c.trials {
-			p.Flagged += min(len(t.Flags), 1)
-		}
-	}
-	for _, m := range s.migrations() {
-		t := m.table()
-		p.Migrations = append(p.Migrations, pageMigration{t.title, t.rows, t.lines})
-	}
-	faults := map[string]string{}
-	for _, sc := range append(bench.Scenarios(), bench.NetworkScenarios()...) {
-		faults[sc.Name] = sc.Summary
-	}
-	for _, r := range s.runs {
-		p.Definitions = appendNew(p.Definitions, r.Manifest.Scenarios...)
-	}
-	for _, sc := range s.scenarios {
-		for _, own := range sc.setup.manifest.Scenarios {
-			faults[clean(own.Name)] = clean(own.Summary)
-		}
-		p.Findings = append(p.Findings, pageFinding{sc.String(), faults[sc.name], sc.dominantPhases(s.targets), sc.findings()})
-		p.addTables(sc, len(s.groups()) <= 4)
-		if err := p.addPlots(sc); err != nil {
-			return err
-		}
-	}
-	p.RoundTrips, p.Timeouts = s.distanceFindings(), s.timeoutFindings()
-	for _, d := range s.distances() {
-		if pn, ok := distancePanel(d); ok {
-			if err := addPlot(&p.Distance, pn); err != nil {
-				return err
-			}
-		}
-	}
-	for i, r := range s.runs {
-		shown := pageRun{"The run", facts(r.Manifest), map[string][]fact{}}
-		if len(s.runs) > 1 {
-			shown.Title = fmt.Sprintf("Run %d", i+1)
-		}
-		for _, t := range r.Manifest.Targets {
-			shown.Settings[nameOf(t)] = settingsBySize(r.Manifest.Targets, keyOf(t))
-		}
-		p.Runs = append(p.Runs, shown)
-	}
-	tmpl, err := template.New("page").Funcs(template.FuncMap{"plural": plural, "join": strings.Join}).Parse(pageTemplate)
+
+	tmpl, err := template.New("page").Funcs(template.FuncMap{"plural": plural}).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
 	return tmpl.Execute(w, p)
 }
 
-func (p *page) addTables(sc *scenario, open bool) {
-	times := pageTable{Scenario: sc.String(), Open: open, Columns: columns(sc.groups...)}
-	resources := pageTable{Scenario: sc.String(), Open: open, Columns: resourceColumns()}
-	var cells []*cell
-	for _, g := range sc.groups {
-		timed, used := pageSection{Shape: g.shape.String(), Extras: g.effects()}, pageSection{Shape: g.shape.String()}
-		for _, c := range g.cells {
-			colour, use := fmt.Sprintf("#%06x", uint32(c.target.colour())), c.resources()[1:]
-			winner := g.ranking.outcome == won && g.ranking.order[0] == c
-			timed.Rows = append(timed.Rows, pageRow{c.target.name, colour, winner, c.figures()[1:]})
-			used.Rows = append(used.Rows, pageRow{c.target.name, colour, false, use})
-			cells = append(cells, c)
-		}
-		times.Sections, resources.Sections = append(times.Sections, timed), append(resources.Sections, used)
+// newPage returns a page with the sentences that all formats share.
+func newPage(s *summary) *page {
+	cells := s.cells()
+	key := s.key()
+	return &page{
+		Headline:          s.headline(),
+		Provenance:        s.provenances(),
+		Targets:           describeTargets(cells),
+		Warnings:          s.warnings,
+		TimeoutFindings:   s.timeoutFindings(),
+		RoundTripFindings: s.roundTripFindings(),
+		KeyToColumns:      key[0],
+		KeyToMarks:        key[1:],
+		Incidents:         incidents(cells),
+		UnplannedNotes:    s.unplannedNotes(),
+		Caveats:           caveats(cells),
+		Command:           s.commands(),
 	}
-	times.Targets, resources.Targets = whatRows(cells), whatRows(cells)
-	times.Network, resources.Network = sc.where(), sc.where()
-	p.Times = append(p.Times, times)
-	if slices.ContainsFunc(cells, func(c *cell) bool { return c.highest(controllerPeakOf) > 0 }) {
+}
+
+func (p *page) countTrials(cells []*cell) {
+	for _, c := range cells {
+		p.Trials += len(c.trials)
+		p.Failed += c.failures()
+		p.Flagged += len(filter(c.trials, isFlagged))
+	}
+}
+
+func (p *page) addMigrations(s *summary) {
+	for _, m := range s.migrations() {
+		t := m.table()
+		shown := pageMigration{Title: t.title, Columns: t.rows[0], Lines: t.lines}
+		for _, row := range t.rows[1:] {
+			shown.Rows = append(shown.Rows, pageRow{Name: row[0], Figures: row[1:]})
+		}
+		p.Migrations = append(p.Migrations, shown)
+	}
+}
+
+func (p *page) addFindings(s *summary) {
+	summaries := map[string]string{}
+	for _, builtIn := range slices.Concat(bench.Scenarios(), bench.NetworkScenarios()) {
+		summaries[builtIn.Name] = builtIn.Summary
+	}
+
+	for _, sc := range s.scenarios {
+		for _, file := range sc.setup.manifest.Scenarios {
+			summaries[clean(file.Name)] = clean(file.Summary)
+		}
+		p.Findings = append(p.Findings, pageFinding{
+			Scenario:       sc.String(),
+			Summary:        summaries[sc.name],
+			VerdictsBySize: sc.verdictsBySize(),
+			LongestPhases:  sc.longestPhasesFinding(s.targets),
+		})
+	}
+}
+
+// addTables gives each scenario a table of times, and one of resources if any were recorded.
+func (p *page) addTables(s *summary) {
+	for _, sc := range s.scenarios {
+		cells := cellsOf(sc.groups)
+		empty := pageTable{
+			Scenario: sc.String(),
+			Open:     len(s.groups()) <= maxOpenGroups,
+			Targets:  describeTargets(cells),
+			Network:  sc.networkSentence(),
+		}
+
+		times := empty
+		times.Columns = columns(sc.groups...)
+		for _, g := range sc.groups {
+			times.Sections = append(times.Sections, timesSection(g))
+		}
+		p.Times = append(p.Times, times)
+
+		if !slices.ContainsFunc(cells, (*cell).hasResources) {
+			continue
+		}
+		resources := empty
+		resources.Columns = resourceColumns()
+		for _, g := range sc.groups {
+			resources.Sections = append(resources.Sections, resourcesSection(g))
+		}
 		p.Resources = append(p.Resources, resources)
 	}
 }
 
-func addPlot(to *[]pagePlot, pn panel) error {
-	svg, err := renderSVG(panelWidth, pn.fullHeight(), pn.draw)
-	*to = append(*to, pagePlot{pn.scenario.String() + ": " + pn.subtitle, template.HTML(svg)})
-	return err
+func timesSection(g *group) pageSection {
+	section := pageSection{Shape: g.shape.String(), Lines: g.detailLines()}
+	for _, c := range g.cells {
+		section.Rows = append(section.Rows, pageRow{
+			Name:    c.target.name,
+			Colour:  c.target.colour().css(),
+			Winner:  g.byRecovery.wonBy(c),
+			Figures: c.row()[1:],
+		})
+	}
+	return section
 }
 
-// addPlots puts up front the phases of the largest size at which the most targets have figures.
-func (p *page) addPlots(sc *scenario) error {
-	for _, sw := range sc.sweeps() {
-		if pn, ok := scalingPanel(sw); ok {
-			if err := addPlot(&p.Scaling, pn); err != nil {
-				return err
-			}
+func resourcesSection(g *group) pageSection {
+	section := pageSection{Shape: g.shape.String()}
+	for _, c := range g.cells {
+		section.Rows = append(section.Rows, pageRow{
+			Name:    c.target.name,
+			Colour:  c.target.colour().css(),
+			Figures: c.resourceRow()[1:],
+		})
+	}
+	return section
+}
+
+// addRuns adds each run's manifest, and the user's scenario files that it played.
+func (p *page) addRuns(s *summary) {
+	for i, r := range s.runs {
+		shown := pageRun{Title: "The run", Facts: runFacts(r.manifest), Settings: map[string][]fact{}}
+		if len(s.runs) > 1 {
+			shown.Title = fmt.Sprintf("Run %d", i+1)
+		}
+		for _, t := range r.manifest.Targets {
+			shown.Settings[nameOf(t)] = targetFacts(r.manifest, keyOfTarget(t))
+		}
+		p.Runs = append(p.Runs, shown)
+		p.ScenarioFiles = appendNew(p.ScenarioFiles, r.manifest.Scenarios...)
+	}
+}
+
+func (p *page) addPlots(s *summary) error {
+	for _, sweep := range s.roundTripSweeps() {
+		if err := appendPlot(&p.RoundTripPlots, roundTripPanel(sweep)); err != nil {
+			return err
 		}
 	}
-	featured := sc.groups[0]
-	for _, g := range sc.groups {
-		if len(g.ranking.order) >= len(featured.ranking.order) {
-			featured = g
-		}
-	}
-	for _, g := range sc.groups {
-		phases, timelines := &p.OtherPhases, &p.OtherTimelines
-		if g == featured {
-			phases, timelines = &p.Phases, &p.Timelines
-		}
-		err := addPlot(phases, phasePanel(g))
-		for _, c := range g.cells {
-			if pn, ok := timelinePanel(c); ok && err == nil {
-				err = addPlot(timelines, pn)
-			}
-		}
-		if err != nil {
+	for _, sc := range s.scenarios {
+		if err := p.addPlotsOf(sc); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// settingsBySize lists a target's settings, with the sizes where a value depends on them.
-func settingsBySize(all []bench.Target, key targetKey) []fact {
-	sizes, n := map[fact][]string{}, 0
-	for _, t := range all {
-		if keyOf(t) == key {
-			n++
-			for name, value := range settings(t) {
-				where := shortCount(t.Partitions) + ifSet(t.AskedTimeoutMS, func(ms float64) string { return " and " + exactly(ms) })
-				sizes[fact{name, value}] = append(sizes[fact{name, value}], where)
-			}
+func (p *page) addPlotsOf(sc *scenario) error {
+	for _, sweep := range sc.sizeSweeps() {
+		if err := appendPlot(&p.SizePlots, sizePanel(sweep)); err != nil {
+			return err
 		}
 	}
-	out := slices.SortedFunc(maps.Keys(sizes), func(a, b fact) int {
-		return cmp.Or(cmp.Compare(a.Label, b.Label), cmp.Compare(a.Value, b.Value))
-	})
-	for i, f := range out {
-		if len(sizes[f]) < n {
-			out[i].Value += " (at " + strings.Join(sizes[f], ", ") + ")"
+
+	featured := sc.featuredGroup()
+	for _, g := range sc.groups {
+		plots := &p.OtherSizes
+		if g == featured {
+			plots = &p.Featured
+		}
+		if err := plots.add(g); err != nil {
+			return err
 		}
 	}
-	return out
+	return nil
+}
+
+// featuredGroup is the largest of the sizes at which the most targets have figures.
+func (sc *scenario) featuredGroup() *group {
+	featured := sc.groups[0]
+	for _, g := range sc.groups {
+		if len(g.byRecovery.order) >= len(featured.byRecovery.order) {
+			featured = g
+		}
+	}
+	return featured
+}
+
+func (plots *groupPlots) add(g *group) error {
+	if err := appendPlot(&plots.Phases, phasePanel(g)); err != nil {
+		return err
+	}
+	for _, c := range g.cells {
+		if err := appendPlot(&plots.Timelines, timelinePanel(c)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// appendPlot renders a panel and appends it to a list. A nil panel had nothing to show, and is skipped.
+func appendPlot(list *[]pagePlot, p *panel) error {
+	if p == nil {
+		return nil
+	}
+	svg, err := renderSVG(panelWidth, p.height(), p.draw)
+	if err != nil {
+		return err
+	}
+	*list = append(*list, pagePlot{Label: p.scenario.String() + ": " + p.subtitle, SVG: template.HTML(svg)})
+	return nil
 }

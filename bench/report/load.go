@@ -7,60 +7,29 @@ import (
 	"github.com/kctl/kctl/bench"
 )
 
-// A latency picks one out of a trial's load. It is 0 if the trial had no sample for it.
-type latency func(bench.Load) float64
+// wasUnderLoad reports whether the trials ran with --load.
+func (c *cell) wasUnderLoad() bool { return c.hasFigures() && c.recovered[0].Load != nil }
 
-func calmLatencies() []latency {
-	return []latency{
-		func(l bench.Load) float64 { return l.CalmP50MS },
-		func(l bench.Load) float64 { return l.CalmP99MS },
-	}
-}
-
-func faultLatencies() []latency {
-	return []latency{
-		func(l bench.Load) float64 { return l.P50MS },
-		func(l bench.Load) float64 { return l.P90MS },
-		func(l bench.Load) float64 { return l.P99MS },
-		func(l bench.Load) float64 { return l.MaxMS },
-	}
-}
-
-// load lists what became of the writes of --load.
-func (g *group) load() [][]string {
-	// Older results cannot tell the two apart.
-	failed := "Writes of the load that failed"
+// loadLines lists what became of the writes of --load.
+func (g *group) loadLines() []line {
+	failedLabel := "Writes of the load that failed"
 	for _, c := range g.cells {
-		if slices.ContainsFunc(c.verified, waitingCountedAsFailed) {
-			failed = "Writes of the load that failed or had no answer yet"
+		if slices.ContainsFunc(c.loads(), countsWaitingAsFailed) {
+			failedLabel = "Writes of the load that failed or had no answer yet"
 		}
 	}
-	return slices.Concat(
-		g.extra("Load before the fault, p50/p99", func(c *cell) string { return c.latencies(calmLatencies(), false) }),
-		g.extra("Load through it, p50/p90/p99/max", func(c *cell) string { return c.latencies(faultLatencies(), true) }),
-		g.extra(failed, func(c *cell) string { return c.shareOfWrites(failedWrites) }),
-		g.extra("Writes of the load still waiting at the end", func(c *cell) string {
-			return c.shareOfWrites(waitingWrites)
-		}))
-}
-
-func waitingCountedAsFailed(t bench.Trial) bool {
-	return t.Load != nil && t.Load.Waiting == nil && t.Load.Failed > 0
-}
-
-func failedWrites(l bench.Load) int { return l.Failed }
-
-func waitingWrites(l bench.Load) int {
-	if l.Waiting == nil {
-		return 0
+	return []line{
+		g.linePerTarget("Load before the fault, p50/p99", latenciesBeforeFaultText),
+		g.linePerTarget("Load through it, p50/p90/p99/max", latenciesThroughFaultText),
+		g.linePerTarget(failedLabel, failedWritesText),
+		g.linePerTarget("Writes of the load still waiting at the end", waitingWritesText),
 	}
-	return *l.Waiting
 }
 
-// loads returns that of each verified trial that had one.
+// loads returns the load of each recovered trial that had one.
 func (c *cell) loads() []bench.Load {
 	var loads []bench.Load
-	for _, t := range c.verified {
+	for _, t := range c.recovered {
 		if t.Load != nil {
 			loads = append(loads, *t.Load)
 		}
@@ -68,32 +37,67 @@ func (c *cell) loads() []bench.Load {
 	return loads
 }
 
-// shareOfWrites adds up a count over the trials. It is empty for none.
-func (c *cell) shareOfWrites(counted func(bench.Load) int) string {
-	var some, all int
+// countsWaitingAsFailed holds for the results of an older release, which did not tell the two apart.
+func countsWaitingAsFailed(l bench.Load) bool { return l.Waiting == nil && l.Failed > 0 }
+
+func failedWrites(l bench.Load) int  { return l.Failed }
+func waitingWrites(l bench.Load) int { return valueOrZero(l.Waiting) }
+
+func failedWritesText(c *cell) string  { return c.shareOfWrites(failedWrites) }
+func waitingWritesText(c *cell) string { return c.shareOfWrites(waitingWrites) }
+
+func (c *cell) hasWaitingWrites() bool { return waitingWritesText(c) != "" }
+
+// shareOfWrites adds up a count over the trials, as in "3 of 100". It is empty if the count is 0.
+func (c *cell) shareOfWrites(countOf func(bench.Load) int) string {
+	var counted, all int
 	for _, l := range c.loads() {
-		some += counted(l)
+		counted += countOf(l)
 		all += l.Writes
 	}
-	if some == 0 {
+	if counted == 0 {
 		return ""
 	}
-	return count(some) + " of " + count(all)
+	return count(counted) + " of " + count(all)
 }
 
-// latencies gives each one's median over the trials that have it. withWaiting says that they cover waiting writes.
-func (c *cell) latencies(all []latency, withWaiting bool) string {
-	if !c.loaded() {
+// A latency is one percentile of the times that a trial's writes took.
+type latency struct {
+	// of returns 0 if the trial had no write to take the percentile from.
+	of func(bench.Load) float64
+	// coversWaiting says that writes which had no answer yet count with their wait so far.
+	coversWaiting bool
+}
+
+func latenciesBeforeFaultText(c *cell) string {
+	return c.latenciesText([]latency{
+		{of: func(l bench.Load) float64 { return l.CalmP50MS }},
+		{of: func(l bench.Load) float64 { return l.CalmP99MS }},
+	})
+}
+
+func latenciesThroughFaultText(c *cell) string {
+	return c.latenciesText([]latency{
+		{of: func(l bench.Load) float64 { return l.P50MS }, coversWaiting: true},
+		{of: func(l bench.Load) float64 { return l.P90MS }, coversWaiting: true},
+		{of: func(l bench.Load) float64 { return l.P99MS }, coversWaiting: true},
+		{of: func(l bench.Load) float64 { return l.MaxMS }, coversWaiting: true},
+	})
+}
+
+// latenciesText gives the median of each latency over the trials that have it.
+func (c *cell) latenciesText(latencies []latency) string {
+	if !c.wasUnderLoad() {
 		return ""
 	}
 	var texts []string
-	for _, of := range all {
-		having := c.having(func(t bench.Trial) bool { return t.Load != nil && of(*t.Load) > 0 })
-		if !having.measured() {
+	for _, l := range latencies {
+		sampled := c.where(l.wasSampled)
+		if !sampled.hasFigures() {
 			return "no sample"
 		}
-		text := duration(having.median(func(t bench.Trial) float64 { return of(*t.Load) }))
-		if withWaiting && slices.ContainsFunc(c.loads(), of.lowerBound) {
+		text := duration(sampled.median(l.ofTrial))
+		if slices.ContainsFunc(c.loads(), l.isLowerBound) {
 			text = markAtLeast + text
 		}
 		texts = append(texts, text)
@@ -101,9 +105,10 @@ func (c *cell) latencies(all []latency, withWaiting bool) string {
 	return strings.Join(texts, "/")
 }
 
-// lowerBound says whether the latency would have grown if the clients had been left to wait.
-func (of latency) lowerBound(l bench.Load) bool {
-	return waitingWrites(l) > 0 && of(l) >= l.ShortestWaitMS
-}
+func (l latency) ofTrial(t bench.Trial) float64 { return l.of(valueOrZero(t.Load)) }
+func (l latency) wasSampled(t bench.Trial) bool { return l.ofTrial(t) > 0 }
 
-func (c *cell) leftWaiting() bool { return c.shareOfWrites(waitingWrites) != "" }
+// isLowerBound reports whether the latency would have grown if the clients had been left to wait.
+func (l latency) isLowerBound(load bench.Load) bool {
+	return l.coversWaiting && waitingWrites(load) > 0 && l.of(load) >= load.ShortestWaitMS
+}

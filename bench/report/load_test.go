@@ -1,10 +1,6 @@
 package report
 
 import (
-	"encoding/csv"
-	"html"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/kctl/kctl/bench"
@@ -19,43 +15,14 @@ func runWithLoads(loads ...bench.Load) *bench.Results {
 	return runOf(trials)
 }
 
-// prose returns the run in each format that has sentences, without its escapes.
-func prose(t *testing.T, run *bench.Results) []string {
-	t.Helper()
-	return []string{
-		render(t, Table, run),
-		strings.ReplaceAll(render(t, Markdown, run), `\`, ""),
-		html.UnescapeString(render(t, HTML, run)),
-	}
-}
-
-func wantColumn(t *testing.T, run *bench.Results, name string, want ...string) {
-	t.Helper()
-	rows, err := csv.NewReader(strings.NewReader(render(t, CSV, run))).ReadAll()
-	if err != nil {
-		t.Fatal(err)
-	}
-	column := slices.Index(rows[0], name)
-	if column < 0 {
-		t.Fatalf("there is no column %s", name)
-	}
-	var got []string
-	for _, row := range rows[1:] {
-		got = append(got, row[column])
-	}
-	if !slices.Equal(got, want) {
-		t.Errorf("%s has %q, want %q", name, got, want)
-	}
-}
-
 func TestWaitingWritesAreCountedApartAndMakeLowerBounds(t *testing.T) {
 	run := runWithLoads(bench.Load{
 		Writes: 100, Waiting: new(3), ShortestWaitMS: 4000,
 		P50MS: 2, P90MS: 900, P99MS: 4000, MaxMS: 5000, CalmP50MS: 1, CalmP99MS: 2,
 	})
-	for _, got := range prose(t, run) {
+	for _, got := range renderProse(t, run) {
 		wantText(t, got, "raft 2.00ms/900ms/>4.00s/>5.00s", "still waiting at the end: raft 3 of 100", "Marked >:")
-		wantNone(t, got, "load that failed")
+		wantNoText(t, got, "load that failed")
 	}
 	wantColumn(t, run, "load_failed", "0")
 	wantColumn(t, run, "load_waiting", "3")
@@ -66,9 +33,9 @@ func TestTrialWithoutASampleIsInNoMedian(t *testing.T) {
 	none := bench.Load{Writes: 5, Failed: 5, Waiting: new(0)}
 	some := bench.Load{Writes: 5, Waiting: new(0), P50MS: 2, P90MS: 3, P99MS: 4, MaxMS: 5}
 	run := runWithLoads(none, none, some)
-	for _, got := range prose(t, run) {
+	for _, got := range renderProse(t, run) {
 		wantText(t, got, "p50/p99: raft no sample", "raft 2.00ms/3.00ms/4.00ms/5.00ms", "that failed: raft 10 of 15")
-		wantNone(t, got, "Marked >:")
+		wantNoText(t, got, "Marked >:")
 	}
 	wantColumn(t, run, "load_p50_ms", "", "", "2")
 }
@@ -77,13 +44,4 @@ func TestOlderResultsDoNotPassWaitingWritesOffAsFailed(t *testing.T) {
 	run := runWithLoads(bench.Load{Writes: 5, Failed: 2, P50MS: 2, P90MS: 3, P99MS: 4, MaxMS: 5})
 	wantText(t, render(t, Table, run), "failed or had no answer yet: raft 2 of 5")
 	wantColumn(t, run, "load_waiting", "")
-}
-
-func TestStepDownThatWasNotSeenIsNotTakenForZero(t *testing.T) {
-	trials := sixOf("raft", 10)[:3]
-	trials[0].StepDownMS = 3000
-	run := runOf(trials)
-	wantText(t, render(t, Table, run), "Stepped down in: raft 3.00s (not in the time given in 2 of 3)")
-	wantColumn(t, run, "step_down_ms", "3000", "", "")
-	wantColumn(t, run, "store_peak_rss_bytes", "", "", "")
 }

@@ -5,76 +5,99 @@ import (
 	"strings"
 )
 
-// A markdown is a document whose methods take plain text, and keep it plain.
-type markdown struct{ strings.Builder }
+// markdown is the whole report: the headline, the document, and how to repeat the runs.
+func (s *summary) markdown() string {
+	var m markdown
+	m.paragraph("Finding: " + s.headline())
+	m.document(s.document())
+	for _, p := range s.provenances() {
+		m.paragraph("Measured with " + p + ".")
+	}
+	if commands := s.commands(); commands != "" {
+		m.paragraph("To repeat the run:")
+		m.code(commands)
+	}
+	return m.String()
+}
 
+func (d document) markdown() string {
+	var m markdown
+	m.document(d)
+	return m.String()
+}
+
+// A markdown collects blocks of Markdown. Its methods take plain text, and escape it so that it stays plain.
+type markdown struct{ text strings.Builder }
+
+// String leaves out the blank line that follows the last block.
+func (m *markdown) String() string { return strings.TrimRight(m.text.String(), "\n") + "\n" }
+
+func (m *markdown) document(d document) {
+	m.list(prefixed("Warning: ", d.warnings))
+	for _, t := range slices.Concat(d.opening, d.tables) {
+		m.heading(t.title)
+		m.table(t.rows)
+
+		var items []string
+		for _, l := range t.lines {
+			items = append(items, l.String())
+		}
+		m.list(items)
+	}
+	m.heading("Notes")
+	m.list(d.notes)
+}
+
+func (m *markdown) heading(text string)   { m.text.WriteString("### " + escapeMarkdown(text) + "\n\n") }
+func (m *markdown) paragraph(text string) { m.text.WriteString(escapeMarkdown(text) + "\n\n") }
+
+func (m *markdown) list(items []string) {
+	if len(items) == 0 {
+		return
+	}
+	for _, item := range items {
+		m.text.WriteString("- " + escapeMarkdown(item) + "\n")
+	}
+	m.text.WriteByte('\n')
+}
+
+// table takes its first row for the headings. It aligns the first column to the left, and the others to the right.
+func (m *markdown) table(rows [][]string) {
+	headings := rows[0]
+	m.tableRow(headings)
+	m.text.WriteString("|---|" + strings.Repeat("--:|", len(headings)-1) + "\n")
+	for _, row := range rows[1:] {
+		m.tableRow(row)
+	}
+	m.text.WriteByte('\n')
+}
+
+func (m *markdown) tableRow(row []string) {
+	for _, text := range row {
+		m.text.WriteString("| " + escapeMarkdown(text) + " ")
+	}
+	m.text.WriteString("|\n")
+}
+
+// code writes an indented block, since no text can close that, as it could a fenced one.
+func (m *markdown) code(text string) {
+	for l := range strings.Lines(text) {
+		m.text.WriteString("    " + clean(l) + "\n")
+	}
+}
+
+// escapeMarkdown escapes markup, and also what GitHub would turn into a link.
 func escapeMarkdown(text string) string {
+	const markup = "\\`*_[]<>|&~#$@"
+
 	var b strings.Builder
 	for i, r := range text {
-		startsLink := strings.HasPrefix(text[i:], "://") || r == '.' && strings.HasSuffix(text[:i], "www")
-		if startsLink || strings.ContainsRune("\\`*_[]<>|&~#$@", r) {
+		endsScheme := strings.HasPrefix(text[i:], "://")
+		endsWWW := r == '.' && strings.HasSuffix(text[:i], "www")
+		if endsScheme || endsWWW || strings.ContainsRune(markup, r) {
 			b.WriteByte('\\')
 		}
 		b.WriteRune(r)
 	}
 	return b.String()
-}
-
-// line writes text after markup, as a block of its own.
-func (m *markdown) line(markup, text string) { m.WriteString(markup + escapeMarkdown(text) + "\n\n") }
-
-func (m *markdown) list(items []string) {
-	for _, item := range items {
-		m.WriteString("- " + escapeMarkdown(item) + "\n")
-	}
-	if len(items) > 0 {
-		m.WriteByte('\n')
-	}
-}
-
-func (m *markdown) table(rows [][]string) {
-	for i, row := range rows {
-		for _, text := range row {
-			m.WriteString("| " + escapeMarkdown(text) + " ")
-		}
-		m.WriteString("|\n")
-		if i == 0 {
-			m.WriteString("|---|" + strings.Repeat("--:|", len(row)-1) + "\n")
-		}
-	}
-	m.WriteByte('\n')
-}
-
-func (d document) markdown() string {
-	var m markdown
-	m.list(prefixed("Warning: ", d.warnings))
-	for _, table := range slices.Concat(d.opening, d.tables) {
-		m.line("### ", table.title)
-		m.table(table.rows)
-		var items []string
-		for _, line := range table.lines {
-			items = append(items, strings.Join(line, " "))
-		}
-		m.list(items)
-	}
-	m.line("### ", "Notes")
-	m.list(d.notes)
-	return strings.TrimSuffix(m.String(), "\n")
-}
-
-func (s *summary) markdown() string {
-	var m markdown
-	m.line("", "Finding: "+s.headline())
-	m.WriteString(s.document().markdown() + "\n")
-	for _, where := range s.ofRuns(provenance) {
-		m.line("", "Measured with "+where+".")
-	}
-	if commands := s.commands(); commands != "" {
-		m.line("", "To repeat the run:")
-		// No text can close an indented block, as it could a fenced one.
-		for line := range strings.Lines(commands) {
-			m.WriteString("    " + clean(line) + "\n")
-		}
-	}
-	return strings.TrimRight(m.String(), "\n") + "\n"
 }

@@ -4,109 +4,115 @@ import (
 	"fmt"
 	"math"
 	"slices"
-
-	"github.com/kctl/kctl/bench"
 )
 
-// A migration is the groups that have both of Kafka's controllers, on one cluster under the same settings.
+// A migration is the groups that have both of Kafka's controllers, on one shape and under the same settings.
 //
 // Their brokers are stand-ins, so the times are only the controller's share of a fault. What real brokers add
 // would change a ratio between the two beyond recognition. So a report gives their difference, and never a ratio.
 type migration []*group
 
-func (s *summary) migrations() (all []migration) {
+// areKafkasControllers reports whether one cell is Kafka on ZooKeeper and the other is Kafka on KRaft.
+func areKafkasControllers(a, b *cell) bool { return a != b && a.isRealKafka() && b.isRealKafka() }
+
+// kafkaPair has ZooKeeper first and KRaft second, so its difference is the time that KRaft saves.
+func (g *group) kafkaPair() pair { return pair{first: g.cell(kafkaZK), second: g.cell(kafkaKRaft)} }
+
+func (s *summary) migrations() []migration {
+	var all []migration
 	for _, g := range s.groups() {
-		has := func(key targetKey) bool { return g.anyCellOf(key) != nil }
+		if g.cell(kafkaZK) == nil || g.cell(kafkaKRaft) == nil {
+			continue
+		}
 		i := slices.IndexFunc(all, func(m migration) bool {
-			a, b := m[0].scenario, g.scenario
-			return a.setup == b.setup && a.settings == b.settings && a.network == b.network && m[0].shape == g.shape
+			return m[0].shape == g.shape && m[0].scenario.sameConditionsAs(g.scenario)
 		})
-		switch {
-		case !has(kafkaZK) || !has(kafkaKRaft):
-		case i < 0:
+		if i < 0 {
 			all = append(all, migration{g})
-		default:
+		} else {
 			all[i] = append(all[i], g)
 		}
 	}
 	return all
 }
 
-func (g *group) anyCellOf(key targetKey) *cell {
-	if i := slices.IndexFunc(g.cells, func(c *cell) bool { return c.target.key == key }); i >= 0 {
-		return g.cells[i]
-	}
-	return nil
-}
-
-func (g *group) move() step { return step{g.anyCellOf(kafkaZK), g.anyCellOf(kafkaKRaft)} }
-
-// betweenKafkas says whether two cells are Kafka's two controllers.
-func betweenKafkas(a, b *cell) bool { return a != b && !a.ours() && !b.ours() }
-
-// A share is one row of a migration's table.
-type share struct {
-	what   string
+// A migrationFigure is what one row of a migration's table shows.
+type migrationFigure struct {
+	label  string
 	of     quantity
 	format func(float64) string
 }
 
-// shares lists the rows of a group. The first stands for it in the finding.
-func (g *group) shares() []share {
-	timed := func(what string, of quantity) share { return share{what: what, of: of, format: duration} }
-	var all []share
-	switch g.scenario.name {
+// migrationFigures lists the rows that a group gets. The first row stands for the group in the finding.
+func (g *group) migrationFigures() []migrationFigure {
+	figures := migrationTimes(g.scenario.name)
+
+	p := g.kafkaPair()
+	if p.first.median(partitionSecondsOf) > 0 || p.second.median(partitionSecondsOf) > 0 {
+		leaderless := migrationFigure{"partition-seconds without a leader", partitionSecondsOf, wholeNumber}
+		figures = append(figures, leaderless)
+	}
+	return figures
+}
+
+// migrationTimes names the times of a scenario as an operator of Kafka would.
+func migrationTimes(scenario string) []migrationFigure {
+	switch scenario {
 	case "shutdown":
-		all = append(all, timed("until the controller lets the broker go", totalOf))
+		return []migrationFigure{{"until the controller lets the broker go", totalOf, duration}}
 	case "crash":
-		all = append(all, timed("until brokers have the new leaders", totalOf))
+		return []migrationFigure{{"until brokers have the new leaders", totalOf, duration}}
 	case "failover":
-		all = append(all, timed("until brokers hear the new controller", totalOf))
+		return []migrationFigure{{"until brokers hear the new controller", totalOf, duration}}
 	case "rolling":
-		all = append(all,
-			timed("a broker's leaving", leavingOf),
-			timed("its wait to be registered", registeringOf),
-			timed("its rejoining", rejoiningOf))
-	default:
-		all = append(all, timed("detection and recovery", totalOf))
-	}
-	leaderless := func(t bench.Trial) float64 { return t.LeaderlessPartitionSeconds }
-	move := g.move()
-	if move.from.median(leaderless)+move.to.median(leaderless) > 0 {
-		all = append(all, share{what: "partition-seconds without a leader", of: leaderless, format: whole})
-	}
-	return all
-}
-
-func leavingOf(t bench.Trial) float64   { return t.LeavingMS }
-func rejoiningOf(t bench.Trial) float64 { return t.RejoiningMS }
-
-func registeringOf(t bench.Trial) float64 {
-	return t.TotalMS/float64(t.Brokers) - t.LeavingMS - t.RejoiningMS
-}
-
-func (s step) measured() bool { return s.from.measured() && s.to.measured() }
-
-func (s step) saved(of quantity) float64 { return s.from.median(of) - s.to.median(of) }
-
-func (sh share) row(g *group) []string {
-	move := g.move()
-	row := []string{g.scenario.name + ": " + sh.what}
-	for _, c := range []*cell{move.from, move.to} {
-		figure := c.lack()
-		if c.measured() {
-			figure = sh.format(c.median(sh.of))
+		return []migrationFigure{
+			{"a broker's leaving", leavingOf, duration},
+			{"its wait to be registered", registeringOf, duration},
+			{"its rejoining", rejoiningOf, duration},
 		}
-		row = append(row, figure, c.tally())
 	}
-	if !move.measured() {
-		return append(row, markNone)
+	return []migrationFigure{{"detection and recovery", totalOf, duration}}
+}
+
+func (f migrationFigure) row(g *group) []string {
+	p := g.kafkaPair()
+	return []string{
+		g.scenario.name + ": " + f.label,
+		f.medianText(p.first), p.first.trialCount(),
+		f.medianText(p.second), p.second.trialCount(),
+		f.savedText(p),
 	}
-	saved := sh.format(math.Abs(move.saved(sh.of)))
-	if move.saved(sh.of) < 0 && saved != "0" {
-		saved = "-" + saved
+}
+
+func (f migrationFigure) medianText(c *cell) string {
+	if !c.hasFigures() {
+		return c.whyNoFigures()
 	}
-	return append(row, move.mark(saved, sh.of))
+	return f.format(c.median(f.of))
+}
+
+func (f migrationFigure) savedText(p pair) string {
+	if !p.hasFigures() {
+		return markNone
+	}
+	saved := p.difference(f.of)
+	text := f.format(math.Abs(saved))
+	if saved < 0 && text != "0" {
+		text = "-" + text
+	}
+	return p.marked(text, f.of)
+}
+
+// marksATie reports whether a difference in the migration's table is marked as not significant.
+func (m migration) marksATie() bool {
+	for _, g := range m {
+		for _, f := range g.migrationFigures() {
+			if g.kafkaPair().isTied(f.of) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (m migration) table() *table {
@@ -114,89 +120,106 @@ func (m migration) table() *table {
 		title: "From ZooKeeper to KRaft: " + m[0].shape.String(),
 		rows:  [][]string{{"the controller's share, with stand-in brokers", "ZooKeeper", "n", "KRaft", "n", "saved"}},
 	}
-	missing := []string{"shutdown", "crash", "failover", "rolling"}
 	for _, g := range m {
-		missing = slices.DeleteFunc(missing, func(name string) bool { return name == g.scenario.name })
-		for _, sh := range g.shares() {
-			t.rows = append(t.rows, sh.row(g))
+		for _, f := range g.migrationFigures() {
+			t.rows = append(t.rows, f.row(g))
 		}
 	}
-	var timeouts []string
-	for _, c := range []*cell{m[0].move().from, m[0].move().to} {
-		timeouts = appendNew(timeouts, exactly(c.trials[0].FailureTimeoutMS))
-	}
-	t.say("Medians, with detection at a failure timeout of "+series(timeouts)+" on both sides; Kafka's stock timeouts differ. "+
-		"Saved is the first less the second. "+m[0].scenario.where(),
-		"This is not what a migration gains. Left out: all that real brokers do, such as switching replicas "+
-			"and flushing, recovering and copying logs; their start; clients' retries; and the migration itself.")
-	if slices.ContainsFunc(m, func(g *group) bool { return g.scenario.strikesController() }) {
-		t.say("Also left out: the partitions that lose their leader with a ZooKeeper controller, which is also a broker.")
-	}
-	if !slices.Contains(missing, "rolling") {
-		t.say("KRaft registers a broker again only once its old session has expired. " +
-			"One that is slow to restart waits less than these do.")
-	}
-	if len(missing) > 0 {
-		t.say("Not run: " + series(missing) + ".")
-	}
+	t.addText(m.methodText())
+	t.addText(m.caveats()...)
 	return t
 }
 
-// migrationFinding is about the largest cluster that has figures from both of Kafka's controllers, or else empty.
-func (s *summary) migrationFinding() string {
-	var text string
-	largest := 0
-	for _, m := range s.migrations() {
-		var items []string
-		for _, g := range m {
-			if g.move().measured() {
-				items = append(items, g.saving())
-			}
-		}
-		if items == nil || m[0].shape.Partitions <= largest {
-			continue
-		}
-		largest = m[0].shape.Partitions
-		where := plural(largest, "partition")
-		if settings := m[0].scenario.settings; settings != "" {
-			where += " (" + settings + ")"
-		}
-		text = fmt.Sprintf("At %s, the controller's share on KRaft, against ZooKeeper, is %s.", where, series(items))
+func (m migration) methodText() string {
+	p := m[0].kafkaPair()
+	var timeouts []string
+	for _, c := range []*cell{p.first, p.second} {
+		timeouts = appendNew(timeouts, exactDuration(c.trials[0].FailureTimeoutMS))
 	}
-	return text
+	return "Medians, with detection at a failure timeout of " + andList(timeouts) + " on both sides; " +
+		"Kafka's stock timeouts differ. Saved is the first less the second. " + m[0].scenario.networkSentence()
+}
+
+func (m migration) caveats() []string {
+	notes := []string{
+		"This is not what a migration gains. Left out: all that real brokers do, such as switching replicas " +
+			"and flushing, recovering and copying logs; their start; clients' retries; and the migration itself.",
+	}
+
+	var played []string
+	for _, g := range m {
+		played = append(played, g.scenario.name)
+	}
+	if slices.ContainsFunc(played, losesController) {
+		notes = append(notes,
+			"Also left out: the partitions that lose their leader with a ZooKeeper controller, which is also a broker.")
+	}
+	if slices.Contains(played, "rolling") {
+		notes = append(notes, "KRaft registers a broker again only once its old session has expired. "+
+			"One that is slow to restart waits less than these do.")
+	}
+
+	wanted := []string{"shutdown", "crash", "failover", "rolling"}
+	missing := filter(wanted, func(name string) bool { return !slices.Contains(played, name) })
+	if len(missing) > 0 {
+		notes = append(notes, "Not run: "+andList(missing)+".")
+	}
+	return notes
+}
+
+// migrationFinding is about the largest cluster that has figures from both of Kafka's controllers.
+// It is empty if there is no such cluster.
+func (s *summary) migrationFinding() string {
+	var largest migration
+	partitions := 0
+	for _, m := range s.migrations() {
+		if len(m.savings()) > 0 && m[0].shape.Partitions > partitions {
+			largest = m
+			partitions = m[0].shape.Partitions
+		}
+	}
+	if largest == nil {
+		return ""
+	}
+
+	where := plural(partitions, "partition")
+	if settings := largest[0].scenario.settings; settings != "" {
+		where += " (" + settings + ")"
+	}
+	return fmt.Sprintf("At %s, the controller's share on KRaft, against ZooKeeper, is %s.",
+		where, andList(largest.savings()))
+}
+
+// savings has a clause for each group in which both controllers have figures.
+func (m migration) savings() []string {
+	var clauses []string
+	for _, g := range m {
+		if g.kafkaPair().hasFigures() {
+			clauses = append(clauses, g.saving())
+		}
+	}
+	return clauses
 }
 
 // saving is a clause of the finding, such as "2.80s shorter in shutdown".
 func (g *group) saving() string {
-	move := g.move()
-	of := g.shares()[0].of
+	p := g.kafkaPair()
+	of := g.migrationFigures()[0].of
 	where := " in " + g.scenario.name
 	if g.scenario.name == "rolling" {
 		where = " for a broker's leaving in rolling"
 	}
-	text := duration(move.saved(of)) + " shorter" + where
-	if move.saved(of) < 0 {
-		text = duration(-move.saved(of)) + " longer" + where
-	}
-	switch {
-	case !move.enough():
-		return text + " (too few trials to tell)"
-	case pValue(move.from, move.to, of) >= alpha:
+	if p.isTied(of) {
 		return "not significantly different" + where
 	}
-	return text
-}
 
-// leadInTime says how far one of Kafka's controllers is ahead of the other, in groups that it has won.
-func leadInTime(groups []*group) string {
-	var leads []float64
-	for _, g := range groups {
-		leads = append(leads, g.ranking.order[1].recovery.median-g.ranking.order[0].recovery.median)
+	saved := p.difference(of)
+	text := duration(saved) + " shorter" + where
+	if saved < 0 {
+		text = duration(-saved) + " longer" + where
 	}
-	if len(groups) > 1 {
-		return "; the next takes " + duration(slices.Min(leads)) + " to " + duration(slices.Max(leads)) + " longer"
+	if !p.hasEnoughTrials() {
+		text += " (too few trials to tell)"
 	}
-	order := groups[0].ranking.order
-	return fmt.Sprintf(", in %s; %s takes %s longer",
-		duration(order[0].recovery.median), order[1].target.name, duration(leads[0]))
+	return text
 }

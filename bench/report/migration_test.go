@@ -3,19 +3,79 @@ package report
 import (
 	"html"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/kctl/kctl/bench"
 )
 
-func TestNoFormatGivesARatioBetweenKafkasControllers(t *testing.T) {
-	larger := func(trials []bench.Trial) []bench.Trial {
-		return changed(trials, func(t *bench.Trial) { t.Partitions *= 10 })
+func crashes(partitionSeconds float64, trials []bench.Trial) []bench.Trial {
+	return edited(inScenario("crash", trials), func(t *bench.Trial) { t.LeaderlessPartitionSeconds = partitionSeconds })
+}
+
+// rollingRestarts has brokers that take three times as long to rejoin as to leave.
+func rollingRestarts(leavingMS float64, trials []bench.Trial) []bench.Trial {
+	return edited(inScenario("rolling", trials), func(t *bench.Trial) {
+		t.LeavingMS = leavingMS
+		t.RejoiningMS = 3 * leavingMS
+	})
+}
+
+func zooKeeperRun() *bench.Results {
+	return runOf(
+		sixOfTarget("kafka:zk", 3100),
+		crashes(8000, sixOfTarget("kafka:zk", 2100)),
+		rollingRestarts(400, sixOfTarget("kafka:zk", 9000)),
+	)
+}
+
+func kraftRun() *bench.Results {
+	return runOf(
+		sixOfTarget("kafka:kraft", 100),
+		crashes(2000, sixOfTarget("kafka:kraft", 600)),
+		rollingRestarts(50, sixOfTarget("kafka:kraft", 900)),
+	)
+}
+
+func TestAReportWithBothOfKafkasControllersOpensWithTheMigration(t *testing.T) {
+	run := runOf(zooKeeperRun().Trials, kraftRun().Trials, sixOfTarget("zk:classic", 2000))
+
+	wantText(t, render(t, Table, run),
+		"failover: until brokers hear the new controller 4.00s 6 1.00s 6 3.00s",
+		"crash: partition-seconds without a leader 8,000 6 2,000 6 6,000",
+		"rolling: a broker's leaving 400ms 6 50.0ms 6 350ms",
+		"rolling: its rejoining 1.20s 6 150ms 6 1.05s",
+		"rolling: its wait to be registered 380ms 6 160ms 6",
+		"kafka:zk/zk:classic 1.55x")
+	wantText(t, render(t, Markdown, run),
+		"the controller's share on KRaft, against ZooKeeper, is 3.00s shorter in failover")
+
+	for _, got := range renderProse(t, run) {
+		wantText(t, got, "failure timeout of 1s", "Left out: all that real brokers do", "Not run: shutdown.")
+
+		migrationTable := strings.Index(got, "From ZooKeeper to KRaft")
+		firstOtherTable := strings.Index(got, "95% interval")
+		if migrationTable < 0 || migrationTable > firstOtherTable {
+			t.Errorf("another table comes first:\n%.2000s", got)
+		}
 	}
-	run := runOf(inMode("kafka:zk", 1800), inMode("kafka:kraft", 100),
-		larger(inMode("kafka:zk", 9000)), larger(inMode("kafka:kraft", 200)))
+}
+
+func TestAMigrationNeedsBothControllersUnderTheSameSettings(t *testing.T) {
+	wantNoText(t, render(t, Table, zooKeeperRun()), "From ZooKeeper to KRaft")
+
+	longerTimeout := runOf(edited(kraftRun().Trials, func(t *bench.Trial) { t.FailureTimeoutMS = 3000 }))
+	wantNoText(t, render(t, Table, zooKeeperRun(), longerTimeout), "From ZooKeeper to KRaft")
+}
+
+func TestNoFormatGivesARatioBetweenKafkasControllers(t *testing.T) {
+	run := runOf(
+		atSize(10_000, sixOfTarget("kafka:zk", 1800), sixOfTarget("kafka:kraft", 100)),
+		atSize(100_000, sixOfTarget("kafka:zk", 9000), sixOfTarget("kafka:kraft", 200)),
+	)
 	ratio := regexp.MustCompile(`[ >]\d[\d.]*x\b|times as long|times with detection`)
-	for _, got := range prose(t, run) {
+
+	for _, got := range renderProse(t, run) {
 		if found := ratio.FindString(got); found != "" {
 			t.Errorf("there is a ratio, %q, in:\n%.3000s", found, got)
 		}
@@ -26,7 +86,7 @@ func TestNoFormatGivesARatioBetweenKafkasControllers(t *testing.T) {
 }
 
 func TestEveryFormatSaysWhatStandInsLeaveOutOfAFailover(t *testing.T) {
-	run := runOf(inMode("kafka:zk", 1800))
+	run := runOf(sixOfTarget("kafka:zk", 1800))
 	for _, format := range []Format{Table, Markdown, HTML, Benchstat} {
 		got := html.UnescapeString(render(t, format, run))
 		wantText(t, got, "the times are the controller's share", "the controller is also a broker")
@@ -34,18 +94,31 @@ func TestEveryFormatSaysWhatStandInsLeaveOutOfAFailover(t *testing.T) {
 }
 
 func TestSavingIsClaimedOnlyOnEvidence(t *testing.T) {
-	for name, c := range map[string]struct {
+	tests := map[string]struct {
 		kraft        []bench.Trial
 		row, finding string
 	}{
-		"a loss":    {inMode("kafka:kraft", 600), "1.50s 6 -500ms", "500ms longer in failover."},
-		"a tie":     {inMode("kafka:kraft", 99), "999ms 6 ~1.00ms", "not significantly different in failover."},
-		"one trial": {inMode("kafka:kraft", 20)[:1], "919ms 1 81.0ms?", "81.0ms shorter in failover (too few trials to tell)."},
-	} {
+		"a loss": {
+			kraft:   sixOfTarget("kafka:kraft", 600),
+			row:     "1.50s 6 -500ms",
+			finding: "500ms longer in failover.",
+		},
+		"a tie": {
+			kraft:   sixOfTarget("kafka:kraft", 99),
+			row:     "999ms 6 ~1.00ms",
+			finding: "not significantly different in failover.",
+		},
+		"one trial": {
+			kraft:   sixOfTarget("kafka:kraft", 20)[:1],
+			row:     "919ms 1 81.0ms?",
+			finding: "81.0ms shorter in failover (too few trials to tell).",
+		},
+	}
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			run := runOf(inMode("kafka:zk", 100), c.kraft)
-			wantText(t, render(t, Table, run), c.row)
-			wantText(t, render(t, Markdown, run), c.finding)
+			run := runOf(sixOfTarget("kafka:zk", 100), test.kraft)
+			wantText(t, render(t, Table, run), test.row)
+			wantText(t, render(t, Markdown, run), test.finding)
 		})
 	}
 }

@@ -1,10 +1,8 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -15,144 +13,124 @@ import (
 // A network is what a trial ran on, as it was asked for. The zero value is loopback.
 type network struct {
 	name string
-	// hosts describes the user's own, if it ran there.
-	hosts string
-	bench.Delays
-	jitterMS, loss float64
-	bandwidth      int64
+	// ownHosts describes the user's own hosts, if the trial ran on them.
+	ownHosts  string
+	delays    bench.Delays
+	jitterMS  float64
+	loss      float64 // the share of packets
+	bandwidth int64   // in bits a second
 }
 
-// networkOf also returns what the run measured of it, if anything.
-func networkOf(m bench.Manifest, t bench.Trial) (n network, measured bench.Delays) {
+func (n network) isLoopback() bool { return n.name == "" }
+func (n network) isOwnHosts() bool { return n.ownHosts != "" }
+
+// networkOf returns a trial's network, and the delays that the run measured on it, if any.
+func networkOf(m bench.Manifest, t bench.Trial) (asked network, measured bench.Delays) {
 	if t.Network == "" || t.Network == "loopback" {
-		return n, measured
+		return network{}, bench.Delays{}
 	}
-	n = network{name: clean(t.Network), Delays: bench.Delays{RTTMS: t.RTTMS, FsyncMS: t.FsyncMS}}
+
+	n := network{name: clean(t.Network), delays: bench.Delays{RTTMS: t.RTTMS, FsyncMS: t.FsyncMS}}
 	if t.Network == spec.OnHosts {
-		var farthest float64
-		for _, h := range m.Hosts[min(1, len(m.Hosts)):] {
-			farthest = max(farthest, h.RTTMS)
-		}
-		n.hosts = "your own, between " + plural(len(m.Hosts), "host")
-		if slices.ContainsFunc(m.Hosts, func(h bench.Host) bool { return h.TLS }) {
-			n.hosts += ", with mutual TLS"
-		}
-		return n, bench.Delays{RTTMS: farthest, FsyncMS: slowest(m).FsyncMS}
+		n.ownHosts = describeHosts(m.Hosts)
+		return n, bench.Delays{RTTMS: longestRoundTrip(m.Hosts), FsyncMS: slowestMachine(m).FsyncMS}
 	}
-	for _, o := range m.Networks {
-		if o.Name == t.Network && o.RTTMS == t.RTTMS {
-			return network{n.name, "", o.Delays, o.JitterMS, o.Loss, o.Bandwidth}, o.Measured
+
+	for _, listed := range m.Networks {
+		if listed.Name == t.Network && listed.RTTMS == t.RTTMS {
+			n.delays = listed.Delays
+			n.jitterMS = listed.JitterMS
+			n.loss = listed.Loss
+			n.bandwidth = listed.Bandwidth
+			return n, listed.Measured
 		}
 	}
-	return n, measured
+	return n, bench.Delays{}
+}
+
+func describeHosts(hosts []bench.Host) string {
+	text := "your own, between " + plural(len(hosts), "host")
+	useTLS := slices.ContainsFunc(hosts, func(h bench.Host) bool { return h.TLS })
+	if useTLS {
+		text += ", with mutual TLS"
+	}
+	return text
+}
+
+// longestRoundTrip skips the first host, whose round trip is the one from kctl's own machine through ssh.
+func longestRoundTrip(hosts []bench.Host) float64 {
+	longest := 0.0
+	for i, h := range hosts {
+		if i > 0 {
+			longest = max(longest, h.RTTMS)
+		}
+	}
+	return longest
 }
 
 // label is short enough for a title.
 func (n network) label() string {
-	if n.hosts != "" {
+	if n.isOwnHosts() {
 		return "over ssh"
 	}
-	return n.name + ", " + exactly(n.RTTMS)
+	return n.name + ", " + exactDuration(n.delays.RTTMS)
 }
 
-// apart is all that describes n but for its round trips.
-func (n network) apart() string {
-	parts := []string{
-		"fsync " + cmp.Or(ifSet(n.FsyncMS, exactly), "as the machine's"),
-		ifSet(n.bandwidth, func(bits int64) string { return humanize.SI(float64(bits), "bit/s") }),
-		ifSet(n.jitterMS, func(ms float64) string { return "jitter " + exactly(ms) }),
-		ifSet(n.loss, func(share float64) string { return "loss " + humanize.Ftoa(100*share) + "%" }),
+// exceptRTT describes all of the network but its round trips.
+func (n network) exceptRTT() string {
+	fsync := "as the machine's"
+	if n.delays.FsyncMS != 0 {
+		fsync = exactDuration(n.delays.FsyncMS)
 	}
-	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ", ")
+	return commaList(
+		"fsync "+fsync,
+		textIf(n.bandwidth != 0, humanize.SI(float64(n.bandwidth), "bit/s")),
+		textIf(n.jitterMS != 0, "jitter "+exactDuration(n.jitterMS)),
+		textIf(n.loss != 0, "loss "+humanize.Ftoa(100*n.loss)+"%"),
+	)
 }
 
 func (n network) String() string {
-	if n.name == "" || n.hosts != "" {
-		return cmp.Or(n.hosts, "loopback, with no delay added")
+	switch {
+	case n.isOwnHosts():
+		return n.ownHosts
+	case n.isLoopback():
+		return "loopback, with no delay added"
 	}
-	within := ifSet(n.LocalRTTMS, func(ms float64) string { return " and " + exactly(ms) + " within one" })
-	return fmt.Sprintf("emulated %s, round trip %s between zones%s, %s", n.name, exactly(n.RTTMS), within, n.apart())
+	roundTrips := exactDuration(n.delays.RTTMS) + " between zones"
+	if n.delays.LocalRTTMS != 0 {
+		roundTrips += " and " + exactDuration(n.delays.LocalRTTMS) + " within one"
+	}
+	return fmt.Sprintf("emulated %s, round trip %s, %s", n.name, roundTrips, n.exceptRTT())
 }
 
-// where is the sentence that stands beside each of the scenario's tables.
-func (sc *scenario) where() string {
-	return "Network: " + sc.network.String() + ifSet(sc.measured, func(d bench.Delays) string {
-		return fmt.Sprintf(" (measured: round trip %s, fsync %s)", duration(d.RTTMS), duration(d.FsyncMS))
-	}) + "."
+// networkSentence stands below each of the scenario's tables.
+func (sc *scenario) networkSentence() string {
+	text := "Network: " + sc.network.String()
+	if measured := sc.measuredDelays; measured != (bench.Delays{}) {
+		text += fmt.Sprintf(" (measured: round trip %s, fsync %s)", duration(measured.RTTMS), duration(measured.FsyncMS))
+	}
+	return text + "."
 }
 
-func (s *summary) networks() (all []string) {
+// networks describes each distinct network in the report.
+func (s *summary) networks() []string {
+	var all []string
 	for _, sc := range s.scenarios {
 		all = appendNew(all, sc.network.String())
 	}
 	return all
 }
 
-// tellNetworksApart adds to titles that would otherwise be the same.
+// tellNetworksApart adds the rest of a network's description to the titles that would otherwise be the same.
 func (s *summary) tellNetworksApart() {
-	titles := map[string]int{}
+	uses := map[string]int{}
 	for _, sc := range s.scenarios {
-		titles[sc.String()]++
+		uses[sc.String()]++
 	}
 	for _, sc := range s.scenarios {
-		if titles[sc.String()] > 1 && sc.network.name != "" {
-			sc.settings += ", " + sc.network.apart()
+		if uses[sc.String()] > 1 && !sc.network.isLoopback() {
+			sc.settings += ", " + sc.network.exceptRTT()
 		}
 	}
-}
-
-// A distance is groups that differ in their round trip alone, by rising round trip.
-type distance []*group
-
-func (s *summary) distances() (all []distance) {
-	for _, g := range s.groups() {
-		sc := g.scenario
-		i := slices.IndexFunc(all, func(d distance) bool {
-			o := d[0].scenario
-			return o.name == sc.name && o.setup == sc.setup && o.apart == sc.apart && d[0].shape == g.shape &&
-				!slices.ContainsFunc(d, func(h *group) bool { return h.rtt() == g.rtt() })
-		})
-		switch {
-		case sc.network.name == "":
-		case i < 0:
-			all = append(all, distance{g})
-		default:
-			all[i] = append(all[i], g)
-		}
-	}
-	for _, d := range all {
-		slices.SortFunc(d, func(a, b *group) int { return cmp.Compare(a.rtt(), b.rtt()) })
-	}
-	return slices.DeleteFunc(all, func(d distance) bool { return len(d) < 2 })
-}
-
-func (g *group) rtt() float64 { return g.scenario.network.RTTMS }
-
-// finding counts each target's round trips by how much its recovery grew. It gives none where the two ranges overlap.
-func (d distance) finding() string {
-	near, far := d[0], d[len(d)-1]
-	var items []string
-	for _, a := range near.cells {
-		for _, b := range far.cells {
-			switch {
-			case a.target != b.target || !a.measured() || !b.measured():
-			case b.recovery.lo <= a.recovery.hi:
-				items = append(items, "no clear number on "+a.target.name)
-			default:
-				items = append(items, threeDigits((b.recovery.median-a.recovery.median)/(far.rtt()-near.rtt()))+" on "+a.target.name)
-			}
-		}
-	}
-	if items == nil {
-		return ""
-	}
-	return fmt.Sprintf("From a round trip of %s to one of %s, the median recovery in %s at %s grows by this many round trips: %s.",
-		exactly(near.rtt()), exactly(far.rtt()), near.scenario.name, near.size, series(items))
-}
-
-func (s *summary) distanceFindings() (all []string) {
-	for _, d := range s.distances() {
-		all = append(all, d.finding())
-	}
-	return slices.DeleteFunc(all, func(text string) bool { return text == "" })
 }

@@ -9,87 +9,131 @@ import (
 )
 
 const (
-	barPitch  = 23
-	barHeight = 14
-	// figureWidth is that of each of the columns to the right of the bars.
+	barPitch     = 23 // from one bar to the next
+	barHeight    = 14
+	shortestBar  = 0.8
+	maxNameWidth = 110
+	// figureWidth is the width of each of the two columns to the right of the bars.
 	figureWidth = 48
-	// unsplit colours the sum of phases that could not be told apart.
-	unsplit rgb = 0xb4bac2
+
+	// The sum of phases that could not be told apart has a name and a colour of its own.
+	mergedName       = "not told apart"
+	mergedColour rgb = 0xb4bac2
 )
 
-// phaseColours run from dark to light in the phases' order, so that they need no hue to be told
-// apart and are not mistaken for targets.
+// phaseColours run from dark to light in the phases' order. So they need no hue to be told apart,
+// and are not mistaken for the colours of targets.
 func phaseColours() []rgb { return []rgb{0x2d1e5f, 0x7a4fa3, 0x4fa8b8, 0xcfe08a} }
 
-func swatch(colour rgb) func(draw.Canvas, vg.Point) {
-	return func(c draw.Canvas, at vg.Point) { fillRect(c, colour, at.X-5, at.Y-4.5, 9, 9) }
+// A phasePlot has a bar for each target of a group: its median recovery, divided as the medians of its phases are.
+type phasePlot struct {
+	cells     []*cell
+	legend    legend
+	nameWidth vg.Length
+	longestMS float64 // the recovery whose bar has the full length
 }
 
-// phasePanel draws a bar for each target: its median recovery, divided as its phases' medians are.
-func phasePanel(g *group) panel {
-	var key legend
-	for i, p := range recoveryPhases() {
-		key.add(p.name, swatch(phaseColours()[i]))
-	}
-	if slices.ContainsFunc(g.cells, func(c *cell) bool { return len(c.merged) > 1 }) {
-		key.add("not told apart", swatch(unsplit))
-	}
-	if slices.ContainsFunc(g.cells, (*cell).troubled) {
-		key.add(troubledKey, ring)
-	}
-	var nameWidth vg.Length
-	var longest float64
+func phasePanel(g *group) *panel {
+	p := &phasePlot{cells: g.cells, legend: phaseLegend(g.cells)}
 	for _, c := range g.cells {
-		nameWidth = max(nameWidth, min(textStyle(ink).Width(c.target.name), 110))
-		longest = max(longest, c.recovery.median, floorMS)
+		p.nameWidth = max(p.nameWidth, min(plainText().Width(c.target.name), maxNameWidth))
+		p.longestMS = max(p.longestMS, c.recovery.median, shortestPlottedMS)
 	}
-	height := lineHeight + vg.Length(len(g.cells))*barPitch + 6 + key.height()
-	return panel{scenario: g.scenario, subtitle: g.shape.String(), height: height, body: func(c draw.Canvas) {
-		key.draw(c)
-		left, right := c.Min.X+nameWidth+22, c.Max.X-2*figureWidth-6
-		label(c, alignRight(textStyle(muted)), c.Max.X-figureWidth, c.Max.Y-6, "recovery")
-		label(c, alignRight(textStyle(muted)), c.Max.X-1, c.Max.Y-6, "detect")
-		for i, cell := range g.cells {
-			y := c.Max.Y - lineHeight - (vg.Length(i)+0.5)*barPitch
-			c.StrokeLine2(draw.LineStyle{Color: rule, Width: 0.7}, c.Min.X, y+barPitch/2.0, c.Max.X, y+barPitch/2.0)
-			cell.target.mark(c, vg.Point{X: c.Min.X + 6, Y: y})
-			label(c, textStyle(ink), c.Min.X+14, y, fit(textStyle(ink), cell.target.name, nameWidth))
-			if !cell.measured() {
-				label(c, textStyle(muted), left, y, map[bool]string{false: "every trial failed", true: "did not recover"}[len(cell.stuck) > 0])
-				continue
-			}
-			length := max(0.8, (right-left)*vg.Length(cell.recovery.median/longest))
-			drawBar(c, cell, left, y, length)
-			// A bar may be too short to show its phases, and then there is room to name the longest.
-			if p, share := cell.dominant(); share > 0 && !slices.Contains(cell.merged, p.name) {
-				if note := fmt.Sprintf("%.0f%% %s", 100*share, p.name); left+length+5+textStyle(muted).Width(note) < right {
-					label(c, textStyle(muted), left+length+5, y, note)
-				}
-			}
-			label(c, alignRight(textStyle(ink)), c.Max.X-figureWidth, y, duration(cell.recovery.median))
-			label(c, alignRight(textStyle(muted)), c.Max.X-1, y, duration(cell.median(detectOf)))
-			if cell.troubled() {
-				ring(c, vg.Point{X: c.Min.X + 6, Y: y})
-			}
-		}
-	}}
+	return &panel{
+		scenario:   g.scenario,
+		subtitle:   g.shape.String(),
+		bodyHeight: lineHeight + vg.Length(len(g.cells))*barPitch + 6 + p.legend.height(),
+		drawBody:   p.draw,
+	}
 }
 
-func drawBar(c draw.Canvas, cell *cell, x, y, length vg.Length) {
-	sum := 0.0
-	for _, p := range recoveryPhases() {
-		sum += cell.median(p.of)
-	}
+func phaseLegend(cells []*cell) legend {
+	var l legend
 	for i, p := range recoveryPhases() {
-		ms, colour := cell.median(p.of), phaseColours()[i]
+		l.add(p.name, swatch(phaseColours()[i]))
+	}
+	if slices.ContainsFunc(cells, (*cell).hasMergedPhases) {
+		l.add(mergedName, swatch(mergedColour))
+	}
+	if slices.ContainsFunc(cells, (*cell).needsRing) {
+		l.add(ringMeaning, drawRing)
+	}
+	return l
+}
+
+func (p *phasePlot) draw(canvas draw.Canvas) {
+	p.legend.draw(canvas)
+
+	headingY := canvas.Max.Y - 6
+	drawText(canvas, alignRight(mutedText()), canvas.Max.X-figureWidth, headingY, "recovery")
+	drawText(canvas, alignRight(mutedText()), canvas.Max.X-1, headingY, "detect")
+
+	for i, c := range p.cells {
+		y := canvas.Max.Y - lineHeight - (vg.Length(i)+0.5)*barPitch
+		p.drawRow(canvas, c, y)
+	}
+}
+
+// drawRow draws a target's symbol and name, its bar and its figures, centred on y.
+func (p *phasePlot) drawRow(canvas draw.Canvas, c *cell, y vg.Length) {
+	top := y + barPitch/2.0
+	canvas.StrokeLine2(gridStyle(), canvas.Min.X, top, canvas.Max.X, top)
+
+	symbolAt := vg.Point{X: canvas.Min.X + symbolCentre, Y: y}
+	c.target.drawSymbol(canvas, symbolAt)
+	drawText(canvas, plainText(), canvas.Min.X+symbolWidth, y, shorten(plainText(), c.target.name, p.nameWidth))
+
+	left := canvas.Min.X + p.nameWidth + 22
+	right := canvas.Max.X - 2*figureWidth - 6
+	if !c.hasFigures() {
+		reason := "every trial failed"
+		if c.hasUnrecovered() {
+			reason = "did not recover"
+		}
+		drawText(canvas, mutedText(), left, y, reason)
+		return
+	}
+
+	length := max(shortestBar, (right-left)*vg.Length(c.recovery.median/p.longestMS))
+	drawBar(canvas, c, vg.Point{X: left, Y: y}, length)
+
+	// A bar may be too short to show its phases, and then there is room to name the longest.
+	note := longestPhaseNote(c)
+	noteLeft := left + length + 5
+	if note != "" && noteLeft+mutedText().Width(note) < right {
+		drawText(canvas, mutedText(), noteLeft, y, note)
+	}
+
+	drawText(canvas, alignRight(plainText()), canvas.Max.X-figureWidth, y, duration(c.recovery.median))
+	drawText(canvas, alignRight(mutedText()), canvas.Max.X-1, y, duration(c.median(detectOf)))
+	if c.needsRing() {
+		drawRing(canvas, symbolAt)
+	}
+}
+
+func longestPhaseNote(c *cell) string {
+	longest, share := c.longestPhase()
+	if share == 0 || c.isMerged(longest) {
+		return ""
+	}
+	return fmt.Sprintf("%.0f%% %s", 100*share, longest.name)
+}
+
+// drawBar divides a length among the cell's phases. The middle of the bar's left edge is at start.
+func drawBar(canvas draw.Canvas, c *cell, start vg.Point, length vg.Length) {
+	sum := c.sumOfPhases()
+	corner := vg.Point{X: start.X, Y: start.Y - barHeight/2}
+	for i, p := range recoveryPhases() {
+		ms := c.median(p.of)
 		if ms == 0 {
 			continue
 		}
-		if len(cell.merged) > 1 && slices.Contains(cell.merged, p.name) {
-			colour = unsplit
+		colour := phaseColours()[i]
+		if c.hasMergedPhases() && c.isMerged(p) {
+			colour = mergedColour
 		}
-		part := length * vg.Length(ms/sum)
-		fillRect(c, colour, x, y-barHeight/2, part, barHeight)
-		x += part
+		width := length * vg.Length(ms/sum)
+		fillRect(canvas, colour, corner, width, barHeight)
+		corner.X += width
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/dustin/go-humanize"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
@@ -15,118 +14,221 @@ import (
 )
 
 const (
-	lanePitch = 17
-	laneNames = 76 // the width of their column
+	lanePitch     = 17 // from one lane to the next
+	laneNameWidth = 76
+	spanThickness = 9
+	shortestSpan  = 0.6
 
-	waiting  rgb = 0xe69f00
-	struck   rgb = 0xf0c9bd
-	unserved rgb = 0xa83200
-	misled   rgb = 0xcc79a7
+	detectColour        rgb = 0xe69f00
+	faultColour         rgb = 0xf0c9bd
+	noWritesColour      rgb = 0xa83200
+	staleMetadataColour rgb = 0xcc79a7
 )
 
-// medianTrial returns the one with the median total, or the lower of the two.
-func (c *cell) medianTrial() bench.Trial {
-	sorted := slices.SortedStableFunc(slices.Values(c.verified), func(a, b bench.Trial) int { return cmp.Compare(a.TotalMS, b.TotalMS) })
-	return sorted[(len(sorted)-1)/2]
+// A timeline draws one trial, with a lane for each part of the cluster and a bar for each span of its time.
+type timeline struct {
+	trial  bench.Trial
+	lanes  []string
+	legend legend
+
+	endMS float64
+	// The recovery lies between these two times.
+	recoveryFromMS, recoveryToMS float64
 }
 
-// look returns how a span is named and coloured, and whether it is part of the recovery.
-func look(t bench.Trial, s bench.Span) (name string, colour rgb, recovery bool) {
-	if i := slices.IndexFunc(recoveryPhases(), func(p phase) bool { return p.name == s.What }); i >= 0 {
-		if slices.Contains(t.MergedPhases, s.What) {
-			return "not told apart", unsplit, true
-		}
-		return s.What, phaseColours()[i], true
-	}
-	return clean(s.What), cmp.Or(map[string]rgb{"detect": waiting, "no writes": unserved, "stale metadata": misled}[s.What], struck), false
-}
-
-// timelinePanel draws a cell's median trial as lanes. A recovery that would be too narrow to see is drawn again, magnified.
-func timelinePanel(c *cell) (panel, bool) {
-	if !c.measured() {
-		return panel{}, false
+// timelinePanel draws a cell's median trial. It is nil if the cell has no trial with a timeline.
+func timelinePanel(c *cell) *panel {
+	if !c.hasFigures() {
+		return nil
 	}
 	t := c.medianTrial()
-	var key legend
-	var named []string
-	end, from, to := 0.0, math.Inf(1), 0.0
+	tl := newTimeline(t)
+	if tl.endMS == 0 {
+		return nil
+	}
+	return &panel{
+		scenario: c.group.scenario,
+		subtitle: fmt.Sprintf("%s at %s: %s, of which %s is recovery",
+			c.target.name, c.group.size, duration(t.TotalMS), duration(recoveryOf(t))),
+		bodyHeight: vg.Length(len(tl.lanes))*lanePitch + 2*lineHeight + 4 + tl.legend.height(),
+		drawBody:   tl.draw,
+	}
+}
+
+// medianTrial returns the trial with the median total, or the lower of the two in the middle.
+func (c *cell) medianTrial() bench.Trial {
+	trials := slices.Clone(c.recovered)
+	slices.SortStableFunc(trials, func(a, b bench.Trial) int { return cmp.Compare(a.TotalMS, b.TotalMS) })
+	return trials[(len(trials)-1)/2]
+}
+
+func newTimeline(t bench.Trial) *timeline {
+	tl := &timeline{trial: t, recoveryFromMS: math.Inf(1)}
+	if tl.hasSpanIn(measure.LaneOldController) {
+		tl.lanes = append(tl.lanes, measure.LaneOldController)
+	}
+	tl.lanes = append(tl.lanes, measure.LaneStore, measure.LaneController, measure.LaneBrokers, measure.LaneClient)
+
+	var inLegend []string
 	for _, s := range t.Timeline {
-		name, colour, recovery := look(t, s)
-		if !slices.Contains(named, name) {
-			named = append(named, name)
-			key.add(name, swatch(colour))
+		style := tl.styleOf(s)
+		if !slices.Contains(inLegend, style.name) {
+			inLegend = append(inLegend, style.name)
+			tl.legend.add(style.name, swatch(style.colour))
 		}
-		if end = max(end, s.ToMS); recovery {
-			from, to = min(from, s.FromMS), max(to, s.ToMS)
+
+		tl.endMS = max(tl.endMS, s.ToMS)
+		if style.isRecovery {
+			tl.recoveryFromMS = min(tl.recoveryFromMS, s.FromMS)
+			tl.recoveryToMS = max(tl.recoveryToMS, s.ToMS)
 		}
 	}
-	lanes := []string{measure.LaneOldController, measure.LaneStore, measure.LaneController, measure.LaneBrokers, measure.LaneClient}
-	if !slices.ContainsFunc(t.Timeline, func(s bench.Span) bool { return s.Lane == lanes[0] }) {
-		lanes = lanes[1:]
-	}
-	subtitle := fmt.Sprintf("%s at %s: %s, of which %s is recovery", c.target.name, c.group.size, duration(t.TotalMS), duration(recoveryOf(t)))
-	height := vg.Length(len(lanes))*lanePitch + 2*lineHeight + 4 + key.height()
-	return panel{scenario: c.group.scenario, subtitle: subtitle, height: height, body: func(canvas draw.Canvas) {
-		key.draw(canvas)
-		top, left, right := canvas.Max.Y-lineHeight, canvas.Min.X+laneNames, canvas.Max.X-1
-		for i, lane := range lanes {
-			if lane == measure.LaneController && len(lanes) == 5 {
-				lane = "new controller"
-			}
-			label(canvas, textStyle(ink), canvas.Min.X, top-(vg.Length(i)+0.5)*lanePitch, lane)
-		}
-		whole := window{canvas, t, lanes, top, left, right, 0, end}
-		if to > from && to-from < end/5 {
-			whole.right = left + (right-left)*0.55
-			window{canvas, t, lanes, top, whole.right + 14, right, from, to}.draw("the recovery, magnified")
-		}
-		whole.draw("from the fault")
-	}}, end > 0
+	return tl
 }
 
-// A window is a stretch of a trial's time, and its place on the canvas.
+func (tl *timeline) hasSpanIn(lane string) bool {
+	return slices.ContainsFunc(tl.trial.Timeline, func(s bench.Span) bool { return s.Lane == lane })
+}
+
+// A spanStyle says how a span is named and drawn.
+type spanStyle struct {
+	name       string
+	colour     rgb
+	thickness  vg.Length
+	isRecovery bool
+}
+
+func (tl *timeline) styleOf(s bench.Span) spanStyle {
+	style := spanStyle{name: clean(s.What), thickness: spanThickness}
+	phaseIndex := slices.IndexFunc(recoveryPhases(), func(p phase) bool { return p.name == s.What })
+	style.isRecovery = phaseIndex >= 0
+
+	switch {
+	case style.isRecovery && slices.Contains(tl.trial.MergedPhases, s.What):
+		style.name = mergedName
+		style.colour = mergedColour
+	case style.isRecovery:
+		style.colour = phaseColours()[phaseIndex]
+	case s.What == "detect":
+		style.colour = detectColour
+	case s.What == "no writes":
+		style.colour = noWritesColour
+	case s.What == "stale metadata":
+		style.colour = staleMetadataColour
+		style.thickness = 5
+	default:
+		// Any other span is a fault. It fills its lane, behind what goes on there meanwhile.
+		style.colour = faultColour
+		style.thickness = lanePitch - 2
+	}
+	return style
+}
+
+// draw shows the whole trial. A recovery that would be too narrow to see is shown again beside it, magnified.
+func (tl *timeline) draw(canvas draw.Canvas) {
+	tl.legend.draw(canvas)
+
+	whole := window{
+		timeline: tl,
+		toMS:     tl.endMS,
+		top:      canvas.Max.Y - lineHeight,
+		left:     canvas.Min.X + laneNameWidth,
+		right:    canvas.Max.X - 1,
+	}
+	for i, lane := range tl.lanes {
+		drawText(canvas, plainText(), canvas.Min.X, whole.laneMiddle(i), tl.laneName(lane))
+	}
+
+	recoveryMS := tl.recoveryToMS - tl.recoveryFromMS
+	if recoveryMS > 0 && recoveryMS < tl.endMS/5 {
+		magnified := whole
+		whole.right = whole.left + (whole.right-whole.left)*0.55
+		magnified.left = whole.right + 14
+		magnified.fromMS = tl.recoveryFromMS
+		magnified.toMS = tl.recoveryToMS
+		magnified.draw(canvas, "the recovery, magnified")
+	}
+	whole.draw(canvas, "from the fault")
+}
+
+func (tl *timeline) laneName(lane string) string {
+	if lane == measure.LaneController && slices.Contains(tl.lanes, measure.LaneOldController) {
+		return "new controller"
+	}
+	return lane
+}
+
+// A window is a stretch of a timeline, and its place on the canvas.
 type window struct {
-	canvas           draw.Canvas
-	trial            bench.Trial
-	lanes            []string
+	timeline         *timeline
+	fromMS, toMS     float64
 	top, left, right vg.Length
-	from, to         float64
 }
 
+// x returns the place of a time, or the nearer edge for a time outside the window.
 func (w window) x(ms float64) vg.Length {
-	return w.left + (w.right-w.left)*vg.Length((min(max(ms, w.from), w.to)-w.from)/(w.to-w.from))
+	ms = min(max(ms, w.fromMS), w.toMS)
+	share := (ms - w.fromMS) / (w.toMS - w.fromMS)
+	return w.left + (w.right-w.left)*vg.Length(share)
 }
 
-func (w window) draw(title string) {
-	c, grid, bottom := w.canvas, draw.LineStyle{Color: rule, Width: 0.7}, w.top-vg.Length(len(w.lanes))*lanePitch
-	label(c, textStyle(muted), w.left, w.top+lineHeight/2, title)
-	for i := range len(w.lanes) + 1 {
-		c.StrokeLine2(grid, w.left, w.top-vg.Length(i)*lanePitch, w.right, w.top-vg.Length(i)*lanePitch)
+func (w window) laneTop(lane int) vg.Length    { return w.top - vg.Length(lane)*lanePitch }
+func (w window) laneMiddle(lane int) vg.Length { return w.top - (vg.Length(lane)+0.5)*lanePitch }
+func (w window) bottom() vg.Length             { return w.laneTop(len(w.timeline.lanes)) }
+
+func (w window) draw(canvas draw.Canvas, caption string) {
+	tl := w.timeline
+	drawText(canvas, mutedText(), w.left, w.top+lineHeight/2, caption)
+	for i := range len(tl.lanes) + 1 {
+		canvas.StrokeLine2(gridStyle(), w.left, w.laneTop(i), w.right, w.laneTop(i))
 	}
-	// The ticks are at round times from the window's start.
-	length := w.to - w.from
-	step := math.Pow10(int(math.Floor(math.Log10(length / 3))))
-	step *= []float64{1, 2, 5, 5, 5, 10}[min(int(math.Ceil(length/3/step)), 6)-1]
-	for at := 0.0; at <= length; at += step {
-		x, text := w.x(w.from+at), humanize.Ftoa(at)+"ms"
-		if at >= 1000 {
-			text = humanize.Ftoa(at/1000) + "s"
+	w.drawTicks(canvas)
+	for _, s := range tl.trial.Timeline {
+		w.drawSpan(canvas, s)
+	}
+
+	// An empty lane must not pass for clients that noticed nothing.
+	clientsWatched := tl.trial.Client != nil || tl.hasSpanIn(measure.LaneClient)
+	if w.fromMS == 0 && !clientsWatched {
+		drawText(canvas, mutedText(), w.left+3, w.bottom()+lanePitch/2, "not watched without --probe")
+	}
+}
+
+// drawTicks marks round times from the window's start.
+func (w window) drawTicks(canvas draw.Canvas) {
+	length := w.toMS - w.fromMS
+	interval := roundUpToTick(length / 3)
+	for ms := 0.0; ms <= length; ms += interval {
+		x := w.x(w.fromMS + ms)
+		canvas.StrokeLine2(gridStyle(), x, w.top, x, w.bottom()-3)
+
+		// A label that overhangs the window a little is moved in, and one that overhangs more is left out.
+		label := tickLabel(ms)
+		labelWidth := mutedText().Width(label)
+		if x+labelWidth < w.right+10 {
+			drawText(canvas, mutedText(), min(x, w.right-labelWidth), w.bottom()-9, label)
 		}
-		if c.StrokeLine2(grid, x, w.top, x, bottom-3); x+textStyle(muted).Width(text) < w.right+10 {
-			label(c, textStyle(muted), min(x, w.right-textStyle(muted).Width(text)), bottom-9, text)
+	}
+}
+
+// roundUpToTick returns the first of 1, 2, 5, 10, 20 and so on, or of their tenths, that is not below ms.
+func roundUpToTick(ms float64) float64 {
+	powerOfTen := math.Pow10(int(math.Floor(math.Log10(ms))))
+	for _, multiple := range []float64{1, 2, 5} {
+		if ms/powerOfTen <= multiple {
+			return powerOfTen * multiple
 		}
 	}
-	for _, s := range w.trial.Timeline {
-		lane := slices.Index(w.lanes, s.Lane)
-		if lane < 0 || s.ToMS <= w.from || s.FromMS >= w.to {
-			continue
-		}
-		// A fault fills its lane, behind what goes on there meanwhile.
-		_, colour, _ := look(w.trial, s)
-		thick := cmp.Or(map[rgb]vg.Length{struck: lanePitch - 2, misled: 5}[colour], 9)
-		fillRect(c, colour, w.x(s.FromMS), w.top-(vg.Length(lane)+0.5)*lanePitch-thick/2, max(w.x(s.ToMS)-w.x(s.FromMS), 0.6), thick)
+	return powerOfTen * 10
+}
+
+func (w window) drawSpan(canvas draw.Canvas, s bench.Span) {
+	lane := slices.Index(w.timeline.lanes, s.Lane)
+	if lane < 0 || s.ToMS <= w.fromMS || s.FromMS >= w.toMS {
+		return
 	}
-	if w.from == 0 && w.trial.Client == nil && !slices.ContainsFunc(w.trial.Timeline, func(s bench.Span) bool { return s.Lane == measure.LaneClient }) {
-		label(c, textStyle(muted), w.left+3, bottom+lanePitch/2, "not watched without --probe")
-	}
+	style := w.timeline.styleOf(s)
+	corner := vg.Point{X: w.x(s.FromMS), Y: w.laneMiddle(lane) - style.thickness/2}
+	width := max(w.x(s.ToMS)-corner.X, shortestSpan)
+	fillRect(canvas, style.colour, corner, width, style.thickness)
 }

@@ -1,8 +1,17 @@
 // Package report renders the results of benchmark runs, and compares two of them.
 //
 // The unit of a report is the cell: the trials of one scenario, on one shape of cluster, on one
-// target, under the same settings. A cell's figures are medians of its verified trials. Failed trials
-// are counted and listed.
+// target, under the same settings. A cell is one row of a table. Its figures are medians of the trials
+// that were verified and recovered. The other trials are counted and listed.
+//
+// A trial, such as one shutdown of a broker, reaches its row in four steps:
+//
+//  1. summary.go files it under its scenario, its group (the shape of the cluster) and its cell (the target).
+//  2. cell.go sets it aside if it failed or did not recover, and takes medians of the trials that are left.
+//  3. ranking.go orders the cells of each group, and decides whether the evidence names a winner.
+//  4. row.go words each cell as a row, and document.go makes a table of each group's rows.
+//
+// Each format then has a file of its own, such as terminal.go or html.go.
 package report
 
 import (
@@ -38,6 +47,7 @@ func Write(w io.Writer, f Format, runs ...*bench.Results) error {
 	if len(runs) == 0 || slices.Contains(runs, nil) {
 		return errors.New("no results to report")
 	}
+
 	s := summarize(runs...)
 	switch f {
 	case Table:

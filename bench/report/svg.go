@@ -5,59 +5,39 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 )
 
-// writeSVG draws recovery against each axis of the run, and phase bars for what is on none, two to a row.
+const (
+	panelsPerRow = 2
+	imageMargin  = 16
+	panelGap     = 28
+)
+
+// writeSVG writes one image, with rows of panels above a footer.
 func writeSVG(w io.Writer, s *summary) error {
-	const margin, gutter = 16, 28
-	var panels []panel
-	plotted := map[*group]bool{}
-	for _, d := range s.distances() {
-		if p, ok := distancePanel(d); ok {
-			panels = append(panels, p)
-			for _, g := range d {
-				plotted[g] = true
-			}
-		}
-	}
-	for _, sc := range s.scenarios {
-		for _, sw := range sc.sweeps() {
-			if p, ok := scalingPanel(sw); ok {
-				panels = append(panels, p)
-				continue
-			}
-			for _, g := range sw.groups {
-				if !plotted[g] {
-					panels = append(panels, phasePanel(g))
-				}
-			}
-		}
-	}
-	across := vg.Length(min(max(len(panels), 1), 2))
-	inner := across*(panelWidth+gutter) - gutter
-	footer := wrapText(s.footer(), inner)
-	rowHeight := func(row []panel) vg.Length { return max(row[0].fullHeight(), row[len(row)-1].fullHeight()) + margin }
-	height := 2*margin + vg.Length(len(footer))*lineHeight
-	for row := range slices.Chunk(panels, 2) {
+	panels := s.imagePanels()
+	rows := slices.Collect(slices.Chunk(panels, panelsPerRow))
+
+	across := min(max(len(panels), 1), panelsPerRow)
+	innerWidth := vg.Length(across)*(panelWidth+panelGap) - panelGap
+	footer := wrapText(s.imageFooter(), innerWidth)
+
+	height := 2*imageMargin + vg.Length(len(footer))*lineHeight
+	for _, row := range rows {
 		height += rowHeight(row)
 	}
 
-	image, err := renderSVG(inner+2*margin, height, func(c draw.Canvas) {
-		top := height - margin
-		for row := range slices.Chunk(panels, 2) {
-			for i, p := range row {
-				x := margin + vg.Length(i)*(panelWidth+gutter)
-				c.Rectangle = vg.Rectangle{Min: vg.Point{X: x}, Max: vg.Point{X: x + panelWidth, Y: top}}
-				p.draw(c)
-			}
+	image, err := renderSVG(innerWidth+2*imageMargin, height, func(c draw.Canvas) {
+		top := height - imageMargin
+		for _, row := range rows {
+			drawPanels(c, row, top)
 			top -= rowHeight(row)
 		}
-		for i, line := range footer {
-			label(c, textStyle(muted), margin, top-(vg.Length(i)+0.5)*lineHeight, line)
+		for i, text := range footer {
+			drawText(c, mutedText(), imageMargin, top-(vg.Length(i)+0.5)*lineHeight, text)
 		}
 	})
 	if err != nil {
@@ -66,30 +46,68 @@ func writeSVG(w io.Writer, s *summary) error {
 	return writeText(w, xml.Header+image)
 }
 
-// footer is what must travel with an image that is shown without the rest of a report.
-func (s *summary) footer() []string {
-	out := []string{"Targets: " + whatRows(s.cells())}
-	if len(s.scenarios) == 0 {
-		out[0] = s.headline()
+// imagePanels plots recovery against the round trip and against the size, where the run varied those.
+// A group that is in no such plot gets the bars of its phases.
+func (s *summary) imagePanels() []*panel {
+	var panels []*panel
+	var plotted []*group
+	for _, sweep := range s.roundTripSweeps() {
+		if p := roundTripPanel(sweep); p != nil {
+			panels = append(panels, p)
+			plotted = append(plotted, sweep...)
+		}
 	}
-	if slices.ContainsFunc(s.cells(), func(c *cell) bool { return c.measured() && !c.enough() }) {
-		out = append(out, fmt.Sprintf("Some figures rest on fewer than %d trials, too few to name a winner.", enoughTrials))
-	}
-	return slices.Concat(out, prefixed("Network: ", s.networks()), prefixed("Warning: ", s.warnings), []string{"Recovery is the time after a fault is detected."},
-		caveats(s.cells()), s.ofRuns(provenance))
-}
 
-func wrapText(paragraphs []string, width vg.Length) []string {
-	style := textStyle(muted)
-	var lines []string
-	for _, paragraph := range paragraphs {
-		for i, word := range strings.Fields(paragraph) {
-			if last := len(lines) - 1; i > 0 && style.Width(lines[last]+" "+word) <= width {
-				lines[last] += " " + word
-			} else {
-				lines = append(lines, fit(style, word, width))
+	for _, sc := range s.scenarios {
+		for _, sweep := range sc.sizeSweeps() {
+			if p := sizePanel(sweep); p != nil {
+				panels = append(panels, p)
+				continue
+			}
+			for _, g := range sweep.groups {
+				if !slices.Contains(plotted, g) {
+					panels = append(panels, phasePanel(g))
+				}
 			}
 		}
 	}
-	return lines
+	return panels
+}
+
+// rowHeight includes the margin below the row.
+func rowHeight(row []*panel) vg.Length {
+	var tallest vg.Length
+	for _, p := range row {
+		tallest = max(tallest, p.height())
+	}
+	return tallest + imageMargin
+}
+
+func drawPanels(c draw.Canvas, row []*panel, top vg.Length) {
+	for i, p := range row {
+		left := imageMargin + vg.Length(i)*(panelWidth+panelGap)
+		c.Rectangle = vg.Rectangle{Min: vg.Point{X: left}, Max: vg.Point{X: left + panelWidth, Y: top}}
+		p.draw(c)
+	}
+}
+
+// imageFooter is what a reader must know who sees the image without the rest of a report.
+func (s *summary) imageFooter() []string {
+	cells := s.cells()
+	footer := []string{"Targets: " + describeTargets(cells)}
+	if len(cells) == 0 {
+		footer = []string{s.headline()}
+	}
+	if slices.ContainsFunc(cells, (*cell).restsOnFewTrials) {
+		footer = append(footer,
+			fmt.Sprintf("Some figures rest on fewer than %d trials, too few to name a winner.", enoughTrials))
+	}
+	return slices.Concat(
+		footer,
+		prefixed("Network: ", s.networks()),
+		prefixed("Warning: ", s.warnings),
+		[]string{"Recovery is the time after a fault is detected."},
+		caveats(cells),
+		s.provenances(),
+	)
 }

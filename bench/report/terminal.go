@@ -6,116 +6,146 @@ import (
 	"github.com/mattn/go-runewidth"
 )
 
-const terminalWidth = 100
+const (
+	terminalWidth = 100
+	hangingIndent = "  "
+)
 
-// width counts a character of ambiguous width as one column, so that reports do not depend on the locale.
-func width(s string) int { return (&runewidth.Condition{}).StringWidth(s) }
+// terminal lays the document out as plain text in terminalWidth columns.
+func (d document) terminal() string {
+	var opening terminal
+	opening.tables(d.opening)
 
-// A terminal lays text out in terminalWidth columns.
-type terminal struct {
-	strings.Builder
-	widths []int
-	gap    int
+	var rest terminal
+	rest.tables(d.tables)
+	if d.finding != "" {
+		rest.block("Finding: " + d.finding)
+	}
+	rest.block(prefixed("Warning: ", d.warnings)...)
+	rest.block(d.notes...)
+
+	if len(d.opening) == 0 {
+		return rest.text.String()
+	}
+	return opening.text.String() + "\n" + rest.text.String()
 }
 
-// newTerminal returns a terminal in which all of rows line up.
-func newTerminal(rows [][]string) *terminal {
-	t := &terminal{gap: 2}
-	for _, row := range rows {
-		for i, text := range row {
-			if i == len(t.widths) {
-				t.widths = append(t.widths, 0)
-			}
-			t.widths[i] = max(t.widths[i], width(text))
+// A terminal collects text that is laid out in terminalWidth columns.
+type terminal struct{ text strings.Builder }
+
+// tables writes tables whose columns line up with each other.
+func (t *terminal) tables(tables []*table) {
+	var allRows [][]string
+	for _, table := range tables {
+		allRows = append(allRows, table.rows...)
+	}
+	layout := fitColumns(allRows)
+
+	for _, table := range tables {
+		t.block(table.title)
+		for _, row := range table.rows {
+			t.row(row, layout)
+		}
+		for _, l := range table.lines {
+			t.wrap(l)
 		}
 	}
-	excess := func() int {
-		n := -terminalWidth - t.gap
-		for _, w := range t.widths {
-			n += w + t.gap
-		}
-		return n
-	}
-	if excess() > 0 {
-		t.gap = 1
-	}
-	if n := excess(); n > 0 {
-		t.widths[0] = max(t.widths[0]-n, 0)
-	}
-	return t
 }
 
-// row aligns a name to the left and figures to the right. A name that is too long gets its own line.
-func (t *terminal) row(cells []string) {
-	name := cells[0]
-	if width(name) > t.widths[0] {
+// row aligns a name to the left and figures to the right. A name that is too long gets a line of its own.
+func (t *terminal) row(row []string, layout columnLayout) {
+	name := row[0]
+	if width(name) > layout.widths[0] {
 		t.paragraph(name)
 		name = ""
 	}
-	t.WriteString(name + strings.Repeat(" ", t.widths[0]-width(name)))
-	for i, text := range cells[1:] {
-		t.WriteString(strings.Repeat(" ", t.gap+t.widths[i+1]-width(text)) + text)
+	t.text.WriteString(name + spaces(layout.widths[0]-width(name)))
+
+	for i := 1; i < len(row); i++ {
+		padding := layout.gap + layout.widths[i] - width(row[i])
+		t.text.WriteString(spaces(padding) + row[i])
 	}
-	t.WriteByte('\n')
+	t.text.WriteByte('\n')
 }
 
-func (t *terminal) paragraph(text string) { t.fill(strings.Fields(text)) }
-
-// fill writes words, with a hanging indent where they need more lines. It breaks only a word that fits no line.
-func (t *terminal) fill(words []string) {
-	const indent = "  "
-	line := ""
-	for _, word := range words {
-		for piece := range strings.SplitSeq((&runewidth.Condition{}).Wrap(word, terminalWidth-len(indent)), "\n") {
-			switch {
-			case line == "":
-				line = piece
-			case width(line)+1+width(piece) <= terminalWidth:
-				line += " " + piece
-			default:
-				t.WriteString(line + "\n")
-				line = indent + piece
-			}
-		}
-	}
-	t.WriteString(line + "\n")
-}
-
-// block writes paragraphs after a blank line, if there are any.
+// block writes paragraphs, with a blank line between them and any earlier text.
 func (t *terminal) block(paragraphs ...string) {
-	if len(paragraphs) > 0 && t.Len() > 0 {
-		t.WriteByte('\n')
+	if len(paragraphs) > 0 && t.text.Len() > 0 {
+		t.text.WriteByte('\n')
 	}
 	for _, p := range paragraphs {
 		t.paragraph(p)
 	}
 }
 
-// layOut writes tables that line up with each other.
-func layOut(tables []*table) *terminal {
-	var rows [][]string
-	for _, table := range tables {
-		rows = append(rows, table.rows...)
-	}
-	t := newTerminal(rows)
-	for _, table := range tables {
-		t.block(table.title)
-		for _, row := range table.rows {
-			t.row(row)
+func (t *terminal) paragraph(text string) { t.wrap(strings.Fields(text)) }
+
+// wrap writes a line, with a hanging indent where it is too long for the terminal.
+func (t *terminal) wrap(l line) {
+	current := ""
+	for _, piece := range breakLongPieces(l) {
+		switch {
+		case current == "":
+			current = piece
+		case width(current)+1+width(piece) <= terminalWidth:
+			current += " " + piece
+		default:
+			t.text.WriteString(current + "\n")
+			current = hangingIndent + piece
 		}
-		for _, line := range table.lines {
-			t.fill(line)
-		}
 	}
-	return t
+	t.text.WriteString(current + "\n")
 }
 
-func (d document) terminal() string {
-	t := layOut(d.tables)
-	if d.finding != "" {
-		t.block("Finding: " + d.finding)
+// breakLongPieces cuts up each piece that would not fit even on a line of its own.
+func breakLongPieces(l line) line {
+	var pieces line
+	for _, piece := range l {
+		wrapped := anyLocale().Wrap(piece, terminalWidth-len(hangingIndent))
+		pieces = append(pieces, strings.Split(wrapped, "\n")...)
 	}
-	t.block(prefixed("Warning: ", d.warnings)...)
-	t.block(d.notes...)
-	return ifSet(layOut(d.opening).String(), func(text string) string { return text + "\n" }) + t.String()
+	return pieces
 }
+
+// A columnLayout is the width of each column, and the gap between two.
+type columnLayout struct {
+	widths []int
+	gap    int
+}
+
+// fitColumns makes each column as wide as its widest text. If that is too wide for the terminal,
+// it narrows the gaps, and then the column of names.
+func fitColumns(rows [][]string) columnLayout {
+	layout := columnLayout{gap: 2}
+	for _, row := range rows {
+		for i, text := range row {
+			if i == len(layout.widths) {
+				layout.widths = append(layout.widths, 0)
+			}
+			layout.widths[i] = max(layout.widths[i], width(text))
+		}
+	}
+
+	if layout.totalWidth() > terminalWidth {
+		layout.gap = 1
+	}
+	if excess := layout.totalWidth() - terminalWidth; excess > 0 {
+		layout.widths[0] = max(layout.widths[0]-excess, 0)
+	}
+	return layout
+}
+
+func (l columnLayout) totalWidth() int {
+	total := l.gap * (len(l.widths) - 1)
+	for _, w := range l.widths {
+		total += w
+	}
+	return total
+}
+
+// anyLocale counts a character of ambiguous width as one column, so that reports do not depend on the locale.
+func anyLocale() *runewidth.Condition { return &runewidth.Condition{} }
+
+func width(s string) int { return anyLocale().StringWidth(s) }
+
+func spaces(n int) string { return strings.Repeat(" ", n) }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -17,11 +16,13 @@ func WriteTuning(w io.Writer, f Format, found *bench.Tuning) error {
 	if f == JSON {
 		return writeJSON(w, found)
 	}
+
 	d := document{tables: []*table{tuningTable(found)}, notes: tuningNotes(found)}
 	settings := ""
 	for _, a := range found.Advice {
 		settings += settingsBlock(a)
 	}
+
 	switch f {
 	case Table:
 		return writeText(w, d.terminal()+settings)
@@ -34,80 +35,91 @@ func WriteTuning(w io.Writer, f Format, found *bench.Tuning) error {
 	return fmt.Errorf("advice has no format %q; use one of %s", f, []Format{Table, Markdown, JSON})
 }
 
+// tuningTable has a row for each target. It answers a search, or the question whether one timeout is safe.
 func tuningTable(found *bench.Tuning) *table {
-	size := plural(found.Partitions, "partition") + ", " + plural(found.Brokers, "broker")
-	t := &table{
-		title: fmt.Sprintf("The shortest failure timeout that rides out %s: %s", riddenOut(found), size),
-		rows:  [][]string{{"target", "timeout", "failover", "survived", "false alarms", "failed at"}},
-	}
-	row := searchRow
+	t := searchTable(found)
 	if found.AskedMS > 0 {
-		t.title = fmt.Sprintf("Is a failure timeout of %s safe with %s? %s", exactly(found.AskedMS), riddenOut(found), size)
-		t.rows = [][]string{{"target", "timeout", "safe", "failover", "survived", "false alarms"}}
-		row = verdictRow
+		t = verdictTable(found)
 	}
-	t.say("Network: " + found.Network + ".")
+	t.addText("Network: " + found.Network + ".")
 	for _, a := range found.Advice {
-		cells := row(a)
-		for i := range cells {
-			cells[i] = cmp.Or(cells[i], markNone)
-		}
-		t.rows = append(t.rows, cells)
-		t.say(evidence(a)...)
+		t.addText(evidence(a)...)
 	}
 	return t
 }
 
-func riddenOut(found *bench.Tuning) string {
+func tuningSize(found *bench.Tuning) string {
+	return plural(found.Partitions, "partition") + ", " + plural(found.Brokers, "broker")
+}
+
+// disturbancesText names what a timeout was to ride out.
+func disturbancesText(found *bench.Tuning) string {
 	var named []string
 	if found.PauseMS > 0 {
-		named = append(named, "pauses of "+exactly(found.PauseMS))
+		named = append(named, "pauses of "+exactDuration(found.PauseMS))
 	}
 	if found.StallMS > 0 {
-		named = append(named, "disk stalls of "+exactly(found.StallMS))
+		named = append(named, "disk stalls of "+exactDuration(found.StallMS))
 	}
 	if found.Loss > 0 {
 		named = append(named, "a loss of "+humanize.Ftoa(100*found.Loss)+"% of packets")
 	}
-	return series(named)
+	return andList(named)
 }
 
-func searchRow(a bench.Advice) []string {
-	return []string{
-		clean(a.Target),
-		ifSet(a.FailureTimeoutMS, exactly),
-		ifSet(a.FailoverMS, duration),
-		ifSet(a.Disturbances, count),
-		ifSet(a.FalseAlarmBound, upperBound),
-		ifSet(a.FailedAtMS, exactly),
+func searchTable(found *bench.Tuning) *table {
+	t := &table{
+		title: fmt.Sprintf("The shortest failure timeout that rides out %s: %s", disturbancesText(found), tuningSize(found)),
+		rows:  [][]string{{"target", "timeout", "failover", "survived", "false alarms", "failed at"}},
 	}
+	for _, a := range found.Advice {
+		t.rows = append(t.rows, dashIfEmpty([]string{
+			clean(a.Target),
+			ifSet(a.FailureTimeoutMS, exactDuration),
+			ifSet(a.FailoverMS, duration),
+			ifSet(a.Disturbances, count),
+			ifSet(a.FalseAlarmBound, upperBound),
+			ifSet(a.FailedAtMS, exactDuration),
+		}))
+	}
+	return t
 }
 
-// verdictRow shows the timeout that was judged, which is the nearest to the one asked for that the store honours.
-func verdictRow(a bench.Advice) []string {
-	var judged bench.Attempt
-	if len(a.Tried) > 0 {
-		judged = a.Tried[0]
+// verdictTable shows the timeout that was judged, which is the nearest to the one asked for that the store honours.
+func verdictTable(found *bench.Tuning) *table {
+	t := &table{
+		title: fmt.Sprintf("Is a failure timeout of %s safe with %s? %s",
+			exactDuration(found.AskedMS), disturbancesText(found), tuningSize(found)),
+		rows: [][]string{{"target", "timeout", "safe", "failover", "survived", "false alarms"}},
 	}
 	answers := map[bench.Verdict]string{bench.Safe: "yes", bench.Unsafe: "no", bench.Unknown: "unknown"}
-	return []string{
-		clean(a.Target),
-		ifSet(judged.FailureTimeoutMS, exactly),
-		answers[a.Verdict],
-		ifSet(a.FailoverMS, duration),
-		ifSet(judged.Survived, count),
-		ifSet(a.FalseAlarmBound, upperBound),
+	for _, a := range found.Advice {
+		var judged bench.Attempt
+		if len(a.Tried) > 0 {
+			judged = a.Tried[0]
+		}
+		t.rows = append(t.rows, dashIfEmpty([]string{
+			clean(a.Target),
+			ifSet(judged.FailureTimeoutMS, exactDuration),
+			answers[a.Verdict],
+			ifSet(a.FailoverMS, duration),
+			ifSet(judged.Survived, count),
+			ifSet(a.FalseAlarmBound, upperBound),
+		}))
 	}
+	return t
 }
 
-// upperBound rounds up.
+// upperBound writes a share as a percentage. It rounds up, so that the bound still holds.
 func upperBound(share float64) string { return fmt.Sprintf("under %.1f%%", 100*share+0.05) }
 
 // evidence says what was survived, why nothing shorter is advised, and what is missing.
-func evidence(a bench.Advice) (lines []string) {
+func evidence(a bench.Advice) []string {
 	name := clean(a.Target)
+
+	var lines []string
 	for _, try := range a.Tried {
-		at := name + " at " + exactly(try.FailureTimeoutMS)
+		at := name + " at " + exactDuration(try.FailureTimeoutMS)
 		switch {
 		case try.FailureTimeoutMS == a.FailedAtMS && try.Survived == 0:
 			lines = append(lines, fmt.Sprintf("%s: %s.", at, clean(try.Failure)))
@@ -118,10 +130,11 @@ func evidence(a bench.Advice) (lines []string) {
 		}
 	}
 	if len(a.Played) > 0 {
-		lines = append(lines, fmt.Sprintf("%s at %s survived %s.", name, exactly(a.FailureTimeoutMS), played(a)))
+		timeout := exactDuration(a.FailureTimeoutMS)
+		lines = append(lines, fmt.Sprintf("%s at %s survived %s.", name, timeout, playedText(a)))
 	}
 	if a.Floor != "" {
-		lines = append(lines, name+"'s floor: "+clean(a.Floor)+".")
+		lines = append(lines, name+"'s lower limit: "+clean(a.Floor)+".")
 	}
 	if a.Unfinished != "" {
 		lines = append(lines, name+" is unfinished: "+clean(a.Unfinished)+".")
@@ -129,7 +142,8 @@ func evidence(a bench.Advice) (lines []string) {
 	return lines
 }
 
-func played(a bench.Advice) string {
+// playedText counts the disturbances of each kind.
+func playedText(a bench.Advice) string {
 	var counts []string
 	for _, kind := range []string{"pause", "stall", "restart"} {
 		if a.Played[kind] > 0 {
@@ -139,7 +153,7 @@ func played(a bench.Advice) string {
 	if a.Played["loss"] > 0 {
 		counts = append(counts, plural(a.Played["loss"], "spell")+" of loss alone")
 	}
-	return series(counts)
+	return andList(counts)
 }
 
 // tuningNotes explains the figures, if there are any.
@@ -148,6 +162,7 @@ func tuningNotes(found *bench.Tuning) []string {
 	if !slices.ContainsFunc(found.Advice, advised) {
 		return nil
 	}
+
 	var how []string
 	if found.PauseMS > 0 {
 		how = append(how, "Pauses go in turn to the controller, a broker, the store's leader and a follower.")
@@ -160,6 +175,7 @@ func tuningNotes(found *bench.Tuning) []string {
 	}
 	how = append(how, "The store's leader and a follower are each killed and restarted once. "+
 		"A store of your own is never disturbed.")
+
 	return []string{
 		strings.Join(how, " "),
 		"A false alarm is a needless election or a fenced broker. Its bound is for one disturbance, with 95% confidence. " +
@@ -169,24 +185,26 @@ func tuningNotes(found *bench.Tuning) []string {
 	}
 }
 
-// settingsBlock is indented, and all but its settings are comments, so that each step can be pasted.
+// settingsBlock lists the changes that put advice into effect. All but the settings themselves are comments,
+// so that each step can be pasted into a config file.
 func settingsBlock(a bench.Advice) string {
 	if len(a.Changes) == 0 {
 		return ""
 	}
-	heading := fmt.Sprintf("%s at %s.", a.Target, exactly(a.FailureTimeoutMS))
+	heading := fmt.Sprintf("%s at %s.", a.Target, exactDuration(a.FailureTimeoutMS))
 	if len(a.Changes) > 1 {
 		heading += " Coming from the defaults, finish each step before the next."
 	}
-	lines := comment(heading)
+
+	lines := configComment(heading)
 	for i, change := range a.Changes {
 		step := fmt.Sprintf("On %s. %s", change.Where, change.Note)
 		if len(a.Changes) > 1 {
 			step = fmt.Sprintf("%d. %s", i+1, step)
 		}
-		lines = append(lines, comment(step)...)
-		for _, line := range change.Lines {
-			lines = append(lines, clean(line))
+		lines = append(lines, configComment(step)...)
+		for _, setting := range change.Lines {
+			lines = append(lines, clean(setting))
 		}
 	}
 	return "\n" + strings.Join(prefixed(settingsIndent, lines), "\n") + "\n"
@@ -194,14 +212,16 @@ func settingsBlock(a bench.Advice) string {
 
 const settingsIndent = "    "
 
-// comment breaks text into lines of a config file's comment.
-func comment(text string) []string {
-	lines := []string{"#"}
+// configComment breaks text into the lines of a comment in a config file.
+func configComment(text string) []string {
+	var lines []string
+	current := "#"
 	for word := range strings.FieldsSeq(clean(text)) {
-		if width(settingsIndent+lines[len(lines)-1]+" "+word) > terminalWidth {
-			lines = append(lines, "#")
+		if width(settingsIndent+current+" "+word) > terminalWidth {
+			lines = append(lines, current)
+			current = "#"
 		}
-		lines[len(lines)-1] += " " + word
+		current += " " + word
 	}
-	return lines
+	return append(lines, current)
 }

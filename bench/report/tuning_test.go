@@ -10,8 +10,7 @@ import (
 func tuningText(t *testing.T, found *bench.Tuning) string {
 	t.Helper()
 	var text strings.Builder
-	err := WriteTuning(&text, Table, found)
-	if err != nil {
+	if err := WriteTuning(&text, Table, found); err != nil {
 		t.Fatal(err)
 	}
 	return text.String()
@@ -41,15 +40,17 @@ func TestAdviceComesWithItsEvidenceAndItsSettingsInOrder(t *testing.T) {
 		"zk 500ms 612ms 30 under 9.6% 400ms",
 		"zk at 400ms, having survived 4: an election.",
 		"zk at 500ms survived 28 pauses and 2 restarts.",
-		"zk's floor: whole ticks.",
+		"zk's lower limit: whole ticks.",
 		"# 1. On every server.",
 		"tickTime=50 # 2. On every client. session=500")
 
+	// The block can be pasted into a config file if each line below its heading is a comment or a setting.
 	_, block, _ := strings.Cut(text, "    # zk at 500ms.")
-	for _, line := range strings.Split(strings.TrimSpace(block), "\n")[1:] {
-		pastable := strings.HasPrefix(line, "    #") || strings.Contains(line, "=")
-		if !pastable || len(line) > terminalWidth {
-			t.Errorf("the settings have the line %q", line)
+	belowHeading := strings.Split(strings.TrimSpace(block), "\n")[1:]
+	for _, l := range belowHeading {
+		commentOrSetting := strings.HasPrefix(l, "    #") || strings.Contains(l, "=")
+		if !commentOrSetting || len(l) > terminalWidth {
+			t.Errorf("the settings have the line %q", l)
 		}
 	}
 }

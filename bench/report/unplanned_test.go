@@ -1,0 +1,103 @@
+package report
+
+import (
+	"testing"
+
+	"github.com/kctl/kctl/bench"
+)
+
+// countedRun is from a release that counts unplanned elections and expiries.
+func countedRun(counts bench.Unplanned) *bench.Results {
+	return etcdRun(100, func(_ *bench.Manifest, target *bench.Target) { target.Unplanned = &counts })
+}
+
+func TestNothingUnplannedIsClaimedOnlyWhereItWasCounted(t *testing.T) {
+	const (
+		nothingUnplanned = "No unplanned election or expiry, in or between trials, on etcd."
+		notCounted       = "not counted over the whole run on etcd."
+	)
+	flagged := countedRun(bench.Unplanned{})
+	flagged.Trials[0].Flags = []string{"broker 2 expired"}
+	unfinished := countedRun(bench.Unplanned{})
+	unfinished.Manifest.Complete = false
+
+	tests := map[string]struct {
+		runs []*bench.Results
+		want string
+	}{
+		"none counted": {
+			runs: []*bench.Results{countedRun(bench.Unplanned{})},
+			want: nothingUnplanned,
+		},
+		"some counted": {
+			runs: []*bench.Results{countedRun(bench.Unplanned{Elections: 47, Expiries: 2})},
+			want: "etcd at 10,000 partitions had 47 unplanned elections and 2 unplanned expiries",
+		},
+		"a flagged trial":   {runs: []*bench.Results{flagged}, want: "broker 2 expired"},
+		"an older release":  {runs: []*bench.Results{etcdRun(100)}, want: notCounted},
+		"an unfinished run": {runs: []*bench.Results{unfinished}, want: notCounted},
+		"pooled with an older release": {
+			runs: []*bench.Results{etcdRun(101), countedRun(bench.Unplanned{})},
+			want: notCounted,
+		},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			for _, f := range []Format{Table, Markdown, HTML, Benchstat} {
+				got := render(t, f, test.runs...)
+				wantText(t, got, test.want)
+				if test.want != nothingUnplanned {
+					wantNoText(t, got, nothingUnplanned, "none was disturbed")
+				}
+			}
+		})
+	}
+}
+
+func TestEpochsShowElectionsThatAFileDoesNotFlag(t *testing.T) {
+	type epochs struct{ before, after int64 }
+	tests := map[string]struct {
+		backend, scenario string
+		trials            [2]epochs
+		wantFlag          string
+	}{
+		"many elections in a failover": {
+			backend: "raft", scenario: "failover", trials: [2]epochs{{44, 45}, {45, 93}},
+			wantFlag: "trial 2: the epoch went from 45 to 93, where one election was planned",
+		},
+		"an election in a shutdown": {
+			backend: "raft", scenario: "shutdown", trials: [2]epochs{{2, 3}, {3, 3}},
+			wantFlag: "trial 1: the epoch went from 2 to 3, where no election",
+		},
+		"elections between two trials": {
+			backend: "raft", scenario: "shutdown", trials: [2]epochs{{45, 45}, {93, 93}},
+			wantFlag: "trial 2: the epoch went from 45 to 93 just before it",
+		},
+		"ZooKeeper skips no epoch": {
+			backend: "zk", scenario: "failover", trials: [2]epochs{{1, 3}, {3, 4}},
+			wantFlag: "trial 1: the epoch went from 1 to 3",
+		},
+		"raft may skip an epoch": {
+			backend: "raft", scenario: "failover", trials: [2]epochs{{1, 3}, {3, 4}},
+		},
+		"Kafka's leader is moved between trials": {
+			backend: "kafka", scenario: "failover", trials: [2]epochs{{1, 2}, {5, 6}},
+		},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			run := runOf(inScenario(test.scenario, trialsOf(test.backend, 1, 2)))
+			for i, e := range test.trials {
+				run.Trials[i].EpochBefore = e.before
+				run.Trials[i].EpochAfter = e.after
+			}
+
+			got := render(t, Table, run)
+			if test.wantFlag == "" {
+				wantNoText(t, got, "Flagged")
+			} else {
+				wantText(t, got, test.wantFlag)
+			}
+		})
+	}
+}
