@@ -3,180 +3,129 @@ package topology
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 )
 
-// A describeReader reads the lines of kafka-topics.sh --describe. It goes by the fields' names and
-// not by their places, so that spacing, empty fields and vendors' extra ones make no difference.
+// A describeReader reads the lines of kafka-topics.sh --describe, such as:
+//
+//	Topic: orders  PartitionCount: 2  ReplicationFactor: 2  Configs: min.insync.replicas=2
+//	    Topic: orders  Partition: 0  Leader: 1  Replicas: 1,2  Isr: 1,2
+//
+// It goes by the fields' names and not by their places, so that spacing, empty fields and vendors' extra
+// fields make no difference.
 type describeReader struct {
-	into  *collection
-	topic string // of the last header, for rows that name none
-	// Isr ends a row's replicas. A row without it may have lost some of them.
-	sawISR       bool
-	firstWithout int // the line of the first such row
+	into *collection
+	// headerTopic is the topic of the last header, for rows that name none.
+	headerTopic string
 
-	fields        []field
-	replicas, ids []int32
+	// The field Isr follows a row's replicas. A row without it may have been cut short, and have lost some of them.
+	sawISR              bool
+	firstLineWithoutISR int
+
+	// These are used again for each line, to spare allocations.
+	fields   []field
+	replicas []int32
+	otherIDs []int32
 }
 
-type field struct{ key, value string }
-
-// A record is the fields from one "Topic:" to the next.
-type record []field
-
-func (r record) index(key string) int {
-	return slices.IndexFunc(r, func(f field) bool { return len(f.key) == len(key) && strings.EqualFold(f.key, key) })
+// A describeLine is a line that has the key "Topic:".
+type describeLine struct {
+	number int
+	text   string
+	// topicAt is where that key is. After other text, it may only be something that a log or a command mentions.
+	topicAt int
 }
 
-func (r record) has(key string) bool { return r.index(key) >= 0 }
-
-// value is empty for a field that is missing.
-func (r record) value(key string) string {
-	if i := r.index(key); i >= 0 {
-		return r[i].value
-	}
-	return ""
-}
-
+// read reports whether the line belongs to this format.
 func (d *describeReader) read(line int, text string) (isData bool, err error) {
-	start := topicKey(text)
-	if start < 0 {
-		at := strings.Index(text, "Partition:")
-		switch isRow := at == 0 && d.topic != "" || at >= 0 && strings.Contains(text, "Replicas:") && strings.Contains(text, "Leader:"); {
-		case !isRow:
-			d.sawISR = d.sawISR || strings.Contains(text, "Isr:")
-			return false, nil
-		case d.topic == "":
-			return true, errors.New(`a partition's row has no "Topic:" field, and does not follow a header that has one`)
-		}
-		text, start = "Topic: "+d.topic+" "+text[at:], 0
+	if at := indexOfTopicKey(text); at >= 0 {
+		return d.readRecords(describeLine{number: line, text: text, topicAt: at})
 	}
-	d.fields = splitFields(d.fields[:0], text[start:])
-	// A line has several records where newlines were lost, as by an unquoted shell variable.
-	for rest := d.fields; len(rest) > 0; {
-		n := 1
-		for n < len(rest) && !strings.EqualFold(rest[n].key, "Topic") {
-			n++
-		}
-		r := record(rest[:n])
-		rest = rest[n:]
-		switch {
-		case r.has("Replicas"), r.has("Partition") && start == 0:
-			if r.has("Isr") {
-				d.sawISR = true
-			} else if d.firstWithout == 0 {
-				d.firstWithout = line
-			}
-			err = d.readRow(FormatDescribe, line, r)
-		case r.has("PartitionCount"):
-			err = d.readHeader(line, r)
-		case len(r) == 1 && start == 0 && checkName(r[0].value) == nil:
-			d.topic = r[0].value
-			_, err = d.topicOf(line, r)
-		case r.has("Partition"), start == 0:
-			d.into.warn(line, "skipped %.60q, which is neither a whole row nor a header", text)
-		default:
-			continue
-		}
-		if isData = true; err != nil {
-			break
-		}
-	}
-	return isData, err
+	return d.readWithoutTopic(line, text)
 }
 
-// topicKey returns where "Topic:" first starts a word, or -1.
-func topicKey(text string) int {
-	for from := 0; ; {
-		i := strings.Index(text[from:], "opic:")
-		if i < 0 {
-			return -1
+// readWithoutTopic reads a row that leaves its topic to the header above it.
+func (d *describeReader) readWithoutTopic(line int, text string) (isData bool, err error) {
+	at := strings.Index(text, "Partition:")
+	followsHeader := at == 0 && d.headerTopic != ""
+	hasRowFields := at >= 0 && strings.Contains(text, "Replicas:") && strings.Contains(text, "Leader:")
+	if !followsHeader && !hasRowFields {
+		// This may be the end of a row that a terminal wrapped.
+		if strings.Contains(text, "Isr:") {
+			d.sawISR = true
 		}
-		i += from - 1
-		if i >= 0 && (text[i] == 'T' || text[i] == 't') && (i == 0 || !isLetter(rune(text[i-1]))) {
-			return i
-		}
-		from = i + len("Topic:")
+		return false, nil
 	}
+
+	if d.headerTopic == "" {
+		return true, errors.New(`a partition's row has no "Topic:" field, and does not follow a header that has one`)
+	}
+	return d.readRecords(describeLine{number: line, text: "Topic: " + d.headerTopic + " " + text[at:]})
 }
 
-// splitFields appends the fields of text, which starts with a key. A value runs to the next key.
-func splitFields(fields []field, text string) []field {
-	valueStart, lastWord, depth := 0, 0, 0
-	for at := 0; at < len(text); {
-		if text[at] == ' ' {
-			at++
-			continue
+// readRecords reads each record of a line. A line has several if its line breaks were lost,
+// as happens to a shell variable without quotes.
+func (d *describeReader) readRecords(line describeLine) (isData bool, err error) {
+	d.fields = appendFields(d.fields[:0], line.text[line.topicAt:])
+
+	rest := d.fields
+	for len(rest) > 0 {
+		var r record
+		r, rest = cutRecord(rest)
+
+		taken, err := d.readRecord(line, r)
+		if err != nil {
+			return true, err
 		}
-		last := len(fields) - 1
-		inConfigs := last >= 0 && fields[last].key == "Configs"
-		if name, isKey := keyOf(text[at:]); isKey && (!inConfigs || depth <= 0 && endsConfigs(text[at:])) {
-			keyStart := at
-			if last > 0 && lastWord >= valueStart && startsKey(fields[last].key, text[valueStart:lastWord], text[lastWord:at], name) {
-				keyStart = lastWord
-			}
-			if last >= 0 {
-				fields[last].value = strings.TrimSpace(text[valueStart:keyStart])
-			}
-			fields = append(fields, field{key: text[keyStart : at+len(name)]})
-			at += len(name) + 1
-			valueStart, depth = at, 0
-			continue
-		}
-		word, _, _ := strings.Cut(text[at:], " ")
-		if inConfigs {
-			depth += strings.Count(word, "{") - strings.Count(word, "}")
-		}
-		lastWord, at = at, at+len(word)
+		isData = isData || taken
 	}
-	fields[len(fields)-1].value = strings.TrimSpace(text[valueStart:])
-	return fields
+	return isData, nil
 }
 
-// keyOf returns the name that starts a text such as "Leader: 1" or "PartitionCount:3".
-func keyOf(text string) (name string, ok bool) {
-	for i, r := range text {
-		if r == ':' {
-			return text[:i], i > 0
-		}
-		if !isLetter(r) && (i == 0 || !isDigit(r) && r != '_' && r != '-') {
-			break
-		}
-	}
-	return "", false
-}
-
-// startsKey reports whether word, which follows value in the field before, is the first of a key's
-// two words, as in "Adding Replicas:".
-func startsKey(before, value, word, second string) bool {
-	word = strings.TrimSpace(word)
+// readRecord reports whether the record belongs to this format.
+func (d *describeReader) readRecord(line describeLine, r record) (isData bool, err error) {
+	startsLine := line.topicAt == 0
 	switch {
-	case second == "Topic" || strings.EqualFold(before, "Topic") || before == "Configs":
-		return false
-	case strings.ContainsFunc(word, func(r rune) bool { return !isLetter(r) }):
-		return false
+	case r.has("Replicas"), startsLine && r.has("Partition"):
+		d.noteISR(line.number, r)
+		return true, d.readRow(FormatDescribe, line.number, r)
+
+	case r.has("PartitionCount"):
+		return true, d.readHeader(line.number, r)
+
+	case startsLine && len(r) == 1 && checkTopicName(r.topicName()) == nil:
+		// The header has nothing but the name.
+		d.headerTopic = r.topicName()
+		_, err := d.topicOf(line.number, r)
+		return true, err
+
+	case startsLine, r.has("Partition"):
+		d.into.warnings.add(line.number, "skipped %.60q, which is neither a whole row nor a header", line.text)
+		return true, nil
 	}
-	return strings.TrimSpace(value) != "" || second == "Replicas" && (word == "Adding" || word == "Removing")
+	return false, nil
 }
 
-// endsConfigs reports whether a key that text starts with is one, and not part of a config's value.
-func endsConfigs(text string) bool {
-	if rest, ok := strings.CutPrefix(text, "Topic:"); ok {
-		_, rest, _ = strings.Cut(strings.TrimLeft(rest, " "), " ")
-		rest = strings.TrimLeft(rest, " ")
-		return strings.HasPrefix(rest, "Partition") || strings.HasPrefix(rest, "TopicId:")
+func (d *describeReader) noteISR(line int, r record) {
+	switch {
+	case r.has("Isr"):
+		d.sawISR = true
+	case d.firstLineWithoutISR == noLine:
+		d.firstLineWithoutISR = line
 	}
-	return strings.HasPrefix(text, "MarkedForDeletion:")
 }
 
+// topicOf returns the topic of a header or a row.
 func (d *describeReader) topicOf(line int, r record) (*topicRows, error) {
-	t, err := d.into.topic(line, r[0].value)
-	if err == nil && r.value("MarkedForDeletion") == "true" && !t.deleting {
-		t.deleting = true
-		d.into.warn(line, "topic %s is marked for deletion; it is kept", t.name)
+	t, err := d.into.topic(line, r.topicName())
+	if err != nil {
+		return nil, err
 	}
-	return t, err
+	if r.value("MarkedForDeletion") == "true" && !t.deleting {
+		t.deleting = true
+		d.into.warnings.add(line, "topic %s is marked for deletion; it is kept", t.name)
+	}
+	return t, nil
 }
 
 func (d *describeReader) readHeader(line int, r record) error {
@@ -184,88 +133,148 @@ func (d *describeReader) readHeader(line int, r record) error {
 	if err != nil {
 		return err
 	}
-	n, err := parseNumber("PartitionCount", r.value("PartitionCount"))
-	d.topic, t.promised = t.name, int(n)
-	if r.has("Configs") {
-		t.minISR = 1 // the column has all but Kafka's defaults
-		if _, rest, found := strings.Cut(r.value("Configs"), "min.insync.replicas="); found {
-			_, _ = fmt.Sscanf(rest, "%d", &t.minISR)
-		}
+	count, err := parseNumber("PartitionCount", r.value("PartitionCount"))
+	if err != nil {
+		return err
 	}
-	return err
+
+	d.headerTopic = t.name
+	t.promised = int(count)
+	if r.has("Configs") {
+		t.minISR = minISRIn(r.value("Configs"))
+	}
+	return nil
 }
 
+// minISRIn finds min.insync.replicas among a topic's configs. These leave out only what is at Kafka's default.
+func minISRIn(configs string) int {
+	const kafkasDefault = 1
+
+	_, value, found := strings.Cut(configs, "min.insync.replicas=")
+	if !found {
+		return kafkasDefault
+	}
+	var minISR int
+	if _, err := fmt.Sscanf(value, "%d", &minISR); err != nil {
+		return kafkasDefault
+	}
+	return minISR
+}
+
+// readRow adds a partition. A tableReader also hands its rows to this method.
 func (d *describeReader) readRow(format Format, line int, r record) error {
 	t, err := d.topicOf(line, r)
 	if err != nil {
 		return err
 	}
-	if t.name != d.topic {
-		d.topic = ""
+	// Once another topic's row has come between, a later row cannot be taken for the header's.
+	if t.name != d.headerTopic {
+		d.headerTopic = ""
 	}
-	e, err := d.entryOf(line, r)
-	if err == nil {
-		err = d.into.add(format, line, t, e)
-	}
+
+	e, err := d.parseRow(line, r)
 	if err != nil {
+		return fmt.Errorf("topic %s: %w", t.name, err)
+	}
+	if err := d.into.add(format, line, t, e); err != nil {
 		return fmt.Errorf("topic %s: %w", t.name, err)
 	}
 	return nil
 }
 
-func (d *describeReader) entryOf(line int, r record) (e entry, err error) {
-	for _, key := range [...]string{"Partition", "Replicas"} {
-		if !r.has(key) {
-			return e, fmt.Errorf("the row has no %s; is the line wrapped or cut short?", key)
-		}
+func (d *describeReader) parseRow(line int, r record) (entry, error) {
+	if err := checkIsOneWholeRow(r); err != nil {
+		return entry{}, err
 	}
-	if r[r.index("Partition")+1:].has("Partition") {
-		return e, errors.New("the row has two Partition fields; is a line break missing?")
+	partition, err := parseNumber("Partition", r.value("Partition"))
+	if err != nil {
+		return entry{}, err
 	}
-	if e.partition, err = parseNumber("Partition", r.value("Partition")); err != nil {
-		return e, err
+	d.replicas, err = parseIDs(d.replicas[:0], "Replicas", r.value("Replicas"))
+	if err != nil {
+		return entry{}, err
 	}
-	if d.replicas, err = parseIDs(d.replicas[:0], "Replicas", r.value("Replicas")); err != nil {
-		return e, err
-	}
-	e.replicas = d.replicas
+	e := entry{partition: partition, replicas: d.replicas}
+
 	if r.has("Leader") {
-		if e.leaderless, err = parseLeaderless(r.value("Leader")); err != nil {
-			return e, err
+		e.leaderless, err = parseLeaderless(r.value("Leader"))
+		if err != nil {
+			return entry{}, err
 		}
 	}
 
-	var inSync, adding, removing, observers int
-	for _, list := range [...]struct {
-		key  string
-		size *int
-	}{
-		{"Isr", &inSync}, {"Adding Replicas", &adding}, {"Removing Replicas", &removing},
-		{"Observers", &observers}, {"LiveObservers", &observers},
-	} {
-		if d.ids, err = parseIDs(d.ids[:0], list.key, leadingList(r.value(list.key))); err != nil {
-			return e, err
-		}
-		*list.size = max(*list.size, len(d.ids))
+	counts, err := d.countReplicas(r)
+	if err != nil {
+		return entry{}, err
 	}
-	if adding+removing > 0 {
-		d.into.warn(line, "%s/%d is being reassigned; it keeps all the replicas listed, old and new", r[0].value, e.partition)
+	if counts.adding > 0 || counts.removing > 0 {
+		d.into.warnings.add(line,
+			"%s/%d is being reassigned; it keeps all the replicas listed, old and new", r.topicName(), partition)
 	}
+	observers := max(counts.observers, counts.liveObservers)
 	if observers > 0 {
-		d.into.warnOnce(line, "some replicas are observers, which kctl lacks; they become ordinary replicas")
+		d.into.warnings.addOnce(line, "some replicas are observers, which kctl lacks; they become ordinary replicas")
 	}
-	e.underReplicated = r.has("Isr") && inSync < len(e.replicas)-adding-observers
+
+	// Neither an observer nor a replica that is being added is expected to be in sync.
+	expectedInSync := len(e.replicas) - counts.adding - observers
+	e.underReplicated = r.has("Isr") && counts.inSync < expectedInSync
 	return e, nil
 }
 
-// finish refuses a row without an Isr, unless that column was taken out of several alike.
-func (d *describeReader) finish() error {
-	switch {
-	case d.firstWithout == 0:
-	case d.sawISR, d.into.rows <= 1:
-		return inputErrorf(d.firstWithout, "the row has no Isr, so it may have lost replicas; is the line wrapped or cut short?")
-	default:
-		d.into.warn(d.firstWithout, "no row has an Isr; their replicas are taken to be complete and in sync")
+func checkIsOneWholeRow(r record) error {
+	for _, key := range [...]string{"Partition", "Replicas"} {
+		if !r.has(key) {
+			return fmt.Errorf("the row has no %s; is the line wrapped or cut short?", key)
+		}
 	}
+	afterPartition := r[r.index("Partition")+1:]
+	if afterPartition.has("Partition") {
+		return errors.New("the row has two Partition fields; is a line break missing?")
+	}
+	return nil
+}
+
+// replicaCounts has the lengths of a row's other lists of replicas. A list that is missing counts as empty.
+type replicaCounts struct {
+	inSync                   int
+	adding, removing         int
+	observers, liveObservers int
+}
+
+func (d *describeReader) countReplicas(r record) (replicaCounts, error) {
+	var counts replicaCounts
+	lists := [...]struct {
+		key   string
+		count *int
+	}{
+		{"Isr", &counts.inSync},
+		{"Adding Replicas", &counts.adding},
+		{"Removing Replicas", &counts.removing},
+		{"Observers", &counts.observers},
+		{"LiveObservers", &counts.liveObservers},
+	}
+	for _, list := range lists {
+		ids, err := parseIDs(d.otherIDs[:0], list.key, leadingList(r.value(list.key)))
+		if err != nil {
+			return replicaCounts{}, err
+		}
+		d.otherIDs = ids
+		*list.count = len(ids)
+	}
+	return counts, nil
+}
+
+// finish refuses a row without an Isr. But if there are several rows and none has one, the column was taken out
+// on purpose.
+func (d *describeReader) finish() error {
+	line := d.firstLineWithoutISR
+	if line == noLine {
+		return nil
+	}
+	if d.sawISR || d.into.rowCount <= 1 {
+		return inputErrorf(line, "the row has no Isr, so it may have lost replicas; is the line wrapped or cut short?")
+	}
+	d.into.warnings.add(line, "no row has an Isr; their replicas are taken to be complete and in sync")
 	return nil
 }

@@ -8,82 +8,108 @@ import (
 var (
 	// commandStart is a line after which an earlier command's filter no longer applies.
 	commandStart = regexp.MustCompile(`^\$ |kafka-topics|^Metadata for `)
-	// filterForms each find what has kept a tool from listing everything.
+	// filterForms each find something that has kept a tool from listing everything.
 	filterForms = []*regexp.Regexp{
 		regexp.MustCompile(`(--(?:under-replicated|unavailable|under-min-isr|at-min-isr)-partitions)\b`),
 		regexp.MustCompile(`(--exclude-internal|--topic(?:-id)?[ =]+[^ ]+)`),
 		regexp.MustCompile(`(?:--describe|\b(?:kcat|kafkacat) ).*(\| *(?:e?grep|head|tail))\b`),
-		regexp.MustCompile(`^(Metadata for [^ ]+) \(from broker`), // of everything, kcat says "all topics"
+		// Without a filter, kcat prints "Metadata for all topics", which this does not match.
+		regexp.MustCompile(`^(Metadata for [^ ]+) \(from broker`),
 	}
 	// everyTopic is an argument of --topic that leaves nothing out.
 	everyTopic = regexp.MustCompile(`^--topic[ =]+['"]?\.[*+]['"]?$`)
-	ellipsis   = regexp.MustCompile(`^[\[(<]?(?:\.\.\.+|…|snip)[\])>]?$`)
+	// ellipsis is a line that someone has put in the place of other lines.
+	ellipsis = regexp.MustCompile(`^[\[(<]?(?:\.\.\.+|…|snip)[\])>]?$`)
 )
 
-// A filterReader finds in the lines around a listing that it is only part of a cluster.
-type filterReader struct {
-	into *collection
-	// filter is that of the last command, which was on a line and came after so many rows.
-	filter     string
+// A filterDetector warns if a listing seems to be only part of a cluster.
+// It goes by the lines around the listing, such as a pasted command, and in the end by the rows themselves.
+type filterDetector struct {
+	listed *collection
+	// current is the filter of the last command. Its text is empty if that command had none.
+	current filter
+	warned  bool
+}
+
+// A filter is an option or a pipe in a pasted command.
+type filter struct {
+	text       string
 	line       int
-	rowsBefore int
-	found      bool
+	rowsBefore int // how many rows had been read before the command
 }
 
 // read takes a line that is no data.
-func (f *filterReader) read(line int, text string) {
+func (f *filterDetector) read(line int, text string) {
 	if ellipsis.MatchString(text) {
-		f.into.warnOnce(line, "lines seem to be left out here, so this may be only part of a cluster")
+		f.listed.warnings.addOnce(line, "lines seem to be left out here, so this may be only part of a cluster")
 	}
-	if !strings.Contains(text, "-") && !strings.HasPrefix(text, "$ ") && !strings.HasPrefix(text, "Metadata for ") {
+	if !couldBeCommand(text) {
 		return
 	}
+
 	if commandStart.MatchString(text) {
 		f.endCommand()
 	}
+	if f.current.text == "" {
+		f.current = filter{text: findFilter(text), line: line, rowsBefore: f.listed.rowCount}
+	}
+}
+
+// couldBeCommand spares most lines the cost of the regular expressions.
+func couldBeCommand(text string) bool {
+	return strings.Contains(text, "-") || strings.HasPrefix(text, "$ ") || strings.HasPrefix(text, "Metadata for ")
+}
+
+// findFilter returns "" if the text has no filter.
+func findFilter(text string) string {
 	for _, form := range filterForms {
 		m := form.FindStringSubmatch(text)
-		if m != nil && f.filter == "" && !everyTopic.MatchString(m[1]) {
-			f.filter = m[1]
-			f.line = line
-			f.rowsBefore = f.into.rows
+		if m != nil && !everyTopic.MatchString(m[1]) {
+			return m[1]
 		}
 	}
+	return ""
 }
 
 // endCommand warns of the last command's filter, unless that command listed nothing.
-func (f *filterReader) endCommand() {
-	if f.filter != "" && f.into.rows > f.rowsBefore {
-		f.found = true
-		f.into.warnOfFilter(f.line, f.filter)
+func (f *filterDetector) endCommand() {
+	if f.current.text != "" && f.listed.rowCount > f.current.rowsBefore {
+		f.listed.warnOfFilter(f.current.line, f.current.text)
+		f.warned = true
 	}
-	f.filter = ""
+	f.current = filter{}
 }
 
 func (c *collection) warnOfFilter(line int, filter string) {
-	c.warnOnce(line, "this listing is filtered (%.100s), so it may be only part of a cluster; "+
+	c.warnings.addOnce(line, "this listing is filtered (%.100s), so it may be only part of a cluster; "+
 		"for the whole, list it again with no filter", filter)
 }
 
-// finish knows a filter by its output too, since a saved listing seldom has its command.
-// The filters of kafka-topics.sh print troubled partitions alone, and no topic's header.
-func (f *filterReader) finish() {
+// finish also recognises a filter by its output, since a saved listing seldom includes its command.
+func (f *filterDetector) finish() {
 	f.endCommand()
-	// One row shows no pattern.
-	if f.found || f.into.format != FormatDescribe || f.into.rows < 2 {
-		return
+	if !f.warned && f.listed.looksFiltered() {
+		f.listed.warnings.add(f.listed.firstLine, "no topic has a header and no partition is healthy, "+
+			"as with --under-replicated-partitions, so this may be only part of a cluster; "+
+			"for the whole, list it again with no filter")
 	}
-	for _, t := range f.into.topics {
-		if t.promised >= 0 {
-			return
+}
+
+// looksFiltered reports whether the rows are as the filters of kafka-topics.sh print them:
+// only partitions that are not healthy, and no topic's header. A single row is too little to tell by.
+func (c *collection) looksFiltered() bool {
+	if c.format != FormatDescribe || c.rowCount < 2 {
+		return false
+	}
+	for _, t := range c.topics {
+		if t.promised != notPromised {
+			return false
 		}
 		for _, r := range t.rows {
 			if !r.underReplicated && !r.leaderless {
-				return
+				return false
 			}
 		}
 	}
-	f.into.warn(f.into.firstLine, "no topic has a header and no partition is healthy, "+
-		"as with --under-replicated-partitions, so this may be only part of a cluster; "+
-		"for the whole, list it again with no filter")
+	return true
 }

@@ -7,273 +7,183 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 )
 
 var errStrayRow = errors.New("a partition stands outside any JSON document of kcat's or of a plan; " +
 	"is the start cut off, or a bracket wrong? Of other clients, give the table and not JSON")
 
-// A document reads one JSON object: kcat's listing, a reassignment plan, or noise such as a log line.
-// It holds one partition at a time, and takes keys in any order.
-type document struct {
-	frame        *frame
-	dec          *json.Decoder
-	listed, plan *collection
-	isPlan       bool
-	fromKcat     bool
-	election     bool // so that a plan needs no replicas
-	replicas     []int32
-	entries      int   // of its "partitions", so far
-	oddEntry     error // about the first of those that is no object, which only a plan may not have
+// A jsonReader reads one JSON object: kcat's listing, a plan, or noise such as a line of a log.
+// It holds only one partition at a time, and takes keys in any order.
+//
+// In what it decodes, a number is a pointer, which tells a missing or null number from 0.
+type jsonReader struct {
+	object  *objectReader
+	decoder *json.Decoder
+
+	listed   *collection // takes the partitions of kcat's listing
+	plan     *collection // takes those of a plan
+	planKind planKind
+
+	// These say what the object has turned out to be.
+	isPlan          bool
+	isFromKcat      bool
+	hasPartitionKey bool
+	hasReplicasKey  bool
+	version         json.RawMessage
+
+	// planEntries counts the entries of "partitions" so far.
+	planEntries int
+	// oddEntryError is about the first of those that is no object. It counts only if this turns out to be a plan.
+	oddEntryError error
+
+	replicas []int32 // used again for each partition
 }
 
-func newDocument(in *lines, listed, plan *collection, election bool) *document {
-	f := &frame{in: in}
-	d := &document{frame: f, dec: json.NewDecoder(f), listed: listed, plan: plan, election: election}
-	d.dec.UseNumber()
-	return d
-}
-
-func (d *document) line() int { return d.frame.in.number }
-
-func (d *document) read() error {
-	start := d.line()
-	version := json.RawMessage("1")
-	var hasPartition, hasReplicas bool
-	err := d.object(func(key string) error {
-		switch strings.ToLower(key) {
-		case "version":
-			return d.dec.Decode(&version)
-		case "partitions":
-			return d.array(d.planRow)
-		case "originating_broker":
-			d.fromKcat = true
-		case "query":
-			return d.object(d.kcatQuery)
-		case "brokers":
-			return d.array(d.kcatBroker)
-		case "topics":
-			return d.array(d.kcatTopic)
-		}
-		hasPartition, hasReplicas = hasPartition || key == "partition", hasReplicas || key == "replicas"
-		return d.skip()
-	})
-	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("the JSON that starts on line %d is damaged or cut short: %w", start, err)
+func newJSONReader(in *lineReader, listed, plan *collection, kind planKind) *jsonReader {
+	object := &objectReader{in: in}
+	decoder := json.NewDecoder(object)
+	decoder.UseNumber()
+	return &jsonReader{
+		object:   object,
+		decoder:  decoder,
+		listed:   listed,
+		plan:     plan,
+		planKind: kind,
+		version:  json.RawMessage("1"),
 	}
-	switch {
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return fmt.Errorf("the JSON that starts on line %d is cut short", start)
-	case err != nil:
-		return err
-	case hasPartition && hasReplicas:
+}
+
+func (j *jsonReader) line() int { return j.object.in.number }
+
+func (j *jsonReader) read() error {
+	startLine := j.line()
+	if err := j.eachMember(j.readTopLevelMember); err != nil {
+		return explainBrokenJSON(err, startLine)
+	}
+	if j.hasPartitionKey && j.hasReplicasKey {
 		return errStrayRow
-	case d.isPlan && d.oddEntry != nil:
-		return d.oddEntry
-	case d.isPlan && string(version) != "1":
-		return inputErrorf(start, `the plan's "version" is %.20s, and must be the number 1`,
-			bytes.Join(bytes.Fields(version), nil))
-	case d.isPlan:
-		d.plan.documents = append(d.plan.documents, start)
 	}
+	if !j.isPlan {
+		return nil
+	}
+
+	if j.oddEntryError != nil {
+		return j.oddEntryError
+	}
+	if string(j.version) != "1" {
+		version := bytes.Join(bytes.Fields(j.version), nil)
+		return inputErrorf(startLine, `the plan's "version" is %.20s, and must be the number 1`, version)
+	}
+	j.plan.planLines = append(j.plan.planLines, startLine)
 	return nil
 }
 
-// object calls member to read the value of each key. It skips a value that is no object.
-func (d *document) object(member func(key string) error) error {
-	return d.container('{', func() error {
-		token, err := d.dec.Token()
+func (j *jsonReader) readTopLevelMember(key string) error {
+	switch strings.ToLower(key) {
+	case "version":
+		return j.decoder.Decode(&j.version)
+	case "partitions":
+		return j.eachElement(j.readPlanEntry)
+	case "originating_broker":
+		j.isFromKcat = true
+		return j.skipValue()
+	case "query":
+		return j.eachMember(j.readKcatQuery)
+	case "brokers":
+		return j.eachElement(j.readKcatBroker)
+	case "topics":
+		return j.eachElement(j.readKcatTopic)
+	}
+
+	// An object with both of these keys is one partition that has lost the document around it.
+	switch key {
+	case "partition":
+		j.hasPartitionKey = true
+	case "replicas":
+		j.hasReplicasKey = true
+	}
+	return j.skipValue()
+}
+
+// explainBrokenJSON words the decoder's errors about syntax, and returns any other error as it is.
+func explainBrokenJSON(err error, startLine int) error {
+	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("the JSON that starts on line %d is damaged or cut short: %w", startLine, err)
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("the JSON that starts on line %d is cut short", startLine)
+	}
+	return err
+}
+
+// eachMember reads an object, and calls readValue to read the value of each key. It skips a value that is no object.
+func (j *jsonReader) eachMember(readValue func(key string) error) error {
+	return j.eachItem('{', func() error {
+		token, err := j.decoder.Token()
 		if err != nil {
 			return err
 		}
 		key, _ := token.(string)
-		return member(key)
+		return readValue(key)
 	})
 }
 
-// array calls element to read each one. It skips a value that is no array.
-func (d *document) array(element func() error) error { return d.container('[', element) }
+// eachElement reads an array, and calls readElement for each element. It skips a value that is no array.
+func (j *jsonReader) eachElement(readElement func() error) error { return j.eachItem('[', readElement) }
 
-func (d *document) container(open json.Delim, item func() error) error {
-	token, err := d.dec.Token()
-	delim, isContainer := token.(json.Delim)
-	if err != nil || !isContainer {
+// eachItem calls readItem for each item of the next value, if that opens with the wanted bracket.
+// It skips any other value.
+func (j *jsonReader) eachItem(wanted json.Delim, readItem func() error) error {
+	token, err := j.decoder.Token()
+	if err != nil {
 		return err
 	}
-	for d.dec.More() {
-		d.frame.parsed()
-		switch delim {
-		case open:
-			err = item()
+	bracket, hasItems := token.(json.Delim)
+	if !hasItems {
+		return nil
+	}
+
+	for j.decoder.More() {
+		j.object.startValue()
+		switch bracket {
+		case wanted:
+			err = readItem()
 		case '{':
-			if _, err = d.dec.Token(); err == nil {
-				err = d.skip()
-			}
+			err = j.skipMember()
 		default:
-			err = d.skip()
+			err = j.skipValue()
 		}
 		if err != nil {
 			return err
 		}
 	}
-	_, err = d.dec.Token()
+
+	// This reads the closing bracket.
+	_, err = j.decoder.Token()
 	return err
 }
 
-func (d *document) skip() error { return d.dec.Decode(new(json.RawMessage)) }
+func (j *jsonReader) skipValue() error { return j.decoder.Decode(new(json.RawMessage)) }
 
-// decode reads the next value, which errors call name.
-func decode[T any](d *document, name string, v *T) error {
-	return explainMismatch(d.dec.Decode(v), name)
+// skipMember skips a key and its value.
+func (j *jsonReader) skipMember() error {
+	if _, err := j.decoder.Token(); err != nil {
+		return err
+	}
+	return j.skipValue()
 }
 
-// explainMismatch words an error about the type of a value without Go's names for things.
-func explainMismatch(err error, name string) error {
+// decodeValue reads the next value into v. An error calls the value by name.
+func decodeValue[T any](j *jsonReader, name string, v *T) error {
+	return explainWrongType(j.decoder.Decode(v), name)
+}
+
+// explainWrongType words an error about the type of a value without Go's names for things.
+// It returns any other error as it is.
+func explainWrongType(err error, name string) error {
 	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fmt.Errorf("%s cannot be a JSON %.40s", cmp.Or(e.Field, name), e.Value)
 	}
 	return err
-}
-
-// The pointers below tell a missing or null number from 0.
-
-func (d *document) planRow() error {
-	var p struct {
-		Topic     *string  `json:"topic"`
-		Partition *int32   `json:"partition"`
-		Replicas  []*int32 `json:"replicas"`
-		LogDirs   []string `json:"log_dirs"`
-	}
-	d.entries++
-	err := d.dec.Decode(&p)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field == "" {
-		// A log line may list partitions by name or by number.
-		if d.oddEntry == nil {
-			d.oddEntry = inputErrorf(d.line(), "entry %d of the plan cannot be a JSON %.40s", d.entries, mismatch.Value)
-		}
-		return nil
-	}
-	if err != nil {
-		return fmt.Errorf(`entry %d of "partitions": %w`, d.entries, explainMismatch(err, "it"))
-	}
-	switch {
-	case p.Topic == nil && p.Partition != nil && len(p.Replicas) > 0 && !d.isPlan:
-		return errors.New(`this JSON is not kcat's, nor a plan, whose entries have a "topic"; of other clients, give the table`)
-	case p.Topic == nil || p.Partition == nil:
-		return fmt.Errorf(`entry %d of the plan needs a "topic" and a "partition"`, d.entries)
-	case slices.Contains(p.Replicas, nil) || len(p.Replicas) == 0 && !d.election:
-		return fmt.Errorf(`entry %d of the plan needs the ids of its "replicas"`, d.entries)
-	}
-	d.isPlan = true
-	t, err := d.plan.topic(d.line(), *p.Topic)
-	if err != nil {
-		return err
-	}
-	d.replicas = d.replicas[:0]
-	for _, id := range p.Replicas {
-		d.replicas = append(d.replicas, *id)
-	}
-	if err := d.plan.add(FormatPlan, d.line(), t, entry{partition: *p.Partition, replicas: d.replicas}); err != nil {
-		return fmt.Errorf("topic %s: %w", t.name, err)
-	}
-	if err := checkLogDirs(p.LogDirs, len(p.Replicas)); err != nil && d.plan.refusal == nil {
-		d.plan.refusal = inputErrorf(d.line(), "%s/%d %w", t.name, *p.Partition, err)
-	}
-	return nil
-}
-
-// kcatQuery reads a member of what kcat was asked for, which is "*" for every topic.
-func (d *document) kcatQuery(key string) error {
-	var value json.RawMessage
-	err := d.dec.Decode(&value)
-	if err == nil && key == "topic" && string(value) != `"*"` && d.fromKcat {
-		d.listed.warnOfFilter(d.line(), "kcat -t "+string(value))
-	}
-	return err
-}
-
-func (d *document) kcatBroker() error {
-	var id *int32
-	var rack string
-	err := d.object(func(key string) error {
-		switch key {
-		case "id":
-			return decode(d, "a broker's id", &id)
-		case "rack":
-			return decode(d, "a broker's rack", &rack)
-		}
-		return d.skip()
-	})
-	if err != nil || id == nil { // a log line may list brokers' addresses
-		return err
-	}
-	return d.listed.addBroker(*id, rack)
-}
-
-func (d *document) kcatTopic() error {
-	line := d.line()
-	var name, problem string
-	var unnamed topicRows // the name may come after the partitions
-	namedOtherwise := false
-	listed := false // a list of topics to move has names alone
-	err := d.object(func(key string) error {
-		switch key {
-		case "topic":
-			return decode(d, "a topic's name", &name)
-		case "name":
-			namedOtherwise = true
-		case "error":
-			listed = true
-			return decode(d, "a topic's error", &problem)
-		case "partitions":
-			listed = true
-			return d.array(func() error { return d.kcatRow(&unnamed) })
-		}
-		return d.skip()
-	})
-	if listed && name == "" && (err == nil || namedOtherwise) {
-		return errors.New(`an entry of "topics" has no "topic", so this JSON is not kcat's; of other clients, give the table`)
-	}
-	if err != nil && name != "" {
-		return fmt.Errorf("topic %.300s: %w", name, err)
-	}
-	if err != nil || !listed {
-		return err
-	}
-	t, err := d.listed.topic(line, name)
-	if err != nil {
-		return err
-	}
-	t.rows, t.bare = append(t.rows, unnamed.rows...), append(t.bare, unnamed.bare...)
-	d.listed.warnOfTopicError(line, name, problem)
-	return nil
-}
-
-func (d *document) kcatRow(t *topicRows) error {
-	var p struct {
-		Partition *int32 `json:"partition"`
-		Leader    *int32 `json:"leader"`
-		Replicas  []struct {
-			ID *int32 `json:"id"`
-		} `json:"replicas"`
-		ISRs []struct{} `json:"isrs"`
-	}
-	if err := decode(d, "a partition", &p); err != nil {
-		return err
-	}
-	if p.Partition == nil {
-		return errors.New(`a partition has no "partition" number`)
-	}
-	d.replicas = d.replicas[:0]
-	for _, r := range p.Replicas {
-		if r.ID == nil {
-			return fmt.Errorf(`a replica of partition %d has no "id"`, *p.Partition)
-		}
-		d.replicas = append(d.replicas, *r.ID)
-	}
-	return d.listed.add(FormatKcatJSON, d.line(), t, entry{
-		partition: *p.Partition, replicas: d.replicas,
-		leaderless: p.Leader != nil && *p.Leader < 0, underReplicated: p.ISRs != nil && len(p.ISRs) < len(p.Replicas),
-	})
 }

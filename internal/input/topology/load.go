@@ -13,7 +13,7 @@ import (
 	"github.com/kctl/kctl/internal/core/metadata"
 )
 
-// Limits on input.
+// The limits on input.
 const (
 	maxInputBytes = 2 << 30
 	// maxLineBytes bounds a line of text, and one value in a JSON document, whose lines may be longer.
@@ -36,17 +36,6 @@ const (
 	FormatLive     Format = "kafka"        // a cluster's answer to a metadata request
 )
 
-// A Listing is a topology that a cluster can be created with, and what else its source said.
-type Listing struct {
-	Topology *Topology
-	Format   Format
-	// Leaderless and UnderReplicated count partitions that were so in the source. One may be both.
-	Leaderless      int
-	UnderReplicated int
-	// Warnings say what was odd, and what was done about it. There are a few of each kind at most.
-	Warnings []string
-}
-
 // Options says how to reach a source that is not a file.
 type Options struct {
 	Stdin io.Reader // for the source "-"
@@ -60,26 +49,6 @@ type Options struct {
 	Timeout           time.Duration // for the whole exchange; 30 s if zero
 }
 
-// An InputError is the fault of a file or of a setting, so trying again cannot help.
-type InputError struct {
-	Line  int // from 1, or 0 if no one line is at fault
-	Cause error
-}
-
-func (e *InputError) Error() string { return atLine(e.Line) + e.Cause.Error() }
-func (e *InputError) Unwrap() error { return e.Cause }
-
-func inputErrorf(line int, format string, args ...any) error {
-	return &InputError{line, fmt.Errorf(format, args...)}
-}
-
-func atLine(line int) string {
-	if line == 0 {
-		return ""
-	}
-	return fmt.Sprintf("line %d: ", line)
-}
-
 // Load reads a topology from a path, from "-" or from kafka://HOST:PORT. An error wraps an
 // *InputError unless ctx ended, or a cluster could not be reached or refused to answer.
 func Load(ctx context.Context, source string, opts Options) (*Listing, error) {
@@ -89,75 +58,112 @@ func Load(ctx context.Context, source string, opts Options) (*Listing, error) {
 	return readSource(ctx, source, opts.Stdin, readListing)
 }
 
-// readSource reads a path or "-", and names it in an error.
-func readSource[T any](ctx context.Context, source string, stdin io.Reader, read func(context.Context, io.Reader) (T, error)) (none T, _ error) {
-	var result T
+// A parser reads a whole input.
+type parser[T any] func(context.Context, io.Reader) (T, error)
+
+// readSource parses a path or "-", and names it in an error.
+func readSource[T any](ctx context.Context, source string, stdin io.Reader, parse parser[T]) (T, error) {
+	type outcome struct {
+		value T
+		err   error
+	}
+
 	// Nothing can interrupt a read from a terminal or a pipe, so after a cancellation this goroutine
 	// is not waited for. It ends when that read returns.
-	done := make(chan error, 1)
+	done := make(chan outcome, 1)
 	go func() {
-		r, err := open(source, stdin)
-		if err == nil {
-			result, err = read(ctx, r)
-			r.Close()
-		}
-		done <- err
+		value, err := openAndParse(ctx, source, stdin, parse)
+		done <- outcome{value, err}
 	}()
-	var err error
+
+	var result outcome
 	select {
-	case err = <-done:
+	case result = <-done:
 	case <-ctx.Done():
 	}
-	switch {
-	case ctx.Err() != nil:
-		return none, ctx.Err()
-	case err == nil:
-		return result, nil
-	case source == "-":
-		source = "standard input"
+
+	// A cancellation also makes the parser fail, and must not be taken for a mistake in the input.
+	var zero T
+	if ctx.Err() != nil {
+		return zero, ctx.Err()
 	}
-	return none, fmt.Errorf("%s: %w", source, err)
+	if result.err != nil {
+		return zero, fmt.Errorf("%s: %w", nameOfSource(source), result.err)
+	}
+	return result.value, nil
 }
 
-func open(path string, stdin io.Reader) (io.ReadCloser, error) {
-	if path == "-" {
+func nameOfSource(source string) string {
+	if source == "-" {
+		return "standard input"
+	}
+	return source
+}
+
+func openAndParse[T any](ctx context.Context, source string, stdin io.Reader, parse parser[T]) (T, error) {
+	r, err := open(source, stdin)
+	if err != nil {
+		var zero T
+		return zero, err
+	}
+	defer r.Close()
+	return parse(ctx, r)
+}
+
+func open(source string, stdin io.Reader) (io.ReadCloser, error) {
+	if source == "-" {
 		if stdin == nil {
-			return nil, inputErrorf(0, "there is none to read")
+			return nil, inputErrorf(noLine, "there is none to read")
 		}
 		return io.NopCloser(stdin), nil
 	}
-	if info, err := os.Stat(path); err == nil && info.Size() > maxInputBytes {
+
+	if info, err := os.Stat(source); err == nil && info.Size() > maxInputBytes {
 		return nil, &InputError{Cause: errTooLarge}
 	}
-	f, err := os.Open(path)
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, &InputError{Cause: e.Err} // the caller names the path
+	f, err := os.Open(source)
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		// The path is dropped here, since readSource names it.
+		return nil, &InputError{Cause: pathError.Err}
 	}
 	return f, err
 }
 
-// readListing takes the part of the input that is closest to the cluster as it stands.
 func readListing(ctx context.Context, r io.Reader) (*Listing, error) {
-	const otherWay = "%w (kctl can also ask the cluster itself: give kafka://HOST:PORT)"
-	found, err := scan(ctx, r, false)
+	found, err := scan(ctx, r, reassignmentPlan)
 	if err != nil {
-		return nil, fmt.Errorf(otherWay, err)
+		return nil, suggestLiveCluster(err)
 	}
-	var chosen *collection
-	for _, c := range []*collection{found.listed, found.current, found.plain, found.proposed} {
-		switch {
-		case c.rows == 0:
-		case chosen == nil:
-			chosen = c
-		default:
-			chosen.warn(c.firstLine, "took %s and ignored %s", chosen.what, c.what)
-		}
-	}
-	switch chosen {
-	case nil:
-		return nil, fmt.Errorf(otherWay, found.nothing())
-	case found.proposed:
-		chosen.warn(chosen.firstLine, "took %s, as the current assignment is not given", chosen.what)
+	chosen := found.closestToCluster()
+	if chosen == nil {
+		return nil, suggestLiveCluster(found.whyNoPartitions())
 	}
 	return chosen.listing()
+}
+
+func suggestLiveCluster(err error) error {
+	return fmt.Errorf("%w (kctl can also ask the cluster itself: give kafka://HOST:PORT)", err)
+}
+
+// closestToCluster returns the part of the input that best describes the cluster as it stands, with a warning
+// for each part that it ignores. It returns nil if no part has partitions.
+func (r *scanResult) closestToCluster() *collection {
+	var candidates []*collection
+	for _, c := range []*collection{r.listed, r.currentPlan, r.unheadedPlan, r.proposedPlan} {
+		if c.rowCount > 0 {
+			candidates = append(candidates, c)
+		}
+	}
+	if len(candidates) == 0 {
+		return nil
+	}
+
+	chosen := candidates[0]
+	for _, ignored := range candidates[1:] {
+		chosen.warnings.add(ignored.firstLine, "took %s and ignored %s", chosen.description, ignored.description)
+	}
+	if chosen == r.proposedPlan {
+		chosen.warnings.add(chosen.firstLine, "took %s, as the current assignment is not given", chosen.description)
+	}
+	return chosen
 }

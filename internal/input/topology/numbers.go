@@ -7,17 +7,18 @@ import (
 	"strings"
 )
 
-// parseNumber reads a non-negative int32.
-func parseNumber(what, text string) (int32, error) {
-	n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 31)
+// parseNumber reads a non-negative int32. An error calls the number by name.
+func parseNumber(name, text string) (int32, error) {
+	text = strings.TrimSpace(text)
+	n, err := strconv.ParseUint(text, 10, 31)
 	if err != nil {
-		return 0, fmt.Errorf("%s: %.40q is not a whole number from 0 to %d", what, strings.TrimSpace(text), math.MaxInt32)
+		return 0, fmt.Errorf("%s: %.40q is not a whole number from 0 to %d", name, text, math.MaxInt32)
 	}
 	return int32(n), nil
 }
 
 // parseIDs appends a list such as "1,2", "1, 2", "[1,2]", "(1,2)" or "[1 2]" to ids.
-func parseIDs(ids []int32, what, text string) ([]int32, error) {
+func parseIDs(ids []int32, name, text string) ([]int32, error) {
 	text = strings.TrimSpace(text)
 	if isBracketed(text) {
 		text = strings.TrimSpace(text[1 : len(text)-1])
@@ -25,11 +26,12 @@ func parseIDs(ids []int32, what, text string) ([]int32, error) {
 			text = strings.Join(strings.Fields(text), ",")
 		}
 	}
-	if isAbsent(text) {
+	if meansNothing(text) {
 		return ids, nil
 	}
+
 	for part := range strings.SplitSeq(text, ",") {
-		id, err := parseNumber(what, part)
+		id, err := parseNumber(name, part)
 		if err != nil {
 			return nil, err
 		}
@@ -44,8 +46,9 @@ func isBracketed(text string) bool {
 	return square || round
 }
 
-// isAbsent reports whether text is one of the ways in which tools say "nothing".
-func isAbsent(text string) bool {
+// meansNothing reports whether text is one of the ways in which tools say "nothing".
+func meansNothing(text string) bool {
+	// Most texts are numbers, which are spared the change of case.
 	if startsWithDigit(text) {
 		return false
 	}
@@ -58,27 +61,35 @@ func isAbsent(text string) bool {
 
 // parseLeaderless reports whether a leader field says that there is none.
 func parseLeaderless(text string) (bool, error) {
-	if text = strings.TrimSpace(text); isAbsent(text) || text == "-1" {
+	text = strings.TrimSpace(text)
+	if meansNothing(text) || text == "-1" {
 		return true, nil
 	}
 	_, err := parseNumber("leader", text)
 	return false, err
 }
 
-// leadingList cuts off what follows the list of numbers that text starts with, such as a remark.
-// What touches the list stays, for parseIDs to refuse.
+// startsWithID reports whether text starts with a number, or with a list of numbers.
+func startsWithID(text string) bool { return startsWithDigit(strings.TrimLeft(text, "[( ")) }
+
+// leadingList returns the list of numbers that text starts with, without a remark or whatever else follows a space.
+// Text that touches the list stays, so that parseIDs refuses it.
 func leadingList(text string) string {
 	text = strings.TrimSpace(text)
 	if !strings.HasPrefix(text, "[") && !startsWithID(text) {
 		return ""
 	}
 	for i := 1; i < len(text); i++ {
-		if text[i] == ' ' && strings.IndexByte("0123456789])", text[i-1]) >= 0 {
-			rest := strings.TrimLeft(text[i:], " ")
-			if strings.IndexByte("0123456789,])", rest[0]) < 0 {
-				return text[:i]
-			}
+		if text[i] != ' ' || !canEndList(text[i-1]) {
+			continue
+		}
+		next := strings.TrimLeft(text[i:], " ")[0]
+		listGoesOn := next == ',' || canEndList(next)
+		if !listGoesOn {
+			return text[:i]
 		}
 	}
 	return text
 }
+
+func canEndList(b byte) bool { return isDigit(rune(b)) || b == ']' || b == ')' }

@@ -2,7 +2,6 @@ package topology
 
 import (
 	"context"
-	"fmt"
 	"io"
 )
 
@@ -13,62 +12,97 @@ type Move struct {
 	Replicas  []int32
 }
 
+// A planKind says what a JSON list of partitions is read for.
+type planKind int
+
+const (
+	reassignmentPlan planKind = iota // each partition needs its replicas
+	electionPlan                     // a partition needs only its topic and its number
+)
+
 // LoadPlan reads Kafka's reassignment JSON, or the proposed plan in the output of --generate, from a path
 // or "-". It returns the moves by topic and partition, and mends nothing. An error wraps an *InputError
 // unless ctx ended. Whether the topics and brokers exist is for the controller to say.
 func LoadPlan(ctx context.Context, source string, stdin io.Reader) ([]Move, error) {
-	return readSource(ctx, source, stdin, func(ctx context.Context, r io.Reader) ([]Move, error) { return readPlan(ctx, r, false) })
+	return readSource(ctx, source, stdin, readReassignment)
 }
 
 // LoadElection reads the JSON of kafka-leader-election.sh, which is a plan that needs no replicas.
 func LoadElection(ctx context.Context, source string, stdin io.Reader) ([]Move, error) {
-	return readSource(ctx, source, stdin, func(ctx context.Context, r io.Reader) ([]Move, error) { return readPlan(ctx, r, true) })
+	return readSource(ctx, source, stdin, readElection)
 }
 
-func readPlan(ctx context.Context, r io.Reader, election bool) ([]Move, error) {
-	found, err := scan(ctx, r, election)
+func readReassignment(ctx context.Context, r io.Reader) ([]Move, error) {
+	plan, err := readOnePlan(ctx, r, reassignmentPlan)
 	if err != nil {
 		return nil, err
 	}
-	plan := found.proposed
-	if plan.rows == 0 {
-		plan = found.plain
-	}
-	switch {
-	case plan.rows == 0 && found.current.rows > 0:
-		return nil, inputErrorf(found.current.firstLine, "this is the current assignment, and no plan follows it; to roll back to it, remove its heading")
-	case plan.rows == 0 && election:
-		return nil, inputErrorf(0, `found no JSON that names a partition; `+
-			`expected {"partitions":[{"topic":"t","partition":0}]}`)
-	case plan.rows == 0:
-		return nil, inputErrorf(0, `the plan is empty or missing; expected JSON such as `+
+	if plan.rowCount == 0 {
+		return nil, inputErrorf(noLine, `the plan is empty or missing; expected JSON such as `+
 			`{"version":1,"partitions":[{"topic":"t","partition":0,"replicas":[1,2]}]}`)
-	case len(plan.documents) > 1:
-		return nil, inputErrorf(plan.documents[1], "a second plan follows that on line %d; give one", plan.documents[0])
-	case plan.refusal != nil && !election:
-		return nil, plan.refusal
 	}
-	moves := make([]Move, 0, plan.rows)
-	for _, t := range plan.sorted() {
-		for i, r := range t.rows {
-			if i > 0 && t.rows[i-1].partition == r.partition && !election {
-				return nil, inputErrorf(r.line, "%s/%d is in the plan twice", t.name, r.partition)
-			}
-			moves = append(moves, Move{t.name, r.partition, plan.replicasOf(r)})
-		}
+	if plan.logDirsError != nil {
+		return nil, plan.logDirsError
 	}
-	return moves, nil
+
+	topics := plan.sortedTopics()
+	if err := checkNoRepeats(topics); err != nil {
+		return nil, err
+	}
+	return plan.moves(topics), nil
 }
 
-// checkLogDirs matters only for a plan that is to be carried out.
-func checkLogDirs(dirs []string, replicas int) error {
-	if dirs != nil && len(dirs) != replicas {
-		return fmt.Errorf("has %s but %d log_dirs", plural(replicas, "replica"), len(dirs))
+func readElection(ctx context.Context, r io.Reader) ([]Move, error) {
+	plan, err := readOnePlan(ctx, r, electionPlan)
+	if err != nil {
+		return nil, err
 	}
-	for _, dir := range dirs {
-		if dir != "any" {
-			return fmt.Errorf(`names the log directory %.100q, but kctl's brokers have none; use "any"`, dir)
+	if plan.rowCount == 0 {
+		return nil, inputErrorf(noLine, `found no JSON that names a partition; `+
+			`expected {"partitions":[{"topic":"t","partition":0}]}`)
+	}
+	return plan.moves(plan.sortedTopics()), nil
+}
+
+// readOnePlan returns the proposed plan, or else the plan under no heading, which may be empty.
+func readOnePlan(ctx context.Context, r io.Reader, kind planKind) (*collection, error) {
+	found, err := scan(ctx, r, kind)
+	if err != nil {
+		return nil, err
+	}
+
+	plan := found.proposedPlan
+	if plan.rowCount == 0 {
+		plan = found.unheadedPlan
+	}
+	if plan.rowCount == 0 && found.currentPlan.rowCount > 0 {
+		return nil, inputErrorf(found.currentPlan.firstLine,
+			"this is the current assignment, and no plan follows it; to roll back to it, remove its heading")
+	}
+	if len(plan.planLines) > 1 {
+		return nil, inputErrorf(plan.planLines[1], "a second plan follows that on line %d; give one", plan.planLines[0])
+	}
+	return plan, nil
+}
+
+// checkNoRepeats takes topics whose rows are sorted.
+func checkNoRepeats(topics []*topicRows) error {
+	for _, t := range topics {
+		for i, r := range t.rows {
+			if i > 0 && t.rows[i-1].partition == r.partition {
+				return inputErrorf(r.line, "%s/%d is in the plan twice", t.name, r.partition)
+			}
 		}
 	}
 	return nil
+}
+
+func (c *collection) moves(topics []*topicRows) []Move {
+	moves := make([]Move, 0, c.rowCount)
+	for _, t := range topics {
+		for _, r := range t.rows {
+			moves = append(moves, Move{Topic: t.name, Partition: r.partition, Replicas: c.replicasOf(r)})
+		}
+	}
+	return moves
 }

@@ -6,13 +6,14 @@ import (
 	"strings"
 )
 
-// The headings of a table of brokers, as headingLetters gives them. Of several in one table, the earliest here counts.
+// The headings of a table of brokers, as headingLetters gives them.
+// If a table has several from one list, the one that comes first in the list counts.
 var (
 	idHeadings   = []string{"brokerid", "nodeid", "id", "broker", "node"}
 	rackHeadings = []string{
 		"rack", "brokerrack", "rackid", "rackname", "racks", "zone", "zoneid", "zonename", "availabilityzone", "az",
 	}
-	// otherHeadings are known not to be of racks.
+	// otherHeadings show that a table lists brokers, though these columns hold no racks.
 	otherHeadings = []string{
 		"host", "hostname", "address", "addr", "endpoint", "endpoints", "listener", "listeners", "ip", "ipaddress", "url",
 		"port", "state", "status", "role", "roles", "version", "controller",
@@ -22,29 +23,38 @@ var (
 // idCell lets a remark follow the id, such as the star with which rpk marks the controller.
 var idCell = regexp.MustCompile(`(?i)^["']?(?:broker[ -]?)?(\d+)(?:\.0)?["']?(?:[*: ]|$)`)
 
+// maxHeaderCandidates bounds the lines that are tried as the header, since each costs a pass over the rows.
+// A real header comes after a few captions or lines of a log at most.
+const maxHeaderCandidates = 20
+
+// noColumn is the index of a column that a table lacks.
+const noColumn = -1
+
 // A rackTable is a table of brokers whose header says which column has the racks, or that none has.
 type rackTable struct {
-	layout   *layout
-	header   int // an index of the file's lines
-	id, rack int // indexes of the columns; rack may be -1
+	layout      *layout
+	headerIndex int // among the file's lines
+	idColumn    int
+	rackColumn  int // may be noColumn
 }
+
+func (t *rackTable) headerLine() int { return t.headerIndex + 1 }
 
 // findRackTable returns the first table of brokers, or nil.
 func findRackTable(lines []string) *rackTable {
-	// A header comes after a few titles or log lines at most, and each candidate costs a pass over the rows.
-	const maxCandidates = 20
 	candidates := 0
 	for i, line := range lines {
 		if !couldHeadRacks(line) {
 			continue
 		}
 		candidates++
-		if candidates > maxCandidates {
+		if candidates > maxHeaderCandidates {
 			return nil
 		}
+
 		for _, l := range layoutsOf(line) {
-			t := &rackTable{layout: l, header: i, id: l.column(idHeadings), rack: l.column(rackHeadings)}
-			if t.isTableOf(lines[i+1:]) {
+			t := &rackTable{layout: l, headerIndex: i, idColumn: l.column(idHeadings), rackColumn: l.column(rackHeadings)}
+			if t.isHeaderOf(lines[i+1:]) {
 				return t
 			}
 		}
@@ -60,66 +70,82 @@ func couldHeadRacks(line string) bool {
 	return slices.ContainsFunc(idHeadings, func(heading string) bool { return strings.Contains(lower, heading) })
 }
 
-func isComment(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "# ") }
-
-// column returns the index of the first of some headings that the layout has, or -1.
+// column returns the index of the first of the wanted headings that the layout has, or noColumn.
 func (l *layout) column(wanted []string) int {
 	for _, letters := range wanted {
-		i := slices.IndexFunc(l.headings, func(heading string) bool { return headingLetters(heading) == letters })
-		if i >= 0 {
-			return i
+		for i, heading := range l.headings {
+			if headingLetters(heading) == letters {
+				return i
+			}
 		}
 	}
-	return -1
+	return noColumn
 }
 
-// isTableOf tells a header from a title such as "Broker to rack map", which has other words and no rows that fit it.
-func (t *rackTable) isTableOf(rows []string) bool {
-	hasOther := t.layout.column(otherHeadings) >= 0
-	if t.id < 0 || t.rack < 0 && !hasOther {
+// isHeaderOf tells a header from a caption such as "Broker to rack map".
+// A caption has words that are no known headings, and no row has a cell for each of its words.
+func (t *rackTable) isHeaderOf(rows []string) bool {
+	hasRack := t.rackColumn != noColumn
+	hasOtherHeading := t.layout.column(otherHeadings) != noColumn
+	if t.idColumn == noColumn || !hasRack && !hasOtherHeading {
 		return false
 	}
-	return slices.ContainsFunc(rows, func(row string) bool {
-		cells, found := t.layout.split(row)
-		return idCell.MatchString(cells[t.id]) && (found == len(cells) || hasOther)
-	})
+
+	for _, row := range rows {
+		cells, count := t.layout.split(row)
+		fits := count == len(cells) || hasOtherHeading
+		if fits && idCell.MatchString(cells[t.idColumn]) {
+			return true
+		}
+	}
+	return false
 }
 
-func (t *rackTable) read(lines []string, into rackList) error {
-	if t.rack < 0 {
-		return inputErrorf(t.header+1, "none of the headings %.200q is Rack or Zone, so kctl finds no racks; "+
-			"list the brokers with their racks, or rename the column that has them",
-			strings.Join(withoutEmpty(t.layout.headings), ", "))
+func (t *rackTable) read(lines []string, into brokerRacks) error {
+	if t.rackColumn == noColumn {
+		headings := strings.Join(withoutEmpty(t.layout.headings), ", ")
+		return inputErrorf(t.headerLine(), "none of the headings %.200q is Rack or Zone, so kctl finds no racks; "+
+			"list the brokers with their racks, or rename the column that has them", headings)
 	}
+
 	hasRows := false
-	for i := t.header + 1; i < len(lines); i++ {
-		row := withoutComment(lines[i])
-		cells, found := t.layout.split(row)
-		m := idCell.FindStringSubmatch(cells[t.id])
-		if m == nil && hasRows && t.startsSection(lines, i) {
-			return nil
-		}
-		if m == nil {
-			continue
-		}
-		hasRows = true
-		id, needed := into.broker(m[1])
-		if !needed {
-			continue
-		}
-		if !t.layout.linesUp(row, found) {
-			return inputErrorf(i+1, "the row has %s, which do not line up with the header on line %d",
-				plural(found, "cell"), t.header+1)
-		}
-		if err := into.add(i+1, id, strings.Trim(cells[t.rack], `"'`)); err != nil {
+	for i := t.headerIndex + 1; i < len(lines); i++ {
+		isRow, err := t.readRow(i+1, withoutComment(lines[i]), into)
+		switch {
+		case err != nil:
 			return err
+		case isRow:
+			hasRows = true
+		case hasRows && t.startsSection(lines, i):
+			return nil
 		}
 	}
 	return nil
 }
 
-// startsSection says whether a line that is no row begins something else, such as the topics below rpk's brokers.
+// readRow reports whether the line is a broker's row, whether or not that broker needs a rack.
+func (t *rackTable) readRow(line int, text string, into brokerRacks) (isRow bool, err error) {
+	cells, count := t.layout.split(text)
+	m := idCell.FindStringSubmatch(cells[t.idColumn])
+	if m == nil {
+		return false, nil
+	}
+	id, needed := into.needs(m[1])
+	if !needed {
+		return true, nil
+	}
+
+	if !t.layout.linesUp(text, count) {
+		return true, inputErrorf(line, "the row has %s, which do not line up with the header on line %d",
+			plural(count, "cell"), t.headerLine())
+	}
+	rack := strings.Trim(cells[t.rackColumn], `"'`)
+	return true, into.add(line, id, rack)
+}
+
+// startsSection reports whether a line that is no row begins something else, such as the topics below rpk's brokers.
 func (t *rackTable) startsSection(lines []string, i int) bool {
-	isText := strings.ContainsFunc(lines[i], isLetter) && !isComment(lines[i]) && lines[i] != lines[t.header]
-	return isText && strings.TrimSpace(lines[i-1]) == ""
+	isOtherText := hasLetter(lines[i]) && !isComment(lines[i]) && lines[i] != lines[t.headerIndex]
+	followsBlankLine := strings.TrimSpace(lines[i-1]) == ""
+	return isOtherText && followsBlankLine
 }

@@ -9,181 +9,250 @@ import (
 	"strings"
 )
 
-// documentStart finds a JSON document after other text, and strayRow a part of one.
 var (
-	documentStart = regexp.MustCompile(`\{ *"(version|partitions|originating_broker|brokers)" *:`)
-	strayRow      = regexp.MustCompile(`"replicas" *: *\[ *(\d|\{ *"id")`)
+	// jsonStart finds a JSON document after other text.
+	jsonStart = regexp.MustCompile(`\{ *"(version|partitions|originating_broker|brokers)" *:`)
+	// jsonReplicas finds the replicas of a partition in JSON.
+	jsonReplicas = regexp.MustCompile(`"replicas" *: *\[ *(\d|\{ *"id")`)
+	// toolError finds a tool's error, and not a topic or a heading with such a word in its name.
+	toolError = regexp.MustCompile(`^Error[ :]|(?:^|[ \[|])ERROR[:\]|]|(?:^|\] )ERROR [^ ]|Exception(?:: | in thread)`)
 )
 
-// toolError finds a tool's error, and not a topic or a heading with such a word in its name.
-var toolError = regexp.MustCompile(`^Error[ :]|(?:^|[ \[|])ERROR[:\]|]|(?:^|\] )ERROR [^ ]|Exception(?:: | in thread)`)
+// The headings that kafka-reassign-partitions.sh puts above its plans.
+const (
+	currentHeading  = "Current partition replica assignment"
+	proposedHeading = "Proposed partition reassignment configuration"
+)
 
-// A found is the partitions in an input, by what they stand for.
-type found struct {
-	listed   *collection // from kafka-topics.sh or kcat
-	current  *collection // plans, under the headings that kafka-reassign-partitions.sh gives them
-	proposed *collection
-	plain    *collection // plans under no heading
-	lines    int
+// maxPrefixBytes is how far into a line the scanner looks for a heading, or for the start of JSON.
+// Without such a bound, a line of many documents would take quadratic time.
+const maxPrefixBytes = 1024
 
-	// These say why there are no partitions, should there be none.
+// A scanResult is the partitions in an input, by what they stand for.
+type scanResult struct {
+	listed       *collection // from kafka-topics.sh, kcat or a table
+	currentPlan  *collection // JSON under currentHeading
+	proposedPlan *collection // JSON under proposedHeading
+	unheadedPlan *collection
+
+	// These help to explain an input that has no partitions.
+	lineCount     int
 	toolErrorLine int
-	unreadTable   error
+	tableError    error
 }
 
-// nothing explains an input in which no partitions were found. It may have some in a form that kctl does not know.
-func (f *found) nothing() error {
+// whyNoPartitions explains an input in which none were found. It may have some in a form that kctl does not know.
+func (r *scanResult) whyNoPartitions() error {
+	lastLine := r.lineCount
 	switch {
-	case f.lines == 0:
-		return inputErrorf(0, "no partitions: the input is empty")
-	case f.listed.bare > 0:
-		return inputErrorf(f.lines, "no partition has any replicas; list them again when the brokers are up")
-	case f.toolErrorLine > 0:
-		return inputErrorf(f.toolErrorLine, "found no partitions, and this line reads like an error "+
+	case r.lineCount == 0:
+		return inputErrorf(noLine, "no partitions: the input is empty")
+	case r.listed.emptyRowCount > 0:
+		return inputErrorf(lastLine, "no partition has any replicas; list them again when the brokers are up")
+	case r.toolErrorLine != noLine:
+		return inputErrorf(r.toolErrorLine, "found no partitions, and this line reads like an error "+
 			"of the tool that was to list them")
-	case f.unreadTable != nil:
-		return f.unreadTable
-	case len(f.listed.topics) > 0:
-		return inputErrorf(f.lines, "found topics by the end of the input, but no row of a partition that kctl can read; "+
+	case r.tableError != nil:
+		return r.tableError
+	case len(r.listed.topics) > 0:
+		return inputErrorf(lastLine, "found topics by the end of the input, but no row of a partition that kctl can read; "+
 			"list them with kafka-topics.sh --describe and no filter")
 	}
-	return inputErrorf(f.lines, "found no partitions by the end of the input; "+
+	return inputErrorf(lastLine, "found no partitions by the end of the input; "+
 		"kctl reads the output of kafka-topics.sh --describe or kcat -L, a reassignment plan, "+
 		"or a table with the columns Partition and Replicas")
 }
 
-// A scanner sorts the lines of an input into data of some format, and the noise around it.
+// A scanner offers each line of an input to the reader of each format in turn. What none takes is noise,
+// such as a prompt or a line of a log.
 type scanner struct {
-	found
-	in       *lines
-	describe describeReader
-	kcat     kcatReader
-	table    tableReader
-	filter   filterReader
-	election bool
-	nextPlan *collection // where the last heading says that a plan belongs
+	in       *lineReader
+	planKind planKind
+	result   *scanResult
+	// nextPlan is where the last heading says that a plan belongs.
+	nextPlan *collection
+
+	describe *describeReader
+	kcat     *kcatReader
+	table    *tableReader
+	filter   *filterDetector
 }
 
-func scan(ctx context.Context, r io.Reader, election bool) (*found, error) {
-	s := scanner{
-		found: found{
-			listed:   newCollection("the listing of topics"),
-			current:  newCollection("the current assignment"),
-			proposed: newCollection("the proposed plan"),
-			plain:    newCollection("the plan with no heading"),
-		},
-		in: newLines(ctx, r), election: election,
-	}
-	s.describe.into, s.kcat.into, s.nextPlan = s.listed, s.listed, s.plain
-	s.table.rows = &s.describe
-	s.filter.into = s.listed
+// scan reads a whole input, of any format or of several.
+func scan(ctx context.Context, r io.Reader, kind planKind) (*scanResult, error) {
+	s := newScanner(newLineReader(ctx, r), kind)
 	for {
-		line, err := s.in.next()
+		piece, err := s.in.next()
 		if errors.Is(err, io.EOF) {
-			s.lines = s.in.number
-			s.kcat.checkCounts()
-			s.table.finish()
-			s.unreadTable = s.table.unread
-			s.filter.finish()
-			return &s.found, s.describe.finish()
+			return s.finish()
 		}
-		if err == nil {
-			err = s.read(line)
-		}
-		if _, located := errors.AsType[*InputError](err); located {
+		if err != nil {
 			return nil, err
-		} else if err != nil {
-			return nil, &InputError{s.in.number, err}
+		}
+		if err := s.readPiece(piece); err != nil {
+			return nil, withLine(s.in.number, err)
 		}
 	}
 }
 
-func (s *scanner) read(line []byte) error {
-	whole := line
-	line = bytes.TrimLeft(line, " \t")
-	if after, ok := bytes.CutPrefix(line, []byte("{")); ok {
-		if after = bytes.TrimLeft(after, " \t\n"); len(after) == 0 && !s.in.partial {
-			line, after = []byte("{\n"), s.in.ahead()
-			whole = line
-		}
-		if len(after) > 0 && after[0] == '"' {
-			s.in.unread(line)
-			return s.readDocument()
-		}
+func newScanner(in *lineReader, kind planKind) *scanner {
+	result := &scanResult{
+		listed:       newCollection("the listing of topics"),
+		currentPlan:  newCollection("the current assignment"),
+		proposedPlan: newCollection("the proposed plan"),
+		unheadedPlan: newCollection("the plan with no heading"),
 	}
-	// Looking no further keeps a line of many documents linear.
-	head := line[:min(len(line), 1024)]
-	if rest, ok := s.afterHeading(head); ok {
-		s.in.unread(line[rest:])
-		return nil
+	describe := &describeReader{into: result.listed}
+	return &scanner{
+		in:       in,
+		planKind: kind,
+		result:   result,
+		nextPlan: result.unheadedPlan,
+		describe: describe,
+		kcat:     &kcatReader{into: result.listed},
+		table:    &tableReader{into: result.listed, describe: describe},
+		filter:   &filterDetector{listed: result.listed},
 	}
-	if start := s.embeddedDocument(head); start > 0 {
-		s.in.unread(line[start:])
-		return nil
+}
+
+// finish makes the checks that need the whole input.
+func (s *scanner) finish() (*scanResult, error) {
+	s.kcat.checkCounts()
+	s.table.finish()
+	s.filter.finish()
+	if err := s.describe.finish(); err != nil {
+		return nil, err
 	}
-	if s.in.partial {
-		return inputErrorf(s.in.number, "longer than the limit of %d MiB", maxLineBytes>>20)
+	s.result.lineCount = s.in.number
+	s.result.tableError = s.table.whyNoRows
+	return s.result, nil
+}
+
+// readPiece first looks for JSON, which need not keep to lines, and then reads the piece as a line of text.
+func (s *scanner) readPiece(piece []byte) error {
+	text := bytes.TrimLeft(piece, " \t")
+	if startsWithJSONKey(text) {
+		return s.readJSON(text)
+	}
+	if isLoneBrace(text) && !s.in.partial {
+		return s.readLoneBrace()
 	}
 
+	// What follows a heading or a prompt is put back, and comes again as a piece of its own.
+	prefix := text[:min(len(text), maxPrefixBytes)]
+	if plan, end := s.findHeading(prefix); plan != nil {
+		s.nextPlan = plan
+		s.in.unread(text[end:])
+		return nil
+	}
+	if start := indexOfJSON(prefix); start > 0 {
+		s.in.unread(text[start:])
+		return nil
+	}
+
+	if s.in.partial {
+		return s.in.tooLongError()
+	}
+	return s.readLine(string(piece))
+}
+
+// startsWithJSONKey tells a JSON object from other text in braces, such as a banner.
+func startsWithJSONKey(text []byte) bool {
+	rest, hasBrace := bytes.CutPrefix(text, []byte("{"))
+	return hasBrace && bytes.HasPrefix(bytes.TrimLeft(rest, " \t\n"), []byte(`"`))
+}
+
+func isLoneBrace(text []byte) bool {
+	rest, hasBrace := bytes.CutPrefix(text, []byte("{"))
+	return hasBrace && len(bytes.TrimLeft(rest, " \t\n")) == 0
+}
+
+// readLoneBrace reads a line that has only "{". It starts indented JSON if a key follows on the next line.
+func (s *scanner) readLoneBrace() error {
+	// Peeking may overwrite the line in the buffer, so a copy stands in for it.
+	const line = "{\n"
+	if bytes.HasPrefix(s.in.peek(), []byte(`"`)) {
+		return s.readJSON([]byte(line))
+	}
+	return s.readLine(line)
+}
+
+// readJSON reads the object that starts with the given end of the last piece.
+func (s *scanner) readJSON(start []byte) error {
+	s.in.unread(start)
+	j := newJSONReader(s.in, s.result.listed, s.nextPlan, s.planKind)
+	if err := j.read(); err != nil {
+		return err
+	}
+	// A heading applies to one plan only.
+	if j.isPlan {
+		s.nextPlan = s.result.unheadedPlan
+	}
+	return nil
+}
+
+// findHeading returns the plan that a heading in the text announces, and where that heading ends.
+// The plan is nil if there is no heading.
+func (s *scanner) findHeading(text []byte) (plan *collection, end int) {
+	if end := endOfHeading(text, currentHeading); end >= 0 {
+		return s.result.currentPlan, end
+	}
+	if end := endOfHeading(text, proposedHeading); end >= 0 {
+		return s.result.proposedPlan, end
+	}
+	return nil, 0
+}
+
+// endOfHeading returns -1 if the text lacks the heading, or if JSON comes before it, which must be read first.
+func endOfHeading(text []byte, heading string) int {
+	start := bytes.Index(text, []byte(heading))
+	if start < 0 || bytes.Contains(text[:start], []byte("{")) {
+		return -1
+	}
+	return start + len(heading)
+}
+
+// indexOfJSON returns where a plan or kcat's JSON starts after a prompt or a log's prefix, or -1.
+// JSON among a topic's configs does not count.
+func indexOfJSON(text []byte) int {
+	if !bytes.Contains(text, []byte(`"partitions"`)) && !bytes.Contains(text, []byte(`"brokers"`)) {
+		return -1
+	}
+	match := jsonStart.FindIndex(text)
+	if match == nil || bytes.Contains(text[:match[0]], []byte("Configs:")) {
+		return -1
+	}
+	return match[0]
+}
+
+// readLine offers a whole line to the reader of each format of text.
+func (s *scanner) readLine(line string) error {
+	number := s.in.number
+	// zsh prints % after output whose last line has no line break.
+	line = strings.TrimRight(line, " \n%")
 	// Only a table needs its tabs and its indentation.
-	indented := strings.TrimRight(string(whole), " \n%") // zsh marks a missing newline with %
-	text := strings.Trim(untabbed(indented), " ")
-	if isData, err := s.describe.read(s.in.number, text); isData || err != nil {
+	text := strings.Trim(untabbed(line), " ")
+
+	if isData, err := s.describe.read(number, text); isData || err != nil {
 		return err
 	}
-	if isData, err := s.kcat.read(s.in.number, text); isData || err != nil {
+	if isData, err := s.kcat.read(number, text); isData || err != nil {
 		return err
 	}
-	if strings.Contains(text, `"partition"`) && strayRow.MatchString(text) {
+	if strings.Contains(text, `"partition"`) && jsonReplicas.MatchString(text) {
 		return errStrayRow
 	}
-	if isRow, err := s.table.read(s.in.number, indented); isRow || err != nil {
+	if isRow, err := s.table.read(number, line); isRow || err != nil {
 		return err
 	}
-	s.filter.read(s.in.number, text)
-	if s.toolErrorLine == 0 && strings.Contains(text, "E") && toolError.MatchString(text) {
-		s.toolErrorLine = s.in.number
+
+	// The line is noise, which may still say why partitions are missing.
+	s.filter.read(number, text)
+	if s.result.toolErrorLine == noLine && isToolError(text) {
+		s.result.toolErrorLine = number
 	}
 	return nil
 }
 
-// afterHeading notes a heading of kafka-reassign-partitions.sh, and returns where it ends.
-func (s *scanner) afterHeading(head []byte) (end int, ok bool) {
-	for _, h := range [...]struct {
-		text string
-		plan *collection
-	}{
-		{"Current partition replica assignment", s.current},
-		{"Proposed partition reassignment configuration", s.proposed},
-	} {
-		if i := bytes.Index(head, []byte(h.text)); i >= 0 && !bytes.Contains(head[:i], []byte("{")) {
-			s.nextPlan = h.plan
-			return i + len(h.text), true
-		}
-	}
-	return 0, false
-}
-
-// embeddedDocument returns where a document starts after a prompt or a log's prefix, or 0.
-// JSON among a topic's configs is no document.
-func (s *scanner) embeddedDocument(head []byte) int {
-	if !bytes.Contains(head, []byte(`"partitions"`)) && !bytes.Contains(head, []byte(`"brokers"`)) {
-		return 0
-	}
-	at := documentStart.FindIndex(head)
-	if at == nil || bytes.Contains(head[:at[0]], []byte("Configs:")) {
-		return 0
-	}
-	return at[0]
-}
-
-func (s *scanner) readDocument() error {
-	d := newDocument(s.in, s.listed, s.nextPlan, s.election)
-	if err := d.read(); err != nil {
-		return err
-	}
-	if d.isPlan {
-		s.nextPlan = s.plain
-	}
-	return nil
-}
+// isToolError first looks for the letter that every match has, which spares most lines the regular expression.
+func isToolError(text string) bool { return strings.Contains(text, "E") && toolError.MatchString(text) }

@@ -6,43 +6,82 @@ import (
 	"testing"
 )
 
-// generate returns rows partitions in topics of 100, in a format. JSON is on one line.
-func generate(format Format, rows int) string {
-	var b strings.Builder
-	b.WriteString(map[Format]string{FormatTable: "TOPIC PARTITION LEADER REPLICAS ISR\n", FormatPlan: `{"version":1,"partitions":[`, FormatKcatJSON: `{"topics":[`}[format])
-	for i := range rows {
-		topic, p, x, y, z := fmt.Sprint("topic-", i/100), i%100, i%7, (i+1)%7, (i+2)%7
-		ids := fmt.Sprintf("%d,%d,%d", x, y, z)
-		if i > 0 && (format == FormatPlan || format == FormatKcatJSON) {
-			b.WriteByte(',')
-		}
-		switch format {
-		case FormatDescribe:
-			b.WriteString(describeRow(topic, p, ids))
-		case FormatKcat:
-			if p == 0 {
-				fmt.Fprintf(&b, "  topic %q with 100 partitions:\n", topic)
-			}
-			fmt.Fprintf(&b, "    partition %d, leader %d, replicas: %s, isrs: %[3]s\n", p, x, ids)
-		case FormatTable:
-			fmt.Fprintf(&b, "%s  %d  %d  [%s]  %[4]s\n", topic, p, x, ids)
-		case FormatPlan:
-			b.WriteString(planRow(topic, p, ids))
-		default:
-			if p == 0 {
-				fmt.Fprintf(&b, `{"topic":%q,"partitions":[`, topic)
-			}
-			list := fmt.Sprintf(`[{"id":%d},{"id":%d},{"id":%d}]`, x, y, z)
-			fmt.Fprintf(&b, `{"partition":%d,"leader":%d,"replicas":%s,"isrs":%[3]s}`, p, x, list)
-			if p == 99 {
-				b.WriteString("]}")
-			}
-		}
+const generatedTopicSize = 100
+
+// A generatedRow is a healthy partition with three replicas.
+type generatedRow struct {
+	topic     string
+	partition int
+	replicas  []int32
+}
+
+func (r generatedRow) leader() int32 { return r.replicas[0] }
+func (r generatedRow) list() string  { return joinIDs(r.replicas, ",") }
+
+// generateTopics spreads partitions over seven brokers, and returns the rows of each topic.
+func generateTopics(partitions int) [][]generatedRow {
+	topics := make([][]generatedRow, partitions/generatedTopicSize)
+	for i := range partitions {
+		topic := i / generatedTopicSize
+		topics[topic] = append(topics[topic], generatedRow{
+			topic:     fmt.Sprint("topic-", topic),
+			partition: i % generatedTopicSize,
+			replicas:  []int32{int32(i % 7), int32((i + 1) % 7), int32((i + 2) % 7)},
+		})
 	}
-	if format == FormatPlan || format == FormatKcatJSON {
-		b.WriteString("]}")
+	return topics
+}
+
+// generate returns a listing of so many partitions, which must be whole topics. JSON is on one line.
+func generate(format Format, partitions int) string {
+	var texts []string
+	for _, rows := range generateTopics(partitions) {
+		texts = append(texts, generateTopic(format, rows))
 	}
-	return b.String()
+
+	switch format {
+	case FormatTable:
+		return "TOPIC PARTITION LEADER REPLICAS ISR\n" + strings.Join(texts, "")
+	case FormatPlan:
+		return planOf(texts...)
+	case FormatKcatJSON:
+		return `{"topics":[` + strings.Join(texts, ",") + "]}"
+	}
+	return strings.Join(texts, "")
+}
+
+func generateTopic(format Format, rows []generatedRow) string {
+	var texts []string
+	for _, r := range rows {
+		texts = append(texts, generateRow(format, r))
+	}
+
+	name := rows[0].topic
+	switch format {
+	case FormatKcat:
+		return fmt.Sprintf("  topic %q with %d partitions:\n%s", name, len(rows), strings.Join(texts, ""))
+	case FormatPlan:
+		return strings.Join(texts, ",")
+	case FormatKcatJSON:
+		return fmt.Sprintf(`{"topic":%q,"partitions":[%s]}`, name, strings.Join(texts, ","))
+	}
+	return strings.Join(texts, "")
+}
+
+func generateRow(format Format, r generatedRow) string {
+	list := r.list()
+	switch format {
+	case FormatDescribe:
+		return describeRow(r.topic, r.partition, list)
+	case FormatKcat:
+		return fmt.Sprintf("    partition %d, leader %d, replicas: %s, isrs: %s\n", r.partition, r.leader(), list, list)
+	case FormatTable:
+		return fmt.Sprintf("%s  %d  %d  [%s]  %s\n", r.topic, r.partition, r.leader(), list, list)
+	case FormatPlan:
+		return planRow(r.topic, r.partition, list)
+	}
+	objects := fmt.Sprintf(`[{"id":%d},{"id":%d},{"id":%d}]`, r.replicas[0], r.replicas[1], r.replicas[2])
+	return fmt.Sprintf(`{"partition":%d,"leader":%d,"replicas":%s,"isrs":%s}`, r.partition, r.leader(), objects, objects)
 }
 
 func fileFormats() []Format {
@@ -51,21 +90,33 @@ func fileFormats() []Format {
 
 func TestEveryFormatGivesTheSameTopologyPastTheLineLimit(t *testing.T) {
 	const rows = 3000
-	var want string
+	want := assignmentText(mustLoadText(t, generate(FormatDescribe, rows)).Topology)
+
+	// Spaces in each row take the input past the limit with few rows.
+	spaces := strings.Repeat(" ", maxLineBytes/rows)
+	padding := strings.NewReplacer(
+		"Leader", spaces+"Leader",
+		" leader", spaces+"leader",
+		"  [", spaces+"[",
+		`"replicas"`, spaces+`"replicas"`,
+	)
+
 	for _, format := range fileFormats() {
-		// Spaces in each row take the input past the limit with few rows.
-		pad := strings.Repeat(" ", maxLineBytes/rows)
-		text := strings.NewReplacer("Leader", pad+"Leader", "  [", pad+"[", " leader", pad+"leader", `"replicas"`, pad+`"replicas"`).Replace(generate(format, rows))
-		l, err := loadText(t, text)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if want == "" {
-			want = brief(l.Topology)
-		}
-		if len(text) <= maxLineBytes || l.Format != format || l.Topology.Partitions() != rows || brief(l.Topology) != want || l.Warnings != nil {
-			t.Errorf("%d bytes of %s were read as %d partitions of %s: %q", len(text), format, l.Topology.Partitions(), l.Format, l.Warnings)
-		}
+		t.Run(string(format), func(t *testing.T) {
+			text := padding.Replace(generate(format, rows))
+			if len(text) <= maxLineBytes {
+				t.Fatalf("the input has only %d bytes", len(text))
+			}
+
+			l := mustLoadText(t, text)
+			if l.Format != format || l.Topology.Partitions() != rows {
+				t.Errorf("it was read as %d partitions of %s", l.Topology.Partitions(), l.Format)
+			}
+			if assignmentText(l.Topology) != want {
+				t.Error("it gives another assignment")
+			}
+			wantWarning(t, l, "")
+		})
 	}
 }
 
@@ -82,8 +133,8 @@ func BenchmarkLoad(b *testing.B) {
 				b.SetBytes(int64(len(text)))
 				b.ReportAllocs()
 				for b.Loop() {
-					if l, err := loadText(b, text); err != nil || l.Topology.Partitions() != rows {
-						b.Fatal(err)
+					if got := mustLoadText(b, text).Topology.Partitions(); got != rows {
+						b.Fatalf("read %d partitions", got)
 					}
 				}
 			})

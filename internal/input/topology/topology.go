@@ -1,4 +1,13 @@
 // Package topology describes which brokers hold which partitions, and reads that from Kafka's tools.
+//
+// Users paste what a tool printed, along with prompts, colours and lines of logs. Such input goes through four steps:
+//
+//  1. lines.go cleans the text and cuts it into lines, within the limits on its size.
+//  2. scan.go offers each line to the reader of each format: describe.go, kcat.go, table_reader.go and json.go.
+//  3. The readers put the partitions that they find into a collection, which checks each of them.
+//  4. listing.go makes the collection into a [Listing], and warns of what it had to mend.
+//
+// A live cluster's metadata (live.go) joins at the third step.
 package topology
 
 import "iter"
@@ -43,11 +52,11 @@ func (a Assignment) Len() int { return len(a.Sizes) }
 func (a Assignment) All() iter.Seq2[int32, []int32] {
 	return func(yield func(int32, []int32) bool) {
 		rest := a.Replicas
-		for i, n := range a.Sizes {
-			if !yield(int32(i), rest[:n:n]) {
+		for partition, size := range a.Sizes {
+			if !yield(int32(partition), rest[:size:size]) {
 				return
 			}
-			rest = rest[n:]
+			rest = rest[size:]
 		}
 	}
 }
@@ -61,13 +70,16 @@ func (t *Topology) Partitions() int {
 	return n
 }
 
-// Holdings counts the partitions whose first replica is a broker, and those of them that have no other.
+// Holdings counts the topic's partitions that a broker leads in a healthy cluster, where each first replica leads.
+// Of those, sole counts the partitions that have no other replica.
 func (t Topic) Holdings(broker int32) (led, sole int) {
 	for _, replicas := range t.Assignment.All() {
-		if replicas[0] == broker {
-			if led++; len(replicas) == 1 {
-				sole++
-			}
+		if replicas[0] != broker {
+			continue
+		}
+		led++
+		if len(replicas) == 1 {
+			sole++
 		}
 	}
 	return led, sole

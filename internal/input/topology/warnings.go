@@ -1,62 +1,54 @@
 package topology
 
-import (
-	"fmt"
-	"slices"
+import "fmt"
 
-	"github.com/dustin/go-humanize"
-)
+const maxWarningsOfAKind = 5
 
-const warningsOfAKind = 5
-
-// warnings keeps the first few of each kind, so that a flood of one cannot hide another.
-type warnings struct{ kinds []*warningKind }
+// A warningList keeps only the first few warnings of each kind, so that a great many of one kind cannot hide another.
+// Warnings are of one kind if they have the same format string.
+type warningList struct{ kinds []*warningKind }
 
 type warningKind struct {
-	format string
-	shown  []string
-	more   int
+	format  string
+	kept    []string
+	dropped int
 }
 
-func (w *warnings) kind(format string) *warningKind {
-	i := slices.IndexFunc(w.kinds, func(k *warningKind) bool { return k.format == format })
-	if i < 0 {
-		i, w.kinds = len(w.kinds), append(w.kinds, &warningKind{format: format})
-	}
-	return w.kinds[i]
-}
-
-func (w *warnings) warn(line int, format string, args ...any) {
-	if k := w.kind(format); len(k.shown) < warningsOfAKind {
-		k.shown = append(k.shown, atLine(line)+fmt.Sprintf(format, args...))
-	} else {
-		k.more++
-	}
-}
-
-// warnOnce is for what holds of a whole input, however many rows show it.
-func (w *warnings) warnOnce(line int, format string, args ...any) {
-	if len(w.kind(format).shown) == 0 {
-		w.warn(line, format, args...)
-	}
-}
-
-func (w *warnings) allWarnings() []string {
-	var out []string
+// kind returns the warnings that have a format, and adds that kind if it is new.
+func (w *warningList) kind(format string) *warningKind {
 	for _, k := range w.kinds {
-		out = append(out, k.shown...)
-		if k.more > 0 {
-			out[len(out)-1] += fmt.Sprintf(" (and %s more like this)", commas(k.more))
+		if k.format == format {
+			return k
 		}
 	}
-	return out
+	k := &warningKind{format: format}
+	w.kinds = append(w.kinds, k)
+	return k
 }
 
-func commas(n int) string { return humanize.Comma(int64(n)) }
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
+func (w *warningList) add(line int, format string, args ...any) {
+	k := w.kind(format)
+	if len(k.kept) == maxWarningsOfAKind {
+		k.dropped++
+		return
 	}
-	return commas(n) + " " + noun + "s"
+	k.kept = append(k.kept, linePrefix(line)+fmt.Sprintf(format, args...))
+}
+
+// addOnce is for what holds of a whole input, however many rows show it.
+func (w *warningList) addOnce(line int, format string, args ...any) {
+	if len(w.kind(format).kept) == 0 {
+		w.add(line, format, args...)
+	}
+}
+
+func (w *warningList) all() []string {
+	var all []string
+	for _, k := range w.kinds {
+		all = append(all, k.kept...)
+		if k.dropped > 0 {
+			all[len(all)-1] += fmt.Sprintf(" (and %s more like this)", withCommas(k.dropped))
+		}
+	}
+	return all
 }

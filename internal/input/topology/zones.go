@@ -2,28 +2,33 @@ package topology
 
 import "slices"
 
-// Zones returns the brokers' racks in the order of their first brokers, or three names if there is none.
-func Zones(brokers []Broker) (zones []string) {
-	seen := map[string]bool{"": true}
+// Zones returns the brokers' racks, in the order in which they first appear.
+// If no broker has a rack, it returns three made-up names.
+func Zones(brokers []Broker) []string {
+	var zones []string
+	seen := map[string]bool{}
 	for _, b := range brokers {
-		if !seen[b.Rack] {
-			zones, seen[b.Rack] = append(zones, b.Rack), true
+		if b.Rack != "" && !seen[b.Rack] {
+			seen[b.Rack] = true
+			zones = append(zones, b.Rack)
 		}
 	}
-	if zones == nil {
+	if len(zones) == 0 {
 		return []string{"a", "b", "c"}
 	}
 	return zones
 }
 
-// Zoned returns the brokers, with those that have no rack dealt over the [Zones] in turn.
+// Zoned returns a copy of the brokers in which each has a rack. Those that had none get the [Zones] in turn.
 func Zoned(brokers []Broker) []Broker {
-	zones, dealt := Zones(brokers), 0
-	brokers = slices.Clone(brokers)
-	for i := range brokers {
-		if brokers[i].Rack == "" {
-			brokers[i].Rack, dealt = zones[dealt%len(zones)], dealt+1
+	zones := Zones(brokers)
+	zoned := slices.Clone(brokers)
+	next := 0
+	for i := range zoned {
+		if zoned[i].Rack == "" {
+			zoned[i].Rack = zones[next%len(zones)]
+			next++
 		}
 	}
-	return brokers
+	return zoned
 }
