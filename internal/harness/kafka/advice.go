@@ -29,7 +29,7 @@ const (
 
 // advise adds what `kctl tune` needs to a report. It is for real brokers, which are slower than the stand-ins.
 func (s settings) advise(r *backend.Report) {
-	request := min(s.Config.FailureTimeout/requestsPerSession, stockRequest)
+	request := min(s.shape.Config.FailureTimeout/requestsPerSession, stockRequest)
 	r.Timers = s.timers()
 	r.Timers[requestKey] = millis(max(request, shortestRequest))
 	r.Rollout = s.rollout()
@@ -50,7 +50,7 @@ func (s settings) rollout() []backend.RolloutStep {
 		Note: fmt.Sprintf("The session that counts is the active controller's. "+
 			"A dead controller is noticed after the fetch timeout, which by default is %v.", stockFetch),
 	}
-	if s.Config.FailureTimeout > stockSession {
+	if s.shape.Config.FailureTimeout > stockSession {
 		controllers.Note += " On a node with both roles, leave " + heartbeatKey + " to the next step."
 		brokers.Note = "Brokers come last, or a controller with the shorter session could fence them."
 		return []backend.RolloutStep{controllers, brokers}
@@ -61,7 +61,7 @@ func (s settings) rollout() []backend.RolloutStep {
 }
 
 func (s settings) objection(backend.Conditions) string {
-	if s.Config.FailureTimeout >= shortestSession {
+	if s.shape.Config.FailureTimeout >= shortestSession {
 		return ""
 	}
 	return fmt.Sprintf("a real broker that looks for a new controller can wait %v on the silent one more than once, "+

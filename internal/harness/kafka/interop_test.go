@@ -42,28 +42,40 @@ func TestMain(m *testing.M) { kctltest.Main(m, raft.Driver(), zk.Driver()) }
 
 const (
 	victim = 2
-	// The victim holds 3 in 5 partitions of the even topics, and leads 1 in 5.
-	evenTopics, held, led = 10, evenTopics * 60, evenTopics * 20
+	// The even topics have 100 partitions each, spread evenly over 5 brokers with 3 replicas.
+	evenTopics = 10
+	// held and led count the victim's partitions in them.
+	held = evenTopics * 60
+	led  = evenTopics * 20
 )
 
+// shape has the even topics, and one whose only replica is on the victim.
 func shape(t *testing.T) harness.Shape {
-	topo := &topology.Topology{Brokers: []topology.Broker{{ID: 1}, {ID: 2}, {ID: 3}, {ID: 4}, {ID: 9001, Rack: "r"}}}
+	brokers := []topology.Broker{{ID: 1}, {ID: 2}, {ID: 3}, {ID: 4}, {ID: 9001, Rack: "r"}}
 	lonely := topology.Topic{Name: "lonely"}
 	lonely.Assignment.Append(victim)
-	topo.Topics = append(topo.Topics, lonely)
+	topo := &topology.Topology{Brokers: brokers, Topics: []topology.Topic{lonely}}
 	for i := range evenTopics {
 		topic := topology.Topic{Name: fmt.Sprintf("t%05d", i)}
 		for p := range 100 {
-			topic.Assignment.Append(topo.Brokers[p%5].ID, topo.Brokers[(p+1)%5].ID, topo.Brokers[(p+2)%5].ID)
+			topic.Assignment.Append(brokers[p%5].ID, brokers[(p+1)%5].ID, brokers[(p+2)%5].ID)
 		}
 		topo.Topics = append(topo.Topics, topic)
 	}
+
 	cfg, err := config.Load(config.Input{Drivers: []backend.Driver{raft.Driver(), zk.Driver()}})
 	must(t, err)
 	cfg.FailureTimeout = 3 * time.Second
 	return harness.Shape{
-		Config: cfg, Brokers: topo.Brokers, Processes: len(topo.Brokers), Victim: victim, WaitLimit: 5 * time.Minute,
-		Topology: topo, Topics: len(topo.Topics), Partitions: topo.Partitions(), Replicas: 3 * topo.Partitions(),
+		Config:     cfg,
+		Brokers:    brokers,
+		Processes:  len(brokers),
+		Victim:     victim,
+		WaitLimit:  5 * time.Minute,
+		Topology:   topo,
+		Topics:     len(topo.Topics),
+		Partitions: topo.Partitions(),
+		Replicas:   3 * topo.Partitions(),
 	}
 }
 
@@ -75,10 +87,10 @@ func must(t *testing.T, err error) {
 }
 
 func start(t *testing.T, target harness.Target, shape harness.Shape) *harness.TestCluster {
-	rig, err := harness.Start(t.Context(), target, shape, t.TempDir())
+	cluster, err := harness.Start(t.Context(), target, shape, t.TempDir())
 	must(t, err)
-	t.Cleanup(func() { must(t, rig.Close()) })
-	return rig
+	t.Cleanup(func() { must(t, cluster.Close()) })
+	return cluster
 }
 
 func TestKRaftIsTimedAndVerifiedInEveryScenario(t *testing.T) {
@@ -86,10 +98,14 @@ func TestKRaftIsTimedAndVerifiedInEveryScenario(t *testing.T) {
 	need.Kafka(t)
 	s := shape(t)
 	long := topology.Topic{Name: "long"}
-	for range 5001 { // more than one request creates
+	// That is more than one request can create.
+	for range 5001 {
 		long.Assignment.Append(1)
 	}
-	s.Topology.Topics, s.Topics, s.Partitions = append(s.Topology.Topics, long), s.Topics+1, s.Partitions+5001
+	s.Topology.Topics = append(s.Topology.Topics, long)
+	s.Topics++
+	s.Partitions += long.Assignment.Len()
+
 	playAll(t, kafka.Target{}, start(t, kafka.Target{}, s))
 }
 
@@ -186,72 +202,87 @@ func TestClassicDoesWhatKafkaDoesOnZooKeeper(t *testing.T) {
 	s := shape(t)
 	classic, err := s.Config.Target("zk:classic")
 	must(t, err)
-	var leaders [2]string
+	var ofKafka, ofKctl string
 	t.Run("kafka:zk", func(t *testing.T) {
-		rig := start(t, kafkazk.Target{}, s)
-		passOverSilentServer(t, rig)
-		playAll(t, kafkazk.Target{}, rig)
-		leaders[0] = loseBrokers(t, rig)
+		cluster := start(t, kafkazk.Target{}, s)
+		passOverSilentServer(t, cluster)
+		playAll(t, kafkazk.Target{}, cluster)
+		ofKafka = loseBrokers(t, cluster)
 	})
-	t.Run("zk:classic", func(t *testing.T) { leaders[1] = loseBrokers(t, start(t, own.Target{Target: classic}, s)) })
-	if diff := cmp.Diff(leaders[0], leaders[1]); diff != "" {
+	t.Run("zk:classic", func(t *testing.T) {
+		ofKctl = loseBrokers(t, start(t, own.Target{Target: classic}, s))
+	})
+	if diff := cmp.Diff(ofKafka, ofKctl); diff != "" {
 		t.Errorf("leaders and ISRs (-Kafka +kctl):\n%.3000s", diff)
 	}
 }
 
-// loseBrokers checks a shutdown's requests to ZooKeeper, and returns the leaders and ISRs after it and after each of two crashes.
-func loseBrokers(t *testing.T, rig *harness.TestCluster) string {
+// loseBrokers shuts one broker down and then kills two. It returns the leaders and ISRs after each of those.
+func loseBrokers(t *testing.T, cluster *harness.TestCluster) string {
 	ctx := kctltest.Context(t)
-	must(t, rig.Subject.Settle(ctx))
-	var all strings.Builder
-	for _, id := range []int32{victim, 3, 4} {
-		if id == victim {
-			countShutdown(t, rig)
-		} else {
-			must(t, rig.Fleet.End(ctx, syscall.SIGKILL, harness.Name(id)))
+	must(t, cluster.Subject.Settle(ctx))
+
+	countShutdown(t, cluster)
+	states := statesWithout(t, cluster, victim)
+	for _, id := range []int32{3, 4} {
+		must(t, cluster.Fleet.End(ctx, syscall.SIGKILL, harness.Name(id)))
+		states += statesWithout(t, cluster, id)
+	}
+	return states
+}
+
+// statesWithout waits until the cluster has dealt with the loss of a broker, and lists each partition's state.
+func statesWithout(t *testing.T, cluster *harness.TestCluster, lost int32) string {
+	ctx := kctltest.Context(t)
+	var audit *harness.Audit
+	must(t, wait.Until(ctx, 100*time.Millisecond, func() error {
+		var err error
+		if audit, err = cluster.Subject.Audit(ctx); err != nil {
+			return err
 		}
-		var audit *harness.Audit
-		must(t, wait.Until(ctx, 100*time.Millisecond, func() (err error) {
-			if audit, err = rig.Subject.Audit(ctx); err != nil {
-				return err
-			}
-			return audit.Check(rig.Fleet.Live())
-		}))
-		for _, name := range slices.Sorted(maps.Keys(audit.Topics)) {
-			for index, p := range audit.Topics[name] {
-				fmt.Fprintf(&all, "without %d, %s/%d: %d of %v\n", id, name, index, p.Leader, slices.Sorted(slices.Values(p.ISR)))
-			}
+		return audit.Check(cluster.Fleet.Live())
+	}))
+
+	var states strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(audit.Topics)) {
+		for index, p := range audit.Topics[name] {
+			isr := slices.Sorted(slices.Values(p.ISR))
+			fmt.Fprintf(&states, "without %d, %s/%d: %d of %v\n", lost, name, index, p.Leader, isr)
 		}
 	}
-	return all.String()
+	return states.String()
 }
 
 // countShutdown wants each of the victim's partitions read and written, and read again once its session has ended.
-func countShutdown(t *testing.T, rig *harness.TestCluster) {
-	ctx, before := kctltest.Context(t), requests(t, rig)
-	must(t, rig.Fleet.End(ctx, syscall.SIGTERM, harness.Name(victim)))
+func countShutdown(t *testing.T, cluster *harness.TestCluster) {
+	ctx := kctltest.Context(t)
+	before := requests(t, cluster)
+	must(t, cluster.Fleet.End(ctx, syscall.SIGTERM, harness.Name(victim)))
 	must(t, wait.Until(ctx, 50*time.Millisecond, func() error {
-		if reads := requests(t, rig).reads - before.reads; reads < 2*held {
+		if reads := requests(t, cluster).reads - before.reads; reads < 2*held {
 			return fmt.Errorf("only %d reads", reads)
 		}
 		return nil
 	}))
-	_, err := rig.Subject.Probe(ctx) // so that the controller has finished
+	_, err := cluster.Subject.Probe(ctx) // so that the controller has finished
 	must(t, err)
-	after := requests(t, rig)
-	reads, writes := after.reads-before.reads, after.writes-before.writes
+	after := requests(t, cluster)
+	reads := after.reads - before.reads
+	writes := after.writes - before.writes
+
 	// Pings count as reads.
-	if t.Logf("%d reads, %d writes", reads, writes); reads > 2*held+held/2 || writes < held || writes > held+held/10 {
-		t.Errorf("want a little over %d reads and %d writes", 2*held, held)
+	if reads > 2*held+held/2 || writes < held || writes > held+held/10 {
+		t.Errorf("got %d reads and %d writes, want a little over %d and %d", reads, writes, 2*held, held)
 	}
 }
 
 // passOverSilentServer wants the harness to read from a server that answers, wherever it stands in the list.
-func passOverSilentServer(t *testing.T, rig *harness.TestCluster) {
+func passOverSilentServer(t *testing.T, cluster *harness.TestCluster) {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer func() { must(t, silent.Close()) }()
-	sessions, err := znode.OpenEach([]string{silent.Addr().String(), servers(t, rig)[0]}, time.Minute, rig.Fleet.Dial)
+	addrs := []string{silent.Addr().String(), servers(t, cluster)[0]}
+	sessions, err := znode.OpenEach(addrs, time.Minute, cluster.Fleet.Dial)
 	must(t, err)
 	defer sessions.Close()
 	if sessions.Fresh(kctltest.Context(t)) != sessions[1] {
@@ -268,8 +299,8 @@ func number(t *testing.T, text []byte, name string) int {
 	return n
 }
 
-func servers(t *testing.T, rig *harness.TestCluster) (addrs []string) {
-	configs, err := filepath.Glob(filepath.Join(rig.Fleet.Dir.Data(), "*", "zoo.cfg"))
+func servers(t *testing.T, cluster *harness.TestCluster) (addrs []string) {
+	configs, err := filepath.Glob(filepath.Join(cluster.Fleet.Dir.Data(), "*", "zoo.cfg"))
 	must(t, err)
 	for _, path := range configs {
 		settings, err := os.ReadFile(path)
@@ -282,14 +313,15 @@ func servers(t *testing.T, rig *harness.TestCluster) (addrs []string) {
 type counters struct{ reads, writes int }
 
 // requests adds up what each ZooKeeper server says that it has answered.
-func requests(t *testing.T, rig *harness.TestCluster) (sum counters) {
-	for _, addr := range servers(t, rig) {
+func requests(t *testing.T, cluster *harness.TestCluster) (sum counters) {
+	for _, addr := range servers(t, cluster) {
 		conn, err := net.Dial("tcp", addr)
 		must(t, err)
 		_, _ = io.WriteString(conn, "mntr")
 		stats, err := io.ReadAll(conn)
 		must(t, errors.Join(err, conn.Close()))
-		sum.reads, sum.writes = sum.reads+number(t, stats, "zk_cnt_readlatency"), sum.writes+number(t, stats, "zk_cnt_updatelatency")
+		sum.reads += number(t, stats, "zk_cnt_readlatency")
+		sum.writes += number(t, stats, "zk_cnt_updatelatency")
 	}
 	return sum
 }
@@ -299,8 +331,15 @@ func TestStandInsFindASuccessorToASilentLeaderByThemselves(t *testing.T) {
 	need.Kafka(t)
 	need.Emulation(t)
 	opts := bench.Options{Drivers: []backend.Driver{raft.Driver()}, Set: map[string]string{
-		"bench.scenarios": "isolate", "bench.backends": "kafka", "network.preset": "zones", "bench.recovery_timeout": "2m",
-		"bench.out": t.TempDir(), "bench.trials": "1", "bench.partitions": "300", "brokers": "3", "failure_timeout": "2s",
+		"bench.scenarios":        "isolate",
+		"bench.backends":         "kafka",
+		"bench.recovery_timeout": "2m",
+		"bench.out":              t.TempDir(),
+		"bench.trials":           "1",
+		"bench.partitions":       "300",
+		"network.preset":         "zones",
+		"brokers":                "3",
+		"failure_timeout":        "2s",
 	}}
 	results, _, err := bench.Run(kctltest.Context(t), opts)
 	if err != nil {

@@ -2,8 +2,6 @@ package kafka
 
 import (
 	"fmt"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/kctl/kctl/backend"
@@ -11,166 +9,256 @@ import (
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka/launch"
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
-	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/trace"
 )
 
-// The lines that a controller logs as it takes up a request or an expiry, and as it becomes active or ceases to be.
-const (
-	resignLine = "We were the leader at epoch %d,"
-	drainLine  = "Unfenced broker %d has requested and been granted"
-	expiryLine = "Fencing broker %d "
-	activeLine = "Becoming the active controller at epoch %d,"
-)
-
-const snapshotLine = "Creating new KRaft snapshot file"
-
-var phaseLines = regexp.MustCompile(strings.ReplaceAll(drainLine+"|"+expiryLine+"|"+activeLine+"|"+resignLine, "%d", `\d+`))
-
 // A journal turns Kafka's records and log lines into the events that kctl's own controllers trace.
 type journal struct {
-	events []trace.Event // not yet handed over
-	err    error
-	noted  int // records
-	// warming says that elections and fencings are the cluster's own doing.
+	// events has those that have not been handed over yet.
+	events []trace.Event
+	// err is set once a record cannot be explained.
+	err error
+	// records counts those that have been noted.
+	records int
+	// warming says that elections and fencings are part of the warm-up.
 	warming bool
 
-	open   trace.Event // the decision whose records are being read
-	author int32
-	// reigns has the epochs whose controllers have not been seen to resign.
-	reigns []int64
-	// write is the last grant of producer ids.
-	write backend.Position
+	// decision gathers the records of the commit that is being read, and controller is the one that wrote them.
+	decision   trace.Event
+	controller int32
+	// terms has the last two epochs, as long as their controllers have not been seen to resign.
+	terms []int64
+	// lastWrite is the position of the last grant of producer ids.
+	lastWrite backend.Position
 
-	// rejoining says that a broker has been unfenced, and that some ISR is not full yet. changed is the last such record's stamp.
+	// rejoining says that a broker has been unfenced, and that some ISR is not full yet.
 	rejoining bool
-	changed   clock.Stamp
-	// heir is the last controller to log that it is active.
-	heir wire.Leader
+	// lastChange is the stamp of the last change to a partition.
+	lastChange clock.Stamp
 
-	since   clock.Instant
-	brokers host.Tail // their trace
-	logs    launch.Logs
-	said    map[string]clock.Stamp // each of the phaseLines, as it was last logged
-	runs    func(name string) bool
-	wall    func(node int32, theirs time.Time) time.Time
-	tally   func() metalog.Tally
+	logs launch.Logs
+	// logged has when each of the phase lines was last logged.
+	logged map[string]clock.Stamp
+	// lastActive is the last controller to log that it is active.
+	lastActive wire.Leader
+
+	// since is a moment on both clocks, by which Kafka's wall-clock times become stamps.
+	since clock.Instant
+	runs  func(name string) bool
+	wall  func(node int32, theirs time.Time) time.Time
+	tally func() metalog.Tally
 }
 
-func newJournal(fleet *harness.Fleet, logs launch.Logs, tally func() metalog.Tally) journal {
-	return journal{
-		since: clock.Both(), brokers: host.Tail{Host: fleet.Host, Path: fleet.Dir.Trace()}, logs: logs,
-		said: map[string]clock.Stamp{}, runs: fleet.Runs, wall: fleet.Wall, tally: tally,
+func newJournal(fleet *harness.Fleet, logs launch.Logs, tally func() metalog.Tally) *journal {
+	return &journal{
+		logs:   logs,
+		logged: map[string]clock.Stamp{},
+		since:  clock.Both(),
+		runs:   fleet.Runs,
+		wall:   fleet.Wall,
+		tally:  tally,
 	}
 }
 
+func (j *journal) add(events ...trace.Event) {
+	j.events = append(j.events, events...)
+}
+
+// take hands over the events so far.
+func (j *journal) take() []trace.Event {
+	events := j.events
+	j.events = nil
+	return events
+}
+
+// stamp puts a time of a node's wall clock on the harness's clock.
+func (j *journal) stamp(node int32, wall time.Time) clock.Stamp {
+	return j.since.Stamp(j.wall(node, wall))
+}
+
+// checkClock fails if the wall clock has jumped since the trial began, which would spoil Kafka's stamps.
+func (j *journal) checkClock() error {
+	return j.since.CheckSteady(clock.Both())
+}
+
+// beginTrial keeps the records before a fault out of the commits that follow it.
+func (j *journal) beginTrial() {
+	j.endDecision(trace.ISR)
+	j.since = clock.Both()
+}
+
+// note takes in one record of the metadata log.
 func (j *journal) note(c metalog.Change) {
-	j.noted++
+	j.records++
 	if c.Kind == metalog.NewController {
-		j.author = c.Node
+		j.controller = c.Node
 	}
-	at, position := j.since.Stamp(j.wall(j.author, c.Appended)), backend.Position{Epoch: int64(c.Epoch), Seq: c.Offset}
+	at := j.stamp(j.controller, c.Appended)
+	position := backend.Position{Epoch: int64(c.Epoch), Seq: c.Offset}
+
 	switch c.Kind {
 	case metalog.NewController:
-		e := trace.Event{At: at, Node: c.Node, Kind: trace.Elected, Epoch: position.Epoch}
-		if j.warming {
-			e.Cause = trace.Maintain
-		}
-		j.events, j.reigns = append(j.events, e), append(j.reigns[max(len(j.reigns)-1, 0):], e.Epoch)
+		j.noteElection(at, position.Epoch)
 	case metalog.BrokerRegistered:
-		j.events = append(j.events, trace.Event{
-			At: at, Began: at, Node: j.author, Kind: trace.Committed, Cause: trace.Register, Broker: c.Node, Epoch: position.Epoch, Position: position,
-		})
+		j.noteRegistration(c.Node, at, position)
 	case metalog.ProducerIDs:
-		j.write = position
-	case metalog.PartitionChanged, metalog.BrokerDraining, metalog.BrokerFenced:
-		// The controller opens a decision's first batch once it has computed all the records.
-		if j.open.Decided == 0 {
-			j.open.Decided, j.open.Position = at, position
-		}
-	}
-	switch c.Kind {
+		j.lastWrite = position
+	case metalog.BrokerDraining:
+		j.beginDecision(at, position)
 	case metalog.PartitionChanged:
-		j.open.Changed, j.changed = j.open.Changed+1, at
-		if j.open.Position = position; c.Leader == metalog.NoLeader && c.Node != metalog.NoLeader {
-			j.open.Offline++
-		}
+		j.beginDecision(at, position)
+		j.notePartition(c, at, position)
 	case metalog.BrokerFenced:
-		j.depart(c.Node, position)
+		j.beginDecision(at, position)
+		j.noteFencing(c.Node, position)
 	case metalog.BrokerUnfenced:
-		j.open.Broker, j.open.Began, j.open.Decided, j.open.At, j.open.Position = c.Node, at, at, at, position
-		tally := j.tally()
-		j.open.Offline, j.open.UnderReplicated, j.rejoining = tally.Offline, tally.UnderReplicated, tally.UnderReplicated > 0
-		j.close(trace.Unfence)
+		j.noteUnfencing(c.Node, at, position)
 	}
+}
+
+func (j *journal) noteElection(at clock.Stamp, epoch int64) {
+	e := trace.Event{At: at, Node: j.controller, Kind: trace.Elected, Epoch: epoch}
+	if j.warming {
+		e.Cause = trace.Maintain
+	}
+	j.add(e)
+
+	j.terms = append(j.terms, epoch)
+	if len(j.terms) > 2 {
+		j.terms = j.terms[1:]
+	}
+}
+
+func (j *journal) noteRegistration(broker int32, at clock.Stamp, position backend.Position) {
+	j.add(trace.Event{
+		At:       at,
+		Began:    at,
+		Node:     j.controller,
+		Kind:     trace.Committed,
+		Cause:    trace.Register,
+		Broker:   broker,
+		Epoch:    position.Epoch,
+		Position: position,
+	})
+}
+
+// beginDecision stamps a decision by its first record.
+// The controller opens a decision's first batch once it has computed all the records.
+func (j *journal) beginDecision(at clock.Stamp, position backend.Position) {
+	if j.decision.Decided == 0 {
+		j.decision.Decided = at
+		j.decision.Position = position
+	}
+}
+
+func (j *journal) notePartition(c metalog.Change, at clock.Stamp, position backend.Position) {
+	j.lastChange = at
+	j.decision.Changed++
+	j.decision.Position = position
+
+	hadLeader := c.Node != metalog.NoLeader
+	if hadLeader && c.Leader == metalog.NoLeader {
+		j.decision.Offline++
+	}
+}
+
+// noteFencing ends the decision that took a broker out. Only the log lines tell why and when it began.
+func (j *journal) noteFencing(broker int32, position backend.Position) {
+	drained := j.takeLogged(drainLine, int64(broker))
+	expired := j.takeLogged(expiryLine, int64(broker))
+	j.decision.Broker = broker
+	j.decision.Began = max(drained, expired)
+	j.decision.At = j.decision.Decided
+	j.decision.Unstamped = true
+
+	switch {
+	case j.warming:
+		j.endDecision(trace.Maintain)
+	case j.decision.Began == 0 && !j.runs(harness.Name(broker)):
+		j.err = fmt.Errorf("controller %d did not log why it fenced broker %d", j.controller, broker)
+	case drained > expired:
+		j.endDecision(trace.Drain)
+	default:
+		j.decision.Position = position
+		j.endDecision(trace.Expire)
+	}
+}
+
+func (j *journal) noteUnfencing(broker int32, at clock.Stamp, position backend.Position) {
+	tally := j.tally()
+	j.rejoining = tally.UnderReplicated > 0
+
+	j.decision.Broker = broker
+	j.decision.Began = at
+	j.decision.Decided = at
+	j.decision.At = at
+	j.decision.Position = position
+	j.decision.Offline = tally.Offline
+	j.decision.UnderReplicated = tally.UnderReplicated
+	j.endDecision(trace.Unfence)
 }
 
 // noteRejoined takes all the requests that filled the ISRs again as one decision.
 func (j *journal) noteRejoined() {
-	if j.rejoining && j.open.Changed > 0 && j.tally().UnderReplicated == 0 {
-		j.rejoining, j.open.Decided, j.open.At, j.open.Unstamped = false, 0, j.changed, true
-		j.close(trace.ISR)
+	if !j.rejoining || j.decision.Changed == 0 || j.tally().UnderReplicated > 0 {
+		return
 	}
+	j.rejoining = false
+	j.decision.Decided = 0
+	j.decision.At = j.lastChange
+	j.decision.Unstamped = true
+	j.endDecision(trace.ISR)
+}
+
+// noteProbe makes a commit of the last grant of producer ids, which the harness asked for.
+func (j *journal) noteProbe(asked, acknowledged clock.Stamp) {
+	j.decision.Began = asked
+	j.endWrite(trace.Admin, acknowledged)
+}
+
+// noteFirstWrite makes a takeover of the last grant of producer ids, which was a new controller's first write.
+func (j *journal) noteFirstWrite(committed clock.Stamp) error {
+	epoch := j.lastWrite.Epoch
+	active := j.takeLogged(activeLine, epoch)
+	if active == 0 {
+		return fmt.Errorf("controller %d did not log that it became active", j.controller)
+	}
+
+	// Kafka logs no end of its loading, but becomes active right after it.
+	j.add(
+		trace.Event{At: active, Node: j.controller, Kind: trace.Loaded, Epoch: epoch},
+		trace.Event{At: active, Node: j.controller, Kind: trace.Active, Epoch: epoch},
+	)
+	j.endWrite(trace.NewTerm, committed)
+	return nil
 }
 
 // noteResignation looks for the end of the term before the present one, which only its controller's log tells of.
 func (j *journal) noteResignation() {
-	if len(j.reigns) < 2 {
+	if len(j.terms) < 2 {
 		return
 	}
-	if at := j.logged(resignLine, j.reigns[0]); at != 0 {
-		j.events, j.reigns = append(j.events, trace.Event{At: at, Kind: trace.Resigned, Epoch: j.reigns[0]}), j.reigns[1:]
+	previous := j.terms[0]
+	if at := j.takeLogged(resignLine, previous); at != 0 {
+		j.add(trace.Event{At: at, Kind: trace.Resigned, Epoch: previous})
+		j.terms = j.terms[1:]
 	}
 }
 
-// depart ends the decision that took a broker out. Only the log lines tell why and when it began.
-func (j *journal) depart(broker int32, fenced backend.Position) {
-	drained, expired := j.logged(drainLine, int64(broker)), j.logged(expiryLine, int64(broker))
-	j.open.Broker, j.open.Began, j.open.At, j.open.Unstamped = broker, max(drained, expired), j.open.Decided, true
-	switch {
-	case j.warming:
-		j.close(trace.Maintain)
-	case j.open.Began == 0 && !j.runs(harness.Name(broker)):
-		j.err = fmt.Errorf("controller %d did not log why it fenced broker %d", j.author, broker)
-	case drained > expired:
-		j.close(trace.Drain)
-	default:
-		j.open.Position = fenced
-		j.close(trace.Expire)
-	}
+func (j *journal) endWrite(cause trace.Cause, committed clock.Stamp) {
+	j.decision.Decided = 0
+	j.decision.At = committed
+	j.decision.Position = j.lastWrite
+	j.endDecision(cause)
 }
 
-func (j *journal) close(cause trace.Cause) {
-	j.open.Kind, j.open.Cause, j.open.Node, j.open.Epoch = trace.Committed, cause, j.author, j.open.Position.Epoch
-	j.events, j.open = append(j.events, j.open), trace.Event{}
-}
-
-// turnPage puts an end to all that came before a fault.
-func (j *journal) turnPage() {
-	j.close(trace.ISR)
-	j.since = clock.Both()
-}
-
-func (j *journal) readLogs() {
-	j.logs.Read(func(node int32, wall time.Time, line string) {
-		at, heir := j.since.Stamp(j.wall(node, wall)), wire.Leader{ID: node}
-		if strings.Contains(line, snapshotLine) {
-			j.events = append(j.events, trace.Event{At: at, Node: node, Kind: trace.Snapshot})
-		}
-		if text := phaseLines.FindString(line); text != "" {
-			j.said[text] = max(j.said[text], at)
-			if _, err := fmt.Sscanf(text, activeLine, &heir.Epoch); err == nil && heir.Epoch > j.heir.Epoch {
-				j.heir = heir
-			}
-		}
-	})
-}
-
-// logged returns when a line was last logged, or 0. It answers once for each.
-func (j *journal) logged(format string, number int64) clock.Stamp {
-	j.readLogs()
-	text := fmt.Sprintf(format, number)
-	defer delete(j.said, text)
-	return j.said[text]
+func (j *journal) endDecision(cause trace.Cause) {
+	commit := j.decision
+	commit.Kind = trace.Committed
+	commit.Cause = cause
+	commit.Node = j.controller
+	commit.Epoch = commit.Position.Epoch
+	j.add(commit)
+	j.decision = trace.Event{}
 }

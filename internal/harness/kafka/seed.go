@@ -16,13 +16,16 @@ import (
 // maxRecords is half of what Kafka lets one request write, so that heartbeats get a turn in between.
 const maxRecords = 5000
 
+// maxCreated is the most partitions that a topic is created with. The topic itself takes a record too.
+const maxCreated = maxRecords - 1
+
 // noTimeout leaves it to the context to end a request.
 const noTimeout = math.MaxInt32
 
 // seed creates the topology's topics. With every broker active, they start with full ISRs and
 // their preferred leaders.
 func (c *cluster) seed(ctx context.Context) error {
-	creations, growths := seedRequests(c.Topology.Topics)
+	creations, growths := seedRequests(c.shape.Topology.Topics)
 	for _, req := range creations {
 		if err := c.create(ctx, req); err != nil {
 			return err
@@ -36,35 +39,61 @@ func (c *cluster) seed(ctx context.Context) error {
 	return nil
 }
 
-// seedRequests packs topics into requests of at most maxRecords. A larger topic is created, then grown.
-func seedRequests(topics []topology.Topic) (creations []*kmsg.CreateTopicsRequest, growths []*kmsg.CreatePartitionsRequest) {
-	room := 0
+// seedRequests packs topics into requests of at most maxRecords. A larger topic is created, and then grown.
+func seedRequests(topics []topology.Topic) ([]*kmsg.CreateTopicsRequest, []*kmsg.CreatePartitionsRequest) {
+	var (
+		creations []*kmsg.CreateTopicsRequest
+		growths   []*kmsg.CreatePartitionsRequest
+		room      int
+	)
 	for _, t := range topics {
-		create := kmsg.CreateTopicsRequestTopic{Topic: t.Name, NumPartitions: -1, ReplicationFactor: -1}
-		const first = maxRecords - 1 // the topic itself takes a record
-		for i, replicas := range t.Assignment.All() {
-			if i < first {
-				create.ReplicaAssignment = append(create.ReplicaAssignment,
-					kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: i, Replicas: replicas})
-				continue
-			}
-			if (i-first)%maxRecords == 0 {
-				growths = append(growths, &kmsg.CreatePartitionsRequest{
-					TimeoutMillis: noTimeout, Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: t.Name}},
-				})
-			}
-			grow := &growths[len(growths)-1].Topics[0]
-			grow.Count = i + 1
-			grow.Assignment = append(grow.Assignment, kmsg.CreatePartitionsRequestTopicAssignment{Replicas: replicas})
-		}
-		records := 1 + len(create.ReplicaAssignment)
+		creation := creationOf(t)
+		records := 1 + len(creation.ReplicaAssignment)
 		if records > room {
-			creations, room = append(creations, &kmsg.CreateTopicsRequest{TimeoutMillis: noTimeout}), maxRecords
+			creations = append(creations, &kmsg.CreateTopicsRequest{TimeoutMillis: noTimeout})
+			room = maxRecords
 		}
 		last := creations[len(creations)-1]
-		last.Topics, room = append(last.Topics, create), room-records
+		last.Topics = append(last.Topics, creation)
+		room -= records
+
+		growths = append(growths, growthsOf(t)...)
 	}
 	return creations, growths
+}
+
+// creationOf has as many of a topic's partitions as one request can create.
+func creationOf(t topology.Topic) kmsg.CreateTopicsRequestTopic {
+	// With an assignment, Kafka wants -1 for both counts.
+	creation := kmsg.CreateTopicsRequestTopic{Topic: t.Name, NumPartitions: -1, ReplicationFactor: -1}
+	for index, replicas := range t.Assignment.All() {
+		if index >= maxCreated {
+			break
+		}
+		assignment := kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: index, Replicas: replicas}
+		creation.ReplicaAssignment = append(creation.ReplicaAssignment, assignment)
+	}
+	return creation
+}
+
+// growthsOf returns the requests that add the rest of a topic's partitions.
+func growthsOf(t topology.Topic) []*kmsg.CreatePartitionsRequest {
+	var requests []*kmsg.CreatePartitionsRequest
+	for index, replicas := range t.Assignment.All() {
+		if index < maxCreated {
+			continue
+		}
+		if (index-maxCreated)%maxRecords == 0 {
+			requests = append(requests, &kmsg.CreatePartitionsRequest{
+				TimeoutMillis: noTimeout,
+				Topics:        []kmsg.CreatePartitionsRequestTopic{{Topic: t.Name}},
+			})
+		}
+		growth := &requests[len(requests)-1].Topics[0]
+		growth.Count = index + 1
+		growth.Assignment = append(growth.Assignment, kmsg.CreatePartitionsRequestTopicAssignment{Replicas: replicas})
+	}
+	return requests
 }
 
 func (c *cluster) create(ctx context.Context, req *kmsg.CreateTopicsRequest) error {

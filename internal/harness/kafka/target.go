@@ -4,9 +4,7 @@ package kafka
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka/launch"
 	"github.com/kctl/kctl/internal/harness/kafka/standin"
@@ -37,19 +35,6 @@ func (t Target) Plan(shape harness.Shape) (harness.Needs, error) {
 		return harness.Needs{}, err
 	}
 	return harness.Needs{Backend: "kafka", Mode: "kraft", Embedded: true, Report: settings{shape}.report()}, nil
-}
-
-func (s settings) report() backend.Report {
-	r := launch.Report(s.Shape, jvm.Kafka(), s.Config.Kafka.Home, s.heap(), s.properties())
-	r.Settings[elrFeature] = "0"
-	s.advise(&r)
-	if s.fetchTimeout() > s.Config.FailureTimeout+idleFetch/2 {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("Kafka's leader holds an idle fetch for %v, so its voters' fetch timeout stays at %v", idleFetch, s.fetchTimeout()))
-	}
-	// Neither the metadata log nor the server's own is trimmed, and each trial adds to them.
-	const logPerReplica = 2 << 10
-	r.DiskBytes = int64(s.Config.Quorum) * (32<<20 + logPerReplica*int64(s.Replicas))
-	return r
 }
 
 // Refuse implements harness.Target.

@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,94 +22,131 @@ const (
 	warmChanges = 50_000
 	// maxWarmRounds bounds the warm-up of a cluster too small to get there.
 	maxWarmRounds = 10
+	// attemptsPerController bounds the handovers, since one may go to the wrong controller.
+	attemptsPerController = 20
+	// losingElection is the time in which a candidate finds that it lacks the votes.
+	losingElection = 50 * time.Millisecond
 )
 
-// warmUp has each cold controller take over and drain the victim, untimed, so that no trial pays
-// for loading and compiling the code of a leader.
+// warmUp has each cold controller take over and drain the victim, untimed.
+// So no trial pays for loading and compiling the code of a leader.
 func (c *cluster) warmUp(ctx context.Context) error {
-	c.warming = true
-	defer func() { c.warming = false }()
-	names := c.fleet.Names(spec.RoleController)
-	cold := func(name string) bool { return !c.warm[c.fleet.Process(name).ID()] }
-	for range 20 * len(names) {
-		var err error
-		switch active, heir := c.active(), slices.IndexFunc(names, cold); {
-		case cold(active):
-			err = c.exercise(ctx)
-			c.warm[c.fleet.Process(active).ID()] = err == nil && c.active() == active
-		case heir < 0:
+	c.journal.warming = true
+	defer func() { c.journal.warming = false }()
+
+	controllers := c.fleet.Names(spec.RoleController)
+	for range attemptsPerController * len(controllers) {
+		firstCold := slices.IndexFunc(controllers, c.cold)
+		if firstCold < 0 {
 			return nil
-		default:
-			err = c.handOver(ctx, c.fleet.Member(names[heir]).IDs[0])
+		}
+
+		var err error
+		if c.cold(c.active()) {
+			err = c.warmActive(ctx)
+		} else {
+			err = c.handOver(ctx, c.fleet.Member(controllers[firstCold]).IDs[0])
 		}
 		if err != nil {
 			return fmt.Errorf("warm up Kafka: %w", err)
 		}
 	}
-	return errors.New("warm up Kafka: leadership does not stay with the controller that it is handed to; try a longer failure timeout")
+	return errors.New("warm up Kafka: leadership does not stay with the controller that it is handed to; " +
+		"try a longer failure timeout")
+}
+
+func (c *cluster) cold(name string) bool {
+	return !c.warm[c.fleet.Process(name).ID()]
+}
+
+// warmActive counts the active controller as warm if it has led throughout its exercise.
+func (c *cluster) warmActive(ctx context.Context) error {
+	active := c.active()
+	if err := c.exercise(ctx); err != nil {
+		return err
+	}
+	c.warm[c.fleet.Process(active).ID()] = c.active() == active
+	return nil
 }
 
 // exercise shuts the victim down and brings it back, and then has it fenced again and again until
 // the leader has written enough. Fencing shares a shutdown's work, without the session that a
 // restart has to wait out.
 func (c *cluster) exercise(ctx context.Context) error {
-	start, victim := c.image.Next, harness.Name(c.Victim)
+	firstOffset := c.image.Next
+	victim := harness.Name(c.shape.Victim)
 	if err := c.fleet.End(ctx, syscall.SIGTERM, victim); err != nil {
 		return err
 	}
-	if _, err := c.probe(ctx); err != nil {
+	if _, err := c.allocateProducerIDs(ctx); err != nil {
 		return err
 	}
 	if err := c.fleet.Launch(victim); err != nil {
 		return err
 	}
-	for round := 0; ; round++ {
-		if err := c.settle(ctx); err != nil || round == maxWarmRounds || c.image.Next-start >= warmChanges {
-			return err
-		}
-		// Its own next heartbeat undoes this.
-		req := &kmsg.BrokerHeartbeatRequest{BrokerID: c.Victim, BrokerEpoch: c.image.Brokers[c.Victim].Epoch, WantFence: true}
-		if err := wire.Ask(ctx, c.client, req, func(reply *kmsg.BrokerHeartbeatResponse) int16 { return reply.ErrorCode }); err != nil {
-			return err
-		}
-	}
-}
-
-// handOver moves leadership, most likely to heir, without restarting the leader. Kafka has no
-// request for that, so the leader is paused, and its resignation is sent on its behalf.
-func (c *cluster) handOver(ctx context.Context, heir int32) error {
-	old, leader := c.active(), c.client.Leader()
-	_, err := c.fleet.Signal(old, syscall.SIGSTOP)
-	if err := cmp.Or(err, c.fleet.Await(ctx, host.Paused, old)); err != nil {
+	if err := c.settle(ctx); err != nil {
 		return err
 	}
-	// A follower refuses every candidate until it has stood itself. So the others stand first, and
-	// lose for want of the heir's vote.
-	for _, n := range c.kafka.Nodes {
-		if n.ID != heir && n.ID != leader.ID {
-			c.resign(ctx, leader, n.ID)
+
+	for round := 0; round < maxWarmRounds && c.image.Next-firstOffset < warmChanges; round++ {
+		if err := c.fenceVictim(ctx); err != nil {
+			return err
+		}
+		if err := c.settle(ctx); err != nil {
+			return err
 		}
 	}
-	wait.For(ctx, 50*time.Millisecond)
-	c.resign(ctx, leader, heir)
+	return nil
+}
+
+// fenceVictim asks for that in the victim's name. The victim's own next heartbeat undoes it.
+func (c *cluster) fenceVictim(ctx context.Context) error {
+	victim := c.shape.Victim
+	req := &kmsg.BrokerHeartbeatRequest{BrokerID: victim, BrokerEpoch: c.image.Brokers[victim].Epoch, WantFence: true}
+	return wire.Ask(ctx, c.client, req, func(reply *kmsg.BrokerHeartbeatResponse) int16 { return reply.ErrorCode })
+}
+
+// handOver moves leadership, most likely to the successor, without restarting the leader.
+// Kafka has no request for that, so the leader is paused, and its resignation is sent on its behalf.
+func (c *cluster) handOver(ctx context.Context, successor int32) error {
+	leader := c.client.Leader()
+	name := harness.Name(leader.ID)
+	if _, err := c.fleet.Signal(name, syscall.SIGSTOP); err != nil {
+		return err
+	}
+	if err := c.fleet.Await(ctx, host.Paused, name); err != nil {
+		return err
+	}
+
+	// A follower refuses every candidate until it has stood itself.
+	// So the others stand first, and lose for want of the successor's vote.
+	for _, n := range c.kafka.Nodes {
+		if n.ID != successor && n.ID != leader.ID {
+			c.sendResignation(ctx, leader, n.ID)
+		}
+	}
+	wait.For(ctx, losingElection)
+	c.sendResignation(ctx, leader, successor)
 	if err := c.awaitSuccessor(ctx, leader); err != nil {
 		return err
 	}
-	if _, err := c.fleet.Signal(old, syscall.SIGCONT); err != nil {
+
+	if _, err := c.fleet.Signal(name, syscall.SIGCONT); err != nil {
 		return err
 	}
 	return c.settle(ctx)
 }
 
-// resign tells a voter to stand at once. If it does not hear, its own timeout has the same effect.
-func (c *cluster) resign(ctx context.Context, leader wire.Leader, voter int32) {
-	_, _ = wire.Send[*kmsg.EndQuorumEpochResponse](ctx, c.client, voter, &kmsg.EndQuorumEpochRequest{
-		Topics: []kmsg.EndQuorumEpochRequestTopic{{
-			Topic: wire.MetadataTopic,
-			Partitions: []kmsg.EndQuorumEpochRequestTopicPartition{{
-				LeaderID: leader.ID, LeaderEpoch: leader.Epoch,
-				PreferredCandidates: []kmsg.EndQuorumEpochRequestTopicPartitionPreferredCandidate{{CandidateID: voter}},
-			}},
-		}},
-	})
+// sendResignation tells a voter to stand at once. If it does not hear, its own timeout has the same effect.
+func (c *cluster) sendResignation(ctx context.Context, leader wire.Leader, voter int32) {
+	resignation := kmsg.EndQuorumEpochRequestTopicPartition{
+		LeaderID:            leader.ID,
+		LeaderEpoch:         leader.Epoch,
+		PreferredCandidates: []kmsg.EndQuorumEpochRequestTopicPartitionPreferredCandidate{{CandidateID: voter}},
+	}
+	req := &kmsg.EndQuorumEpochRequest{Topics: []kmsg.EndQuorumEpochRequestTopic{{
+		Topic:      wire.MetadataTopic,
+		Partitions: []kmsg.EndQuorumEpochRequestTopicPartition{resignation},
+	}}}
+	_, _ = wire.Send[*kmsg.EndQuorumEpochResponse](ctx, c.client, voter, req)
 }

@@ -12,175 +12,259 @@ import (
 	"github.com/kctl/kctl/internal/trace"
 )
 
-// The lines that KafkaController logs as it takes up an event, and in the course of its term.
+// The lines that KafkaController logs in the course of its term, and as it takes up an event.
 var (
 	electedLine = regexp.MustCompile(`successfully elected as the controller\. Epoch incremented to (\d+)`)
 	loadedLine  = regexp.MustCompile(`\] Currently active brokers in the cluster`)
 	activeLine  = regexp.MustCompile(`\] Ready to serve as the new controller`)
 	resignLine  = regexp.MustCompile(`\] Resigned$`)
 	drainLine   = regexp.MustCompile(`\] Shutting down broker (\d+)`)
-	changeLine  = regexp.MustCompile(`Newly added brokers: ([\d,]*), deleted brokers: ([\d,]*), bounced brokers: ([\d,]*),`)
+	changeLine  = regexp.MustCompile(
+		`Newly added brokers: ([\d,]*), deleted brokers: ([\d,]*), bounced brokers: ([\d,]*),`)
 )
 
-// A journal turns the controller's log lines and the stand-ins' trace into the events that kctl's own controllers trace.
-// Nothing reads ZooKeeper meanwhile: what was written is known from what one stand-in, the witness, is told.
+// A journal turns the controller's log lines and the stand-ins' trace into the events of kctl's own controllers.
+//
+// Reading ZooKeeper would slow the controller, so what it wrote is known from what it tells one stand-in, the reporter.
 type journal struct {
-	events []trace.Event // not yet handed over
-	// warming says that elections and departures are the cluster's own doing.
+	// events has those that have not been handed over yet.
+	events []trace.Event
+	// warming says that elections and departures are part of the warm-up.
 	warming bool
-	witness int32
 
-	// shared counts each broker's replicas that are not their partition's only one, and sole the others.
-	shared, sole map[int32]int
+	reporter int32
+	// reported is the reporter's position.
+	reported backend.Position
+	// unreportedProbes counts the harness's writes that are acknowledged, but not in that position yet.
+	unreportedProbes int64
 
-	reigns map[int32]int64 // the epoch of each node that takes itself for the controller
-	author wire.Leader
-	// seen is the witness's position, and owed the probes that are acknowledged but not in it yet.
-	seen backend.Position
-	owed int64
+	// sole counts each broker's replicas that are their partition's only one, and shared counts its other replicas.
+	sole   map[int32]int
+	shared map[int32]int
 
-	passages map[int32]*passage
+	// terms has the epoch of each node that takes itself for the controller, and controller is the latest of them.
+	terms      map[int32]int64
+	controller wire.Leader
+
+	brokers map[int32]*brokerState
 }
 
-// A passage is what is known of one broker's coming or going.
-type passage struct {
-	standing trace.Cause
+// A brokerState is what is known of one broker's coming or going.
+type brokerState struct {
+	// last is the cause of the last change that a reporter traced for the broker.
+	last trace.Cause
 	// began has when the controller took up its drain, its expiry and its return.
 	began map[trace.Cause]clock.Stamp
-	// A drain is over once the broker is released and the witness has its result, in either order.
-	released, drained *trace.Event
-	left              bool // by a controlled shutdown
+	// A drain is over once the broker is released and the reporter has the result, in either order.
+	released *trace.Event
+	drained  *trace.Event
+	// shutDown says that the broker left by a controlled shutdown.
+	shutDown bool
 }
 
-func newJournal(t *topology.Topology) journal {
-	j := journal{shared: map[int32]int{}, sole: map[int32]int{}, reigns: map[int32]int64{}, passages: map[int32]*passage{}, witness: wire.Nobody}
+func newJournal(t *topology.Topology) *journal {
+	j := &journal{
+		reporter: wire.Nobody,
+		sole:     map[int32]int{},
+		shared:   map[int32]int{},
+		terms:    map[int32]int64{},
+		brokers:  map[int32]*brokerState{},
+	}
 	for _, topic := range t.Topics {
 		for _, replicas := range topic.Assignment.All() {
-			if j.seen.Seq++; len(replicas) == 1 {
-				j.sole[replicas[0]]++
-				continue
+			// The seeding has written each partition once.
+			j.reported.Seq++
+
+			counts := j.shared
+			if len(replicas) == 1 {
+				counts = j.sole
 			}
 			for _, id := range replicas {
-				j.shared[id]++
+				counts[id]++
 			}
 		}
 	}
 	return j
 }
 
-func (j *journal) of(broker int32) *passage {
-	if j.passages[broker] == nil {
-		j.passages[broker] = &passage{began: map[trace.Cause]clock.Stamp{}}
-	}
-	return j.passages[broker]
+// take hands over the events so far.
+func (j *journal) take() []trace.Event {
+	events := j.events
+	j.events = nil
+	return events
 }
 
-func (j *journal) logged(node int32, at clock.Stamp, line string) {
-	began := func(cause trace.Cause, ids string) {
-		for field := range strings.SplitSeq(ids, ",") {
-			if id, err := strconv.ParseInt(field, 10, 32); err == nil {
-				j.of(int32(id)).began[cause] = at
-			}
-		}
+func (j *journal) broker(id int32) *brokerState {
+	if j.brokers[id] == nil {
+		j.brokers[id] = &brokerState{began: map[trace.Cause]clock.Stamp{}}
 	}
-	if m := drainLine.FindStringSubmatch(line); m != nil {
-		began(trace.Drain, m[1])
-	} else if m := changeLine.FindStringSubmatch(line); m != nil {
-		began(trace.Unfence, m[1]+","+m[3])
-		began(trace.Expire, m[2]+","+m[3])
-	}
-	e := trace.Event{At: at, Node: node, Epoch: j.reigns[node]}
-	switch m := electedLine.FindStringSubmatch(line); {
-	case m != nil:
-		e.Kind = trace.Elected
-		e.Epoch, _ = strconv.ParseInt(m[1], 10, 32)
-		if j.reigns[node] = e.Epoch; int32(e.Epoch) > j.author.Epoch {
-			j.author = wire.Leader{ID: node, Epoch: int32(e.Epoch)}
-		}
-		if j.warming {
-			e.Cause = trace.Maintain
-		}
-	case e.Epoch == 0:
+	return j.brokers[id]
+}
+
+// noteLine takes in one line of a node's log.
+func (j *journal) noteLine(node int32, at clock.Stamp, line string) {
+	if match := drainLine.FindStringSubmatch(line); match != nil {
+		j.noteBegan(trace.Drain, at, match[1])
 		return
+	}
+	if match := changeLine.FindStringSubmatch(line); match != nil {
+		added, deleted, bounced := match[1], match[2], match[3]
+		j.noteBegan(trace.Unfence, at, added+","+bounced)
+		j.noteBegan(trace.Expire, at, deleted+","+bounced)
+		return
+	}
+	if match := electedLine.FindStringSubmatch(line); match != nil {
+		epoch, _ := strconv.ParseInt(match[1], 10, 32) // the pattern admits only digits
+		j.noteElection(node, at, epoch)
+		return
+	}
+
+	epoch, leads := j.terms[node]
+	if !leads {
+		return
+	}
+	e := trace.Event{At: at, Node: node, Epoch: epoch}
+	switch {
 	case loadedLine.MatchString(line):
 		e.Kind = trace.Loaded
 	case activeLine.MatchString(line):
-		// A stand-in traces nothing of an epoch until it has all the partitions from it.
-		j.commit(trace.NewTerm, trace.Event{At: at, Position: backend.Position{Epoch: e.Epoch}})
+		// Any position in the epoch will do, since a stand-in traces none until it has all the partitions.
+		j.addCommit(trace.NewTerm, trace.Event{At: at, Position: backend.Position{Epoch: epoch}})
 		e.Kind = trace.Active
 	case resignLine.MatchString(line):
+		delete(j.terms, node)
 		e.Kind = trace.Resigned
-		delete(j.reigns, node)
 	default:
 		return
 	}
 	j.events = append(j.events, e)
 }
 
-func (j *journal) traced(e trace.Event) {
+// noteBegan notes when the controller took up a change for the brokers of a list with commas.
+func (j *journal) noteBegan(cause trace.Cause, at clock.Stamp, list string) {
+	for field := range strings.SplitSeq(list, ",") {
+		if id, err := strconv.ParseInt(field, 10, 32); err == nil {
+			j.broker(int32(id)).began[cause] = at
+		}
+	}
+}
+
+func (j *journal) noteElection(node int32, at clock.Stamp, epoch int64) {
+	j.terms[node] = epoch
+	if int32(epoch) > j.controller.Epoch {
+		j.controller = wire.Leader{ID: node, Epoch: int32(epoch)}
+	}
+
+	e := trace.Event{At: at, Node: node, Kind: trace.Elected, Epoch: epoch}
+	if j.warming {
+		e.Cause = trace.Maintain
+	}
 	j.events = append(j.events, e)
+}
+
+// noteTraced takes in one of the stand-ins' events.
+func (j *journal) noteTraced(e trace.Event) {
+	j.events = append(j.events, e)
+
+	fromReporter := e.Node == j.reporter
 	switch {
 	case e.Kind == trace.Released:
-		p := j.of(e.Broker)
-		if p.released, p.left = &e, true; j.shared[e.Broker] == 0 {
-			p.drained = &trace.Event{Position: j.seen}
-		}
-		j.endDrain(e.Broker)
-	case e.Node != j.witness:
-	case e.Kind == trace.Applied && e.Position.Compare(j.seen) > 0:
-		written := max(e.Position.Seq-j.seen.Seq, 0)
-		probes := min(written, j.owed)
-		if j.seen, j.owed, e.Changed, e.Bytes = e.Position, j.owed-probes, int(written-probes), 0; e.Changed > 0 {
-			j.commit(trace.ISR, e)
-		}
-	case e.Kind == trace.Learned:
-		j.learned(e)
+		j.noteRelease(e)
+	case fromReporter && e.Kind == trace.Applied:
+		j.noteUpdate(e)
+	case fromReporter && e.Kind == trace.Learned:
+		j.noteBrokerChange(e)
 	}
 }
 
-func (j *journal) learned(e trace.Event) {
-	p := j.of(e.Broker)
-	if p.standing == e.Cause { // the last witness had seen it too
+func (j *journal) noteRelease(e trace.Event) {
+	b := j.broker(e.Broker)
+	b.released = &e
+	b.shutDown = true
+	// A broker that shares no partition is in no ISR that could change, so no update will tell of its drain.
+	if j.shared[e.Broker] == 0 {
+		b.drained = &trace.Event{Position: j.reported}
+	}
+	j.endDrain(e.Broker)
+}
+
+// noteUpdate makes a commit of the writes that an update shows, apart from the harness's own.
+func (j *journal) noteUpdate(e trace.Event) {
+	if e.Position.Compare(j.reported) <= 0 {
 		return
 	}
-	p.standing, e.Began = e.Cause, p.began[e.Cause]
+	writes := max(e.Position.Seq-j.reported.Seq, 0)
+	probes := min(writes, j.unreportedProbes)
+	j.reported = e.Position
+	j.unreportedProbes -= probes
+
+	if writes > probes {
+		e.Changed = int(writes - probes)
+		e.Bytes = 0 // those were sent to the broker, not written to the store
+		j.addCommit(trace.ISR, e)
+	}
+}
+
+// noteBrokerChange makes a commit of a broker's coming or going.
+func (j *journal) noteBrokerChange(e trace.Event) {
+	b := j.broker(e.Broker)
+	// The previous reporter may have traced the same change.
+	if b.last == e.Cause {
+		return
+	}
+	b.last = e.Cause
+	e.Began = b.began[e.Cause]
+
 	switch {
 	case e.Cause == trace.Drain:
-		p.drained = &e
+		b.drained = &e
 		j.endDrain(e.Broker)
 	case e.Cause == trace.Unfence:
-		p.left = false
-		j.commit(trace.Unfence, e)
-	case p.left:
-		j.commit(trace.Release, e)
+		b.shutDown = false
+		j.addCommit(trace.Unfence, e)
+	case b.shutDown:
+		j.addCommit(trace.Release, e)
 	case j.warming:
-		j.commit(trace.Maintain, e)
+		j.addCommit(trace.Maintain, e)
 	default:
-		j.commit(trace.Expire, e)
+		j.addCommit(trace.Expire, e)
 	}
 }
 
+// endDrain makes the commit of a controlled shutdown, once both its halves are known.
 func (j *journal) endDrain(broker int32) {
-	p := j.of(broker)
-	if p.released == nil || p.drained == nil {
+	b := j.broker(broker)
+	if b.released == nil || b.drained == nil {
 		return
 	}
-	// Kafka leaves a broker's sole replicas alone, and they are offline as soon as it stops.
-	j.commit(trace.Drain, trace.Event{
-		Broker: broker, Began: p.began[trace.Drain], At: p.released.At, Position: p.drained.Position, Offline: p.released.Offline + j.sole[broker],
+	j.addCommit(trace.Drain, trace.Event{
+		Broker:   broker,
+		Began:    b.began[trace.Drain],
+		At:       b.released.At,
+		Position: b.drained.Position,
+		// Kafka leaves a broker's sole replicas alone, and they are offline as soon as it stops.
+		Offline: b.released.Offline + j.sole[broker],
 	})
-	p.released, p.drained = nil, nil
+	b.released = nil
+	b.drained = nil
 }
 
-// probed takes note of an acknowledged write of one partition that the harness asked for.
-func (j *journal) probed(by wire.Leader, asked, acknowledged clock.Stamp) {
-	j.owed++
-	j.commit(trace.Admin, trace.Event{
-		Began: asked, At: acknowledged, Changed: 1, Position: backend.Position{Epoch: int64(by.Epoch), Seq: j.seen.Seq + j.owed},
+// noteProbe makes a commit of an acknowledged write of one partition that the harness asked for.
+func (j *journal) noteProbe(by wire.Leader, asked, acknowledged clock.Stamp) {
+	j.unreportedProbes++
+	j.addCommit(trace.Admin, trace.Event{
+		Began:    asked,
+		At:       acknowledged,
+		Changed:  1,
+		Position: backend.Position{Epoch: int64(by.Epoch), Seq: j.reported.Seq + j.unreportedProbes},
 	})
 }
 
-func (j *journal) commit(cause trace.Cause, e trace.Event) {
-	e.Kind, e.Cause, e.Node, e.Epoch, e.Interleaved = trace.Committed, cause, j.author.ID, e.Position.Epoch, true
+func (j *journal) addCommit(cause trace.Cause, e trace.Event) {
+	e.Kind = trace.Committed
+	e.Cause = cause
+	e.Node = j.controller.ID
+	e.Epoch = e.Position.Epoch
+	e.Interleaved = true
 	j.events = append(j.events, e)
 }

@@ -10,8 +10,13 @@ import (
 func TestALeaderAsksBackOnlyActiveReplicasOfItsOwnPartitions(t *testing.T) {
 	topic := &metalog.Topic{Name: "t"}
 	im := &metalog.Image{
-		Brokers: map[int32]metalog.Broker{1: {Epoch: 10}, 2: {Epoch: 20}, 3: {Epoch: 30, Fenced: true}, 4: {Epoch: 40, Draining: true}},
-		Topics:  map[[16]byte]*metalog.Topic{{}: topic},
+		Brokers: map[int32]metalog.Broker{
+			1: {Epoch: 10},
+			2: {Epoch: 20},
+			3: {Epoch: 30, Fenced: true},
+			4: {Epoch: 40, Draining: true},
+		},
+		Topics: map[[16]byte]*metalog.Topic{{}: topic},
 	}
 	for i, p := range []metalog.Partition{
 		{Leader: 1, Replicas: []int32{1, 3, 4}, ISR: []int32{1}},

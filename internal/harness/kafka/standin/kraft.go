@@ -3,6 +3,7 @@ package standin
 import (
 	"context"
 	"crypto/rand"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,103 +21,111 @@ import (
 	"github.com/kctl/kctl/internal/wait"
 )
 
-// askAgain is the pause between a stopping broker's requests for leave. What releases it is its
-// peers' reports to the controller, which it cannot see.
+// askAgain is the pause between a stopping broker's heartbeats.
+// What releases it is its peers' reports to the controller, which it cannot see.
 const askAgain = 10 * time.Millisecond
 
-func (b *broker) onKRaft(ctx context.Context, g *errgroup.Group, stop <-chan struct{}) error {
-	// A real broker has the log on its disk. This one fetches it all, before the clock of its return starts.
-	current := make(chan struct{}, 1)
-	g.Go(func() error { return b.follow(ctx, current) })
+// runOnKRaft follows the metadata log, registers, and sends heartbeats until the broker is released.
+func (b *broker) runOnKRaft(ctx context.Context, group *errgroup.Group, stop <-chan struct{}) error {
+	// A real broker has the log on its disk. This one fetches it all before it registers, from when its return is timed.
+	caughtUp := make(chan struct{}, 1)
+	group.Go(func() error { return b.follow(ctx, caughtUp) })
 	select {
-	case <-current:
+	case <-caughtUp:
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+
 	epoch, err := b.register(ctx)
 	if err != nil {
-		return err
+		return fmt.Errorf("register: %w", err)
 	}
 	b.epoch.Store(epoch)
-	return b.heartbeat(ctx, epoch, stop)
+	return b.sendHeartbeats(ctx, epoch, stop)
 }
 
-func (b *broker) follow(ctx context.Context, current chan<- struct{}) error {
+func (b *broker) follow(ctx context.Context, caughtUp chan<- struct{}) error {
 	client := b.quorum.Client()
 	defer client.Close()
-	tail := wire.NewObserver(client, b.ID)
+	observer := wire.NewObserver(client, b.config.ID)
 	for {
-		u, err := tail.Next(ctx)
+		update, err := observer.Next(ctx)
 		if err != nil {
 			return err
 		}
-		if err := b.apply(u); err != nil {
+		if err := b.apply(update); err != nil {
 			return err
 		}
-		if tail.Current() {
-			wait.Nudge(current)
+		if observer.Current() {
+			wait.Nudge(caughtUp)
 		}
 	}
 }
 
-func (b *broker) apply(u wire.Update) error {
+func (b *broker) apply(update wire.Update) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	var fenced []int32
-	changed := false
-	err := b.image.Apply(u, func(c metalog.Change) {
+
+	var (
+		changed bool
+		fenced  []int32
+	)
+	err := b.image.Apply(update, func(c metalog.Change) {
 		changed = changed || c.Kind != metalog.NewController
 		switch c.Kind {
 		case metalog.BrokerFenced:
 			fenced = append(fenced, c.Node)
 		case metalog.BrokerUnfenced:
-			wait.Nudge(b.returned)
+			wait.Nudge(b.peerChanged)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	if at := (backend.Position{Epoch: int64(b.image.Epoch), Seq: b.image.Next - 1}); changed {
+
+	if changed {
 		b.changes++
-		applied := trace.Event{At: clock.Now(), Kind: trace.Applied, Epoch: at.Epoch, Position: at, Bytes: int(u.Bytes())}
-		applied.Leaders = b.tracedLeaders.Changes(maps.All(b.image.Leaders))
-		b.trace.Write(applied)
-		for _, id := range fenced {
-			b.trace.Write(trace.Event{Kind: trace.Learned, Epoch: at.Epoch, Position: at, Broker: id})
-		}
-		wait.Nudge(b.changed)
+		b.traceUpdate(int(update.Bytes()), fenced)
+		wait.Nudge(b.advanced)
 	}
 	b.next.Set(b.image.Next)
 	return nil
 }
 
+// traceUpdate traces that an update has been applied, and then each broker that it fenced. The caller holds b.mu.
+func (b *broker) traceUpdate(bytes int, fenced []int32) {
+	position := backend.Position{Epoch: int64(b.image.Epoch), Seq: b.image.Next - 1}
+	applied := trace.Event{At: clock.Now(), Kind: trace.Applied, Epoch: position.Epoch, Position: position, Bytes: bytes}
+	applied.Leaders = b.tracedLeaders.Changes(maps.All(b.image.Leaders))
+	b.trace.Write(applied)
+
+	for _, id := range fenced {
+		b.trace.Write(trace.Event{Kind: trace.Learned, Epoch: position.Epoch, Position: position, Broker: id})
+	}
+}
+
 // register returns the broker's epoch.
-func (b *broker) register(ctx context.Context) (epoch int64, err error) {
+func (b *broker) register(ctx context.Context) (int64, error) {
 	client := b.quorum.Client()
 	defer client.Close()
-	req := kmsg.NewPtrBrokerRegistrationRequest()
-	req.BrokerID, req.ClusterID = b.ID, b.ClusterID
-	rand.Read(req.IncarnationID[:])
-	// Controllers never dial brokers, so nothing needs to listen.
-	req.Listeners = []kmsg.BrokerRegistrationRequestListener{{Name: "PLAINTEXT", Host: "stand-in.invalid", Port: 9092}}
-	// Every incarnation has the same log directory, or the controller would take its replicas for lost.
-	req.LogDirs = [][16]byte{{0: 1, 12: byte(b.ID >> 24), byte(b.ID >> 16), byte(b.ID >> 8), byte(b.ID)}}
-	if b.Rack != "" {
-		req.Rack = &b.Rack
-	}
+	req := b.registration()
 
-	err = client.Insist(ctx, func(ctx context.Context, leader wire.Leader) error {
-		// A broker has to support the cluster's features, so claim whatever the controller does.
-		offers, err := wire.Send[*kmsg.ApiVersionsResponse](ctx, client, leader.ID, wire.APIVersions())
+	var epoch int64
+	err := client.Insist(ctx, func(ctx context.Context, leader wire.Leader) error {
+		// A broker has to support the cluster's features, so it offers whatever the controller does.
+		versions, err := wire.Send[*kmsg.ApiVersionsResponse](ctx, client, leader.ID, wire.APIVersions())
 		if err != nil {
 			return err
 		}
 		req.Features = nil
-		for _, f := range offers.SupportedFeatures {
+		for _, f := range versions.SupportedFeatures {
 			req.Features = append(req.Features, kmsg.BrokerRegistrationRequestFeature{
-				Name: f.Name, MinSupportedVersion: f.MinVersion, MaxSupportedVersion: f.MaxVersion,
+				Name:                f.Name,
+				MinSupportedVersion: f.MinVersion,
+				MaxSupportedVersion: f.MaxVersion,
 			})
 		}
+
 		reply, err := wire.Send[*kmsg.BrokerRegistrationResponse](ctx, client, leader.ID, req)
 		if err != nil {
 			return err
@@ -124,56 +133,79 @@ func (b *broker) register(ctx context.Context) (epoch int64, err error) {
 		epoch = reply.BrokerEpoch
 		return kerr.ErrorForCode(reply.ErrorCode)
 	})
-	if err != nil {
-		return 0, fmt.Errorf("register: %w", err)
-	}
-	return epoch, nil
+	return epoch, err
 }
 
-// heartbeat reports the applied offset on every tick and after every change. Once stop closes it
-// asks for leave to shut down, and returns errReleased when it has it.
-func (b *broker) heartbeat(ctx context.Context, epoch int64, stop <-chan struct{}) error {
+func (b *broker) registration() *kmsg.BrokerRegistrationRequest {
+	req := kmsg.NewPtrBrokerRegistrationRequest()
+	req.BrokerID = b.config.ID
+	req.ClusterID = b.config.ClusterID
+	rand.Read(req.IncarnationID[:])
+	if b.config.Rack != "" {
+		req.Rack = &b.config.Rack
+	}
+
+	// Controllers never dial brokers, so nothing needs to listen.
+	req.Listeners = []kmsg.BrokerRegistrationRequestListener{{Name: "PLAINTEXT", Host: "stand-in.invalid", Port: 9092}}
+
+	// Every incarnation has the same log directory, or the controller would take its replicas for lost.
+	logDir := [16]byte{0: 1}
+	binary.BigEndian.PutUint32(logDir[12:], uint32(b.config.ID))
+	req.LogDirs = [][16]byte{logDir}
+	return req
+}
+
+// sendHeartbeats reports the applied offset on every tick and after every change.
+// Once stop closes it asks for a controlled shutdown, and returns errReleased when that is granted.
+func (b *broker) sendHeartbeats(ctx context.Context, epoch int64, stop <-chan struct{}) error {
 	client := b.quorum.Client()
 	defer client.Close()
-	tick := time.NewTicker(b.Heartbeat)
+	tick := time.NewTicker(b.config.Heartbeat)
 	defer tick.Stop()
-	req := &kmsg.BrokerHeartbeatRequest{BrokerID: b.ID, BrokerEpoch: epoch}
+
+	req := &kmsg.BrokerHeartbeatRequest{BrokerID: b.config.ID, BrokerEpoch: epoch}
 	for {
-		released, err := b.beat(ctx, client, req)
+		released, err := b.sendHeartbeat(ctx, client, req)
 		switch {
 		case released:
-			b.trace.Write(trace.Event{Kind: trace.Released, Broker: b.ID})
+			b.trace.Write(trace.Event{Kind: trace.Released, Broker: b.config.ID})
 			return errReleased
 		case errors.Is(err, kerr.RequestTimedOut):
-			wait.Nudge(b.changed) // the offset has yet to be reported
+			// The offset has yet to be reported, so the next heartbeat does not wait for a tick.
+			wait.Nudge(b.advanced)
 		case err != nil && !wire.Transient(err):
 			return fmt.Errorf("heartbeat: %w", err)
 		}
+
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-stop:
-			req.WantShutdown, stop = true, nil
+			req.WantShutdown = true
 			tick.Reset(askAgain)
-		case <-b.changed:
+			stop = nil // a closed channel would be ready for ever
+		case <-b.advanced:
 		case <-tick.C:
 		}
 	}
 }
 
-func (b *broker) beat(ctx context.Context, client *wire.Client, req *kmsg.BrokerHeartbeatRequest) (released bool, err error) {
+func (b *broker) sendHeartbeat(
+	ctx context.Context, client *wire.Client, req *kmsg.BrokerHeartbeatRequest,
+) (released bool, err error) {
 	leader := client.Leader()
 	b.mu.Lock()
 	req.CurrentMetadataOffset = b.image.Next - 1
-	established := b.image.Epoch == leader.Epoch
+	leaderHasCommitted := b.image.Epoch == leader.Epoch
 	b.mu.Unlock()
-	if !established {
-		// A leader that is still taking over would stop to log a refusal. Sessions start afresh once it has.
+	if !leaderHasCommitted {
+		// A leader that is still taking over would stop to log a refusal. Sessions start afresh once it has taken over.
 		return false, nil
 	}
+
 	// A heartbeat that waits behind a large write must not hold up the next, which keeps the session alive.
 	// On a new connection, two handshakes come before it.
-	ctx, cancel := context.WithTimeout(ctx, b.Heartbeat+3*b.RoundTrip)
+	ctx, cancel := context.WithTimeout(ctx, b.config.Heartbeat+3*b.config.RoundTrip)
 	defer cancel()
 	reply, err := wire.Send[*kmsg.BrokerHeartbeatResponse](ctx, client, leader.ID, req)
 	switch {
@@ -181,6 +213,7 @@ func (b *broker) beat(ctx context.Context, client *wire.Client, req *kmsg.Broker
 		return reply.ShouldShutdown, kerr.ErrorForCode(reply.ErrorCode)
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return false, kerr.RequestTimedOut
+	default:
+		return false, err
 	}
-	return false, err
 }

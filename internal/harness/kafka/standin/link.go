@@ -14,23 +14,40 @@ import (
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
 )
 
+// routes serves the harness's requests.
 func (b *broker) routes() http.Handler {
 	routes := http.NewServeMux()
-	routes.HandleFunc("/digest/{next}", func(w http.ResponseWriter, r *http.Request) {
-		want, _ := strconv.ParseInt(r.PathValue("next"), 10, 64)
-		if _, err := b.next.Await(r.Context(), func(next int64) bool { return next >= want }); err == nil {
-			b.mu.Lock()
-			defer b.mu.Unlock()
-			_, _ = io.WriteString(w, b.image.Digest())
-		}
-	})
-	routes.HandleFunc("/status", func(w http.ResponseWriter, _ *http.Request) {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		status := Status{Tally: b.image.Tally(), Epoch: b.image.Epoch, Next: b.image.Next, Brokers: slices.Sorted(maps.Keys(b.image.Brokers))}
-		_ = json.NewEncoder(w).Encode(status)
-	})
+	routes.HandleFunc("/digest/{next}", b.serveDigest)
+	routes.HandleFunc("/status", b.serveStatus)
 	return routes
+}
+
+// serveDigest answers once the broker has applied everything below an offset.
+func (b *broker) serveDigest(w http.ResponseWriter, r *http.Request) {
+	want, err := strconv.ParseInt(r.PathValue("next"), 10, 64)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	reached := func(next int64) bool { return next >= want }
+	if _, err := b.next.Await(r.Context(), reached); err != nil {
+		return // the harness has given up
+	}
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_, _ = io.WriteString(w, b.image.Digest())
+}
+
+func (b *broker) serveStatus(w http.ResponseWriter, _ *http.Request) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_ = json.NewEncoder(w).Encode(Status{
+		Tally:   b.image.Tally(),
+		Epoch:   b.image.Epoch,
+		Next:    b.image.Next,
+		Brokers: slices.Sorted(maps.Keys(b.image.Brokers)),
+	})
 }
 
 // A Status is what a stand-in's image says.
@@ -48,7 +65,7 @@ type Link struct {
 	transport http.Transport
 }
 
-// Digests returns that of each live stand-in's image, once it has applied everything below next.
+// Digests returns the digest of each live stand-in's image, once it has applied everything below next.
 func (l *Link) Digests(ctx context.Context, next int64) (map[string]string, error) {
 	digests := map[string]string{}
 	for _, m := range l.fleet.Live() {
@@ -62,12 +79,14 @@ func (l *Link) Digests(ctx context.Context, next int64) (map[string]string, erro
 }
 
 // Status asks one stand-in.
-func (l *Link) Status(ctx context.Context, name string) (s Status, err error) {
+func (l *Link) Status(ctx context.Context, name string) (Status, error) {
 	body, err := l.get(ctx, name, "status")
-	if err == nil {
-		err = json.Unmarshal(body, &s)
+	if err != nil {
+		return Status{}, err
 	}
-	return s, err
+	var status Status
+	err = json.Unmarshal(body, &status)
+	return status, err
 }
 
 func (l *Link) get(ctx context.Context, name, path string) ([]byte, error) {

@@ -29,10 +29,14 @@ func CheckShape(target harness.Target, shape harness.Shape) error {
 	if len(shape.Brokers) < 2 {
 		return errors.New("it needs two brokers or more, so that one is left to see the other go")
 	}
-	for i := 0; shape.Topology != nil && i < shape.Topics; i++ {
-		t := shape.Topology.Topics[i]
+	if shape.Topology == nil {
+		return nil // a generated topology has the same number of replicas throughout
+	}
+
+	for _, t := range shape.Topology.Topics {
 		sizes := t.Assignment.Sizes
-		if odd := slices.IndexFunc(sizes, func(size int32) bool { return size != sizes[0] }); odd >= 0 {
+		odd := slices.IndexFunc(sizes, func(size int32) bool { return size != sizes[0] })
+		if odd >= 0 {
 			return fmt.Errorf("topic %q has %d replicas in partition 0 and %d in partition %d, and Kafka cannot create "+
 				"such a topic; make them equal, or leave out the %s target", t.Name, sizes[0], sizes[odd], odd, target)
 		}
@@ -40,35 +44,57 @@ func CheckShape(target harness.Target, shape harness.Shape) error {
 	return nil
 }
 
-// Launch starts a stand-in for each of a shape's brokers. cfg has what they share.
-func Launch(fleet *harness.Fleet, target harness.Target, shape harness.Shape, cfg Config) (*Link, error) {
+// Launch starts a stand-in for each of a shape's brokers. shared has the settings that are the same for all.
+func Launch(fleet *harness.Fleet, target harness.Target, shape harness.Shape, shared Config) (*Link, error) {
 	link := &Link{fleet: fleet, addrs: map[string]string{}}
-	link.transport.DialContext = func(ctx context.Context, _, addr string) (net.Conn, error) { return fleet.Dial(ctx, addr) }
-	cfg.RoundTrip = shape.Network.RTT + shape.Network.Jitter
+	link.transport.DialContext = func(ctx context.Context, _, addr string) (net.Conn, error) {
+		return fleet.Dial(ctx, addr)
+	}
+	shared.RoundTrip = shape.Network.RTT + shape.Network.Jitter
+
 	for _, b := range shape.Brokers {
 		name := harness.Name(b.ID)
 		addrs, err := fleet.Addrs(harness.Member{Name: name, Zone: b.Rack}, 3)
 		if err != nil {
 			return link, err
 		}
-		cfg.ID, cfg.Rack, cfg.Listen, cfg.Advertised, cfg.Clients, link.addrs[name] = b.ID, b.Rack, addrs[0], addrs[1], addrs[2], addrs[0]
+
+		cfg := shared
+		cfg.ID = b.ID
+		cfg.Rack = b.Rack
+		cfg.Listen = addrs[0]
+		cfg.Advertised = addrs[1]
+		cfg.Clients = addrs[2]
 		cfg.Trace = fleet.DirOf(name).Trace()
-		text, _ := json.Marshal(cfg) // plain data
+
+		link.addrs[name] = cfg.Listen
 		fleet.Members = append(fleet.Members, harness.Member{
-			Name: name, Roles: []spec.Role{spec.RoleBroker}, Zone: fleet.ZoneOf(name, b.Rack), IDs: []int32{b.ID}, Kafka: cfg.Clients,
-			Spec: func() (host.Spec, error) {
-				return host.Spec{Args: []string{"stand-in", target.String(), string(text)}}, nil
-			},
+			Name:  name,
+			Roles: []spec.Role{spec.RoleBroker},
+			Zone:  fleet.ZoneOf(name, b.Rack),
+			IDs:   []int32{b.ID},
+			Kafka: cfg.Clients,
+			Spec:  func() (host.Spec, error) { return command(target, cfg) },
 		})
 	}
 	return link, fleet.Launch(fleet.Names(spec.RoleBroker)...)
 }
 
+// command says how kctl is run as a stand-in.
+func command(target harness.Target, cfg Config) (host.Spec, error) {
+	settings, err := json.Marshal(cfg)
+	return host.Spec{Args: []string{"stand-in", target.String(), string(settings)}}, err
+}
+
 // Audit sets the store's image beside the stand-ins' digests.
 func Audit(im *metalog.Image, digests map[string]string) *harness.Audit {
 	a := &harness.Audit{
-		Epoch: int64(im.Epoch), Write: im.NextProducerID, Digest: im.Digest(), Digests: digests,
-		Active: map[int32]bool{}, Topics: map[string]iter.Seq2[int32, harness.Partition]{},
+		Epoch:   int64(im.Epoch),
+		Write:   im.NextProducerID,
+		Active:  map[int32]bool{},
+		Topics:  map[string]iter.Seq2[int32, harness.Partition]{},
+		Digest:  im.Digest(),
+		Digests: digests,
 	}
 	for id := range im.Brokers {
 		a.Active[id] = im.Active(id)
