@@ -16,20 +16,25 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/backend/etcd/internal/client"
+	"github.com/kctl/kctl/backend/etcd/internal/etcdtest"
 	"github.com/kctl/kctl/backend/internal/baseline"
 	"github.com/kctl/kctl/backend/internal/modes"
 	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
-func BenchmarkBaseline(b *testing.B) { baseline.Run(b, Driver(), bare) }
+func BenchmarkBaseline(b *testing.B) { baseline.Run(b, Driver(), newBare) }
 
-// BenchmarkCompaction shows what kctl's local etcd gains by compacting between bursts: it times a burst
-// alone, and one that begins as the history of the last is compacted.
+// BenchmarkCompaction shows what kctl's local etcd gains by compacting between bursts. It times a burst
+// alone, and a burst that begins as the revisions of the last are compacted.
 func BenchmarkCompaction(b *testing.B) {
-	const keys = 60_000 // those that a shutdown rewrites at 100,000 partitions
-	c := testcluster.Start(b, Driver(), testcluster.Config{Quorum: 3, Keys: 2 * keys, Direct: true, FailureTimeout: 5 * time.Second})
-	client := bare(b, c, c.Store.(*store).target.addrs[0], baseline.Work{Entries: testcluster.Fill("partition", keys, 64)})
+	const keys = 60_000 // A shutdown rewrites this many at 100,000 partitions.
+	config := testcluster.Config{Quorum: 3, Keys: 2 * keys, Direct: true, FailureTimeout: 5 * time.Second}
+	c := testcluster.Start(b, Driver(), config)
+	work := baseline.Work{Entries: testcluster.Fill("partition", keys, 64)}
+	writer := newBare(b, c, c.Store.(*store).servers.Addrs[0], work)
 	etcd := admin(b, c)
+
 	compact := func(opts ...clientv3.CompactOption) {
 		reply, err := etcd.Put(b.Context(), "/bare/mark", "")
 		must(b, err)
@@ -38,9 +43,10 @@ func BenchmarkCompaction(b *testing.B) {
 	}
 	burst := func() time.Duration {
 		began := time.Now()
-		must(b, client.Commit(b.Context()))
+		must(b, writer.Commit(b.Context()))
 		return time.Since(began)
 	}
+
 	burst()
 	var alone, beside time.Duration
 	for b.Loop() {
@@ -55,89 +61,146 @@ func BenchmarkCompaction(b *testing.B) {
 	b.ReportMetric(float64(beside)/float64(alone), "beside/alone")
 }
 
-// bare is etcd's own client, with txns of the same size and as many in flight.
-func bare(b *testing.B, c *testcluster.Cluster, addr string, work baseline.Work) baseline.Bare {
-	const prefix, fence = "/bare/data/", "/bare/fence"
-	s := c.Store.(*store)
-	etcd := connect(b, clientv3.Config{Endpoints: []string{addr}, MaxCallSendMsgSize: s.tuning().MaxRequestBytes})
-	_, err := etcd.Put(b.Context(), fence, "1")
+const (
+	barePrefix = "/bare/data/"
+	bareFence  = "/bare/fence"
+)
+
+// bare is etcd's own client, with txns of the same size as kctl's and as many in flight.
+type bare struct {
+	etcd     *clientv3.Client
+	settings modes.Settings
+	work     baseline.Work
+	appended int // chunks
+}
+
+func newBare(b *testing.B, c *testcluster.Cluster, addr string, work baseline.Work) baseline.Bare {
+	settings := c.Store.(*store).settings
+	etcd := etcdtest.Connect(b, clientv3.Config{
+		Endpoints:          []string{addr},
+		MaxCallSendMsgSize: settings.Limits.Bytes + client.RequestSlack,
+	})
+	_, err := etcd.Put(b.Context(), bareFence, "1")
 	must(b, err)
-	write := func(ctx context.Context, entries []backend.Entry) error {
-		ops := make([]clientv3.Op, len(entries))
-		for i, e := range entries {
-			ops[i] = clientv3.OpPut(prefix+e.Key, string(e.Value))
-		}
-		reply, err := etcd.Txn(ctx).If(clientv3.Compare(clientv3.Value(fence), "=", "1")).Then(ops...).Commit()
-		if err == nil && !reply.Succeeded {
-			return backend.ErrFenced
-		}
+
+	plain := &bare{etcd: etcd, settings: settings, work: work}
+	if settings.Mode == modes.LogMode {
+		return baseline.Bare{Commit: plain.appendChunks, Load: plain.readChunks, Locate: plain.locate}
+	}
+	return baseline.Bare{Commit: plain.writeKeys, Load: plain.readKeys}
+}
+
+// write makes one fenced txn.
+func (c *bare) write(ctx context.Context, entries []backend.Entry) error {
+	ops := make([]clientv3.Op, len(entries))
+	for i, e := range entries {
+		ops[i] = clientv3.OpPut(barePrefix+e.Key, string(e.Value))
+	}
+	fence := clientv3.Compare(clientv3.Value(bareFence), "=", "1")
+	reply, err := c.etcd.Txn(ctx).If(fence).Then(ops...).Commit()
+	if err != nil {
 		return err
 	}
-	read := func(ctx context.Context, key string) error {
-		reply, err := etcd.Get(ctx, key, clientv3.WithSerializable())
-		if err == nil && len(reply.Kvs) == 0 {
-			return errors.New(key + " is missing")
-		}
+	if !reply.Succeeded {
+		return backend.ErrFenced
+	}
+	return nil
+}
+
+func (c *bare) get(ctx context.Context, key string) error {
+	reply, err := c.etcd.Get(ctx, key, clientv3.WithSerializable())
+	if err != nil {
 		return err
+	}
+	if len(reply.Kvs) == 0 {
+		return errors.New(key + " is missing")
+	}
+	return nil
+}
+
+func (c *bare) writeKeys(ctx context.Context) error {
+	var group errgroup.Group
+	group.SetLimit(c.settings.Limits.InFlight)
+	for entries := range slices.Chunk(c.work.Entries, c.settings.Limits.Ops) {
+		group.Go(func() error { return c.write(ctx, entries) })
+	}
+	return group.Wait()
+}
+
+// readKeys reads one range. In classic mode that only lists the keys, and each is then read by itself.
+func (c *bare) readKeys(ctx context.Context) error {
+	request := client.Prefix(barePrefix).Request()
+	request.KeysOnly = c.settings.Mode == modes.Classic
+	keys, err := c.streamKeys(ctx, request)
+	if err != nil {
+		return err
+	}
+	if len(keys) != len(c.work.Entries) {
+		return fmt.Errorf("read %d of %d keys", len(keys), len(c.work.Entries))
+	}
+	if !request.KeysOnly {
+		return nil
 	}
 
-	if s.settings.Mode == modes.LogMode {
-		name, seq := func(i int) string { return fmt.Sprintf("%016d", i) }, 0
-		return baseline.Bare{
-			Commit: func(ctx context.Context) error {
-				for chunks := range slices.Chunk(work.Chunks, s.settings.Bytes/backend.MaxChunkBytes) {
-					var entries []backend.Entry
-					for _, chunk := range chunks {
-						entries, seq = append(entries, backend.Entry{Key: name(seq), Value: chunk}), seq+1
-					}
-					if err := write(ctx, entries); err != nil {
-						return err
-					}
-				}
-				return nil
-			},
-			Locate: func(ctx context.Context) error {
-				return errors.Join(write(ctx, []backend.Entry{{Key: "tail"}}), read(ctx, prefix+"tail"))
-			},
-			Load: func(ctx context.Context) error {
-				return each(len(work.Chunks), s.settings.Reads, func(i int) error { return read(ctx, prefix+name(i)) })
-			},
-		}
+	var group errgroup.Group
+	group.SetLimit(c.settings.Limits.Reads)
+	for _, key := range keys {
+		group.Go(func() error { return c.get(ctx, string(key)) })
 	}
-	txns := slices.Collect(slices.Chunk(work.Entries, s.settings.Ops))
-	return baseline.Bare{
-		Commit: func(ctx context.Context) error {
-			return each(len(txns), s.settings.InFlight, func(i int) error { return write(ctx, txns[i]) })
-		},
-		Load: func(ctx context.Context) error {
-			request := under(prefix).request()
-			request.KeysOnly = s.settings.Mode == modes.Classic
-			stream, err := pb.NewKVClient(etcd.ActiveConnection()).RangeStream(ctx, request, grpc.MaxCallRecvMsgSize(math.MaxInt32))
-			var keys [][]byte
-			for err == nil {
-				var reply *pb.RangeStreamResponse
-				reply, err = stream.Recv()
-				for _, kv := range reply.GetRangeResponse().GetKvs() {
-					keys = append(keys, kv.Key)
-				}
-			}
-			if !errors.Is(err, io.EOF) || len(keys) != len(work.Entries) {
-				return fmt.Errorf("read %d keys: %w", len(keys), err)
-			}
-			if !request.KeysOnly {
-				return nil
-			}
-			return each(len(keys), s.settings.Reads, func(i int) error { return read(ctx, string(keys[i])) })
-		},
+	return group.Wait()
+}
+
+func (c *bare) streamKeys(ctx context.Context, request *pb.RangeRequest) ([][]byte, error) {
+	kv := pb.NewKVClient(c.etcd.ActiveConnection())
+	stream, err := kv.RangeStream(ctx, request, grpc.MaxCallRecvMsgSize(math.MaxInt32))
+	if err != nil {
+		return nil, err
+	}
+
+	var keys [][]byte
+	for {
+		reply, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return keys, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, found := range reply.GetRangeResponse().GetKvs() {
+			keys = append(keys, found.Key)
+		}
 	}
 }
 
-// each runs tasks 0 to n-1, so many at a time.
-func each(n, atOnce int, task func(int) error) error {
+func bareChunk(i int) string { return fmt.Sprintf("%016d", i) }
+
+func (c *bare) appendChunks(ctx context.Context) error {
+	chunksPerTxn := c.settings.Limits.Bytes / backend.MaxChunkBytes
+	for chunks := range slices.Chunk(c.work.Chunks, chunksPerTxn) {
+		var entries []backend.Entry
+		for _, chunk := range chunks {
+			entries = append(entries, backend.Entry{Key: bareChunk(c.appended), Value: chunk})
+			c.appended++
+		}
+		if err := c.write(ctx, entries); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *bare) locate(ctx context.Context) error {
+	if err := c.write(ctx, []backend.Entry{{Key: "tail"}}); err != nil {
+		return err
+	}
+	return c.get(ctx, barePrefix+"tail")
+}
+
+func (c *bare) readChunks(ctx context.Context) error {
 	var group errgroup.Group
-	group.SetLimit(atOnce)
-	for i := range n {
-		group.Go(func() error { return task(i) })
+	group.SetLimit(c.settings.Limits.Reads)
+	for i := range c.work.Chunks {
+		group.Go(func() error { return c.get(ctx, barePrefix+bareChunk(i)) })
 	}
 	return group.Wait()
 }

@@ -1,30 +1,26 @@
-// Package etcd is the backend that keeps metadata, the election and liveness in etcd:
-// in local members that run etcd's embed package, or in the user's own cluster.
 package etcd
 
 import (
 	"cmp"
-	"crypto/tls"
-	"fmt"
-	"net"
-	"net/url"
+	"context"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/backend/etcd/internal/client"
+	"github.com/kctl/kctl/backend/etcd/internal/local"
 	"github.com/kctl/kctl/backend/internal/modes"
 	"github.com/kctl/kctl/internal/host"
 )
 
 const (
-	endpointsKey = "endpoints"
-	prefixKey    = "prefix"
-	userKey      = "user"
-	passwordKey  = "password"
-	quotaKey     = "quota_bytes"
-
 	defaultPrefix = "/kctl"
+
+	// The shortest leases that etcd grants. A lease lasts whole seconds, and 1.5 election timeouts or more.
+	shortestLocalTTL = time.Second
+	shortestStockTTL = 2 * time.Second
 )
 
 // Driver returns the etcd backend. It is also a [backend.Server].
@@ -33,125 +29,124 @@ func Driver() backend.Driver { return driver{} }
 type driver struct{}
 
 func (driver) Describe() backend.Description {
+	own := []backend.Option{
+		{
+			Key: client.QuotaKey, Kind: backend.Int, Default: "0",
+			Help: "each member's storage quota; 0 sizes a local one from the metadata, and asks your own",
+		},
+		{Key: client.EndpointsKey, Kind: backend.List, Help: "your own etcd, as host:port or URLs; if empty, kctl runs one"},
+		{Key: client.PrefixKey, Kind: backend.String, Default: defaultPrefix, Help: "the only place in which kctl writes"},
+		{Key: client.UserKey, Kind: backend.String, Help: "a user of your etcd who may read and write the prefix"},
+		{Key: client.PasswordKey, Kind: backend.Secret, Help: "that user's password"},
+	}
 	return backend.Description{
 		Name:           "etcd",
-		Modes:          modes.Modes(false),
-		PortsPerMember: 2,
+		Modes:          modes.Modes(modes.LogMode),
+		PortsPerMember: local.PortsPerMember,
 		AnyHost:        true,
 		MemberTLS:      true,
-		Options: slices.Concat(modes.Options(), []backend.Option{
-			{Key: quotaKey, Kind: backend.Int, Default: "0", Help: "each member's storage quota; 0 sizes a local one from the metadata, and asks your own"},
-			{Key: endpointsKey, Kind: backend.List, Help: "your own etcd, as host:port or URLs; if empty, kctl runs one"},
-			{Key: prefixKey, Kind: backend.String, Default: defaultPrefix, Help: "the only place in which kctl writes"},
-			{Key: userKey, Kind: backend.String, Help: "a user of your etcd who may read and write the prefix"},
-			{Key: passwordKey, Kind: backend.Secret, Help: "that user's password"},
-		}, modes.TLSOptions()),
+		Options:        slices.Concat(modes.Options(), own, modes.TLSOptions()),
 	}
 }
 
-func (driver) Configure(c backend.Config) (backend.Store, error) {
-	s := &store{config: c, external: c.Options[endpointsKey] != ""}
-	if c.Dial == nil {
-		s.config.Dial = host.Dial
-	}
-	var err error
-	if s.external {
-		s.config.Members = nil
-		s.target, err = externalTarget(c.Options)
-	} else {
-		s.target, err = localTarget(c)
-	}
-	if err != nil {
-		return nil, err
-	}
-	s.target.ttl = leaseTTL(c.FailureTimeout, s.external)
+// Serve implements [backend.Server]: it runs one local member.
+func (driver) Serve(ctx context.Context, args []string, log *slog.Logger) error {
+	return local.Serve(ctx, args, log)
+}
 
-	prefix := strings.TrimRight(cmp.Or(c.Options[prefixKey], defaultPrefix), "/")
-	if prefix == "" {
-		return nil, &backend.OptionError{Key: prefixKey, Problem: "must name a place of kctl's own, such as " + defaultPrefix}
+func (driver) Configure(c backend.Config) (backend.Store, error) {
+	if c.Dial == nil {
+		c.Dial = host.Dial
 	}
-	s.keys = layout{prefix: prefix + "/", root: prefix + "/"}
-	if s.external && c.Scratch {
-		s.keys.root = s.keys.scratch() + c.ClusterID + "/"
+	configure := configureLocal
+	if c.Options[client.EndpointsKey] != "" {
+		configure = configureExternal
 	}
-	if s.settings, err = modes.Configure(c, s.limits()); err != nil {
+	s, err := configure(c)
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// A target is an etcd cluster, and how to speak to it.
-type target struct {
-	addrs          []string
-	tls            *tls.Config // nil for plain TCP
-	user, password string
-	ttl            time.Duration // of leases, and the measure of every other timeout
+// configureLocal returns the store for members that kctl runs.
+func configureLocal(c backend.Config) (*store, error) {
+	servers, err := local.ClientConfig(c)
+	if err != nil {
+		return nil, err
+	}
+	servers.TTL = leaseTTL(c.FailureTimeout, shortestLocalTTL)
+
+	keys, err := newLayout(c.Options)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := modes.Configure(c, localLimits(keys))
+	if err != nil {
+		return nil, err
+	}
+	members := local.New(c, settings, servers.TTL)
+	return &store{config: c, settings: settings, servers: servers, layout: keys, local: members}, nil
 }
 
-func localTarget(c backend.Config) (target, error) {
-	for _, key := range []string{userKey, passwordKey, modes.CAFileKey, modes.CertFileKey, modes.KeyFileKey} {
-		if c.Options[key] != "" {
-			return target{}, &backend.OptionError{Key: key, Problem: "is for your own etcd; set " + endpointsKey + " too"}
-		}
+// configureExternal returns the store for the user's own etcd.
+func configureExternal(c backend.Config) (*store, error) {
+	servers, err := client.ParseOptions(c.Options)
+	if err != nil {
+		return nil, err
 	}
-	if !slices.Contains([]int{0, 1, 3, 5}, len(c.Members)) {
-		return target{}, fmt.Errorf("a local etcd has 1, 3 or 5 members, not %d", len(c.Members))
+	servers.TTL = leaseTTL(c.FailureTimeout, shortestStockTTL)
+
+	keys, err := newLayout(c.Options)
+	if err != nil {
+		return nil, err
 	}
-	var t target
-	if c.MemberTLS != (backend.TLSFiles{}) {
-		t.tls = c.TLS
+	if c.Scratch {
+		keys.root = keys.scratch() + c.ClusterID + "/"
 	}
-	for i, m := range c.Members {
-		if len(m.Ports) < 2 {
-			return target{}, fmt.Errorf("etcd member %d needs 2 ports, and has %d", i, len(m.Ports))
-		}
-		t.addrs = append(t.addrs, m.Addr(0))
+	settings, err := modes.Configure(c, stockLimits(keys, c.Mode))
+	if err != nil {
+		return nil, err
 	}
-	return t, nil
+	return &store{config: c, settings: settings, servers: servers, layout: keys}, nil
 }
 
-func externalTarget(o backend.Options) (target, error) {
-	t := target{user: o[userKey], password: o[passwordKey]}
-	switch {
-	case t.user != "" && t.password == "":
-		return target{}, &backend.OptionError{Key: passwordKey, Problem: "must be set together with " + userKey}
-	case t.user == "" && t.password != "":
-		return target{}, &backend.OptionError{Key: userKey, Problem: "must be set together with " + passwordKey}
+// newLayout returns the layout of a cluster whose root is the prefix itself.
+func newLayout(o backend.Options) (layout, error) {
+	prefix := strings.TrimRight(cmp.Or(o[client.PrefixKey], defaultPrefix), "/")
+	if prefix == "" {
+		problem := "must name a place of kctl's own, such as " + defaultPrefix
+		return layout{}, &backend.OptionError{Key: client.PrefixKey, Problem: problem}
 	}
-	schemes := map[string]bool{}
-	for i, endpoint := range o.List(endpointsKey) {
-		scheme, addr, problem := parseEndpoint(strings.TrimSpace(endpoint))
-		if problem != "" {
-			// The text is not shown, since it may hold a password.
-			return target{}, &backend.OptionError{Key: endpointsKey, Problem: fmt.Sprintf("endpoint %d %s", i+1, problem)}
-		}
-		schemes[scheme], t.addrs = true, append(t.addrs, addr)
-	}
-	var err error
-	if t.tls, err = modes.ClientTLS(o); err != nil {
-		return target{}, err
-	}
-	if t.tls == nil && schemes["https"] {
-		t.tls = &tls.Config{MinVersion: tls.VersionTLS12}
-	}
-	if t.tls != nil && schemes["http"] {
-		return target{}, &backend.OptionError{Key: endpointsKey, Problem: "http:// cannot be mixed with https:// or TLS files; use https:// throughout"}
-	}
-	return t, nil
+	return layout{prefix: prefix + "/", root: prefix + "/"}, nil
 }
 
-func parseEndpoint(endpoint string) (scheme, addr, problem string) {
-	const malformed = "is not host:port, http://host:port or https://host:port"
-	if strings.Contains(endpoint, "@") {
-		return "", "", "holds credentials; put them in " + userKey + " and " + passwordKey
+// leaseTTL returns the TTL nearest to the failure timeout that etcd grants.
+func leaseTTL(failureTimeout, shortest time.Duration) time.Duration {
+	return max(failureTimeout.Round(time.Second), shortest)
+}
+
+// localLimits are for members that kctl starts, and whose own limits it raises to match.
+func localLimits(keys layout) modes.Limits {
+	const opFramingBytes = 24
+	return modes.Limits{
+		// Past a thousand keys a txn is no faster per key, and only holds up the txns behind it.
+		Ops:      1000,
+		Bytes:    4*backend.MaxChunkBytes + client.RequestSlack,
+		OpBytes:  len(keys.root) + opFramingBytes,
+		InFlight: 4,
+		Reads:    8,
 	}
-	if !strings.Contains(endpoint, "://") {
-		endpoint = "//" + endpoint
+}
+
+// stockLimits are for the user's etcd, which is assumed to have etcd's default limits.
+func stockLimits(keys layout, mode string) modes.Limits {
+	limits := localLimits(keys)
+	limits.Ops = client.StockTxnOps
+	limits.Bytes = client.StockRequestBytes - client.RequestSlack
+	limits.InFlight = 8
+	if mode == modes.LogMode {
+		limits.Ops-- // One op moves the tail.
 	}
-	u, err := url.Parse(endpoint)
-	if err != nil || !slices.Contains([]string{"", "http", "https"}, u.Scheme) ||
-		u.Hostname() == "" || u.Port() == "" || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" {
-		return "", "", malformed
-	}
-	return u.Scheme, net.JoinHostPort(u.Hostname(), u.Port()), ""
+	return limits
 }

@@ -2,9 +2,11 @@ package etcd
 
 import (
 	"fmt"
-	"path"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
@@ -13,99 +15,124 @@ import (
 
 func TestTrimmedLog(t *testing.T) {
 	t.Parallel()
-	c := testcluster.Start(t, Driver(), testcluster.Config{Mode: modes.LogMode, FailureTimeout: calm, Options: backend.Options{modes.SnapshotBytesKey: "100000"}})
+	c := start(t, testcluster.Config{Mode: modes.LogMode, Options: backend.Options{modes.SnapshotBytesKey: "100000"}})
 	testcluster.Open(t, c.Controllers[:2]...)
-	etcd, behind := admin(t, c), c.Controllers[1]
-	l, want := testcluster.Elect(t, c.Controllers[0]), testcluster.Data{}
-	commit(t, l, want, testcluster.Fill("first", 1, 10))
-	testcluster.Eventually(t, func() error { return behind.State.Data().Diff(want) })
-	const abandoned = "/kctl/snap/0_1_0"
-	_, err := etcd.Put(testcluster.Context(t), abandoned, "from a term that died")
-	must(t, err)
+	etcd := admin(t, c)
+	controller := testcluster.Elect(t, c.Controllers[0])
+	standby := c.Controllers[1]
+	want := testcluster.Data{}
+	standbyHasCaughtUp := func() error { return standby.State.Data().Diff(want) }
+	commit(t, controller, want, testcluster.Fill("first", 1, 10))
+	testcluster.Eventually(t, standbyHasCaughtUp)
 
-	// A state of 600 kB, in two chunks, is rewritten many times.
-	behind.Link.Cut()
-	rewrite := func() { commit(t, l, want, testcluster.Fill("k", 6, 100_000)) }
-	for range 12 {
-		rewrite()
-	}
-	// A snapshot that finishes last may be an old one, and only a commit starts the next.
-	testcluster.Eventually(t, func() error {
-		commit(t, l, want, testcluster.Fill("tiny", 1, 1))
-		log, snap := keysUnder(t, etcd, "/kctl/log/"), keysUnder(t, etcd, "/kctl/snap/")
-		if log[0] < "/kctl/log/0000000000000010" || len(snap) != 2 || snap[0] == abandoned {
-			rewrite()
-			return fmt.Errorf("etcd still holds %v and %v", log, snap)
-		}
-		return nil
-	})
-	behind.Link.Drop()
-	behind.Link.Heal()
+	standby.Link.Cut()
+	commitUntilTrimmed(t, etcd, controller, want)
+	standby.Link.Drop()
+	standby.Link.Heal()
 
 	t.Run("StandbyThatWasTrimmedPastResetsFromASnapshot", func(t *testing.T) {
-		testcluster.Eventually(t, func() error { return behind.State.Data().Diff(want) })
+		testcluster.Eventually(t, standbyHasCaughtUp)
 	})
 
 	// The last entry must be one that no snapshot covers, so the next term takes none.
-	must(t, l.Resign(testcluster.Context(t)))
+	must(t, controller.Resign(testcluster.Context(t)))
 	testcluster.Close(t, c.Controllers...)
 	c.Config.Options[modes.SnapshotBytesKey] = "1000000000"
-	c.Store, err = Driver().Configure(c.Config)
-	must(t, err)
-	testcluster.Open(t, l.Node)
-	commit(t, testcluster.Elect(t, l.Node), want, testcluster.Fill("last", 1, 10))
-	testcluster.Close(t, l.Node)
+	reconfigure(t, c)
+	commit(t, electFirst(t, c), want, testcluster.Fill("last", 1, 10))
+	testcluster.Close(t, c.Controllers[0])
 	must(t, stored(t, c.Store).Diff(want))
 
 	log := keysUnder(t, etcd, "/kctl/log/")
-	var chunk string
-	for _, key := range keysUnder(t, etcd, "/kctl/snap/") {
-		if chunk == "" && strings.HasSuffix(key, "_1") && isNeeded(t, c, key) {
-			chunk = key
-		}
+	keys := map[string]string{
+		"Entry":         log[len(log)-1],
+		"SnapshotChunk": secondChunkOfNewestSnapshot(t, c, etcd),
+		"Tail":          "/kctl/head/tail",
 	}
-	for name, key := range map[string]string{"Entry": log[len(log)-1], "SnapshotChunk": chunk, "Tail": "/kctl/head/tail"} {
-		for _, harm := range []string{"missing", "damaged"} {
-			t.Run("HarmIsNamed/"+name+"/"+harm, func(t *testing.T) {
-				ctx := testcluster.Context(t)
-				before, err := etcd.Get(ctx, key)
-				must(t, err)
-				value := string(before.Kvs[0].Value)
-				if harm == "missing" {
-					_, err = etcd.Delete(ctx, key)
-				} else {
-					_, err = etcd.Put(ctx, key, value[:len(value)-1])
-				}
-				must(t, err)
+	faults := map[string]keyFault{"missing": deleteKey, "damaged": truncateValue}
+	for name, key := range keys {
+		for problem, fault := range faults {
+			t.Run("HarmIsNamed/"+name+"/"+problem, func(t *testing.T) {
+				undo := fault(t, etcd, key)
+				defer undo()
+				message := filepath.Base(key) + " is " + problem
+
 				state := testcluster.NewState()
-				wantError(t, c.Store.Read(ctx, state), backend.ErrUnusable, path.Base(key)+" is "+harm)
+				wantError(t, c.Store.Read(testcluster.Context(t), state), backend.ErrUnusable, message)
 				if name == "SnapshotChunk" && len(state.Data()) > 0 {
 					t.Error("half a snapshot was loaded")
 				}
-
-				testcluster.Open(t, l.Node)
-				won, err := l.Node.Campaign(ctx)
-				if err == nil {
-					err = won.Load(ctx)
-				}
-				wantError(t, err, backend.ErrUnusable, path.Base(key)+" is "+harm)
-				testcluster.Close(t, l.Node)
-				_, err = etcd.Put(ctx, key, value)
-				must(t, err)
+				wantError(t, campaignAndLoad(t, c.Controllers[0]), backend.ErrUnusable, message)
 			})
 		}
 	}
 }
 
-// isNeeded tells a chunk of the newest snapshot from one that a resignation left behind.
-func isNeeded(t *testing.T, c *testcluster.Cluster, key string) bool {
-	etcd, ctx := admin(t, c), testcluster.Context(t)
-	before, err := etcd.Get(ctx, key)
+// commitUntilTrimmed rewrites a state of two chunks until the start of the log is gone,
+// and so is every snapshot but the newest, an abandoned one included.
+func commitUntilTrimmed(t *testing.T, etcd *clientv3.Client, term backend.Term, want testcluster.Data) {
+	const abandoned = "/kctl/snap/0_1_0"
+	put(t, etcd, abandoned, "from a term that died")
+	rewrite := func() { commit(t, term, want, testcluster.Fill("k", 6, 100_000)) }
+	for range 12 {
+		rewrite()
+	}
+
+	// The snapshot that finishes last may be an old one, and only a commit starts the next.
+	testcluster.Eventually(t, func() error {
+		commit(t, term, want, testcluster.Fill("tiny", 1, 1))
+		log := keysUnder(t, etcd, "/kctl/log/")
+		chunks := keysUnder(t, etcd, "/kctl/snap/")
+		if log[0] < "/kctl/log/0000000000000010" || len(chunks) != 2 || chunks[0] == abandoned {
+			rewrite()
+			return fmt.Errorf("etcd still holds %v and %v", log, chunks)
+		}
+		return nil
+	})
+}
+
+// campaignAndLoad opens a node for one try at leading, and returns the first error.
+func campaignAndLoad(t *testing.T, n *testcluster.Node) error {
+	testcluster.Open(t, n)
+	defer testcluster.Close(t, n)
+	ctx := testcluster.Context(t)
+	won, err := n.Campaign(ctx)
+	if err != nil {
+		return err
+	}
+	return won.Load(ctx)
+}
+
+// secondChunkOfNewestSnapshot tells that chunk from one that a resignation left behind by whether a read needs it.
+func secondChunkOfNewestSnapshot(t *testing.T, c *testcluster.Cluster, etcd *clientv3.Client) string {
+	for _, key := range keysUnder(t, etcd, "/kctl/snap/") {
+		if !strings.HasSuffix(key, "_1") {
+			continue
+		}
+		undo := deleteKey(t, etcd, key)
+		err := c.Store.Read(testcluster.Context(t), testcluster.NewState())
+		undo()
+		if err != nil {
+			return key
+		}
+	}
+	t.Fatal("no snapshot has a second chunk that a read needs")
+	return ""
+}
+
+// A keyFault harms a key behind kctl's back.
+type keyFault func(t *testing.T, etcd *clientv3.Client, key string) (undo func())
+
+func deleteKey(t *testing.T, etcd *clientv3.Client, key string) (undo func()) {
+	deleted, err := etcd.Delete(testcluster.Context(t), key, clientv3.WithPrevKV())
 	must(t, err)
-	_, err = etcd.Delete(ctx, key)
+	return func() { put(t, etcd, key, string(deleted.PrevKvs[0].Value)) }
+}
+
+func truncateValue(t *testing.T, etcd *clientv3.Client, key string) (undo func()) {
+	reply, err := etcd.Get(testcluster.Context(t), key)
 	must(t, err)
-	needed := c.Store.Read(ctx, testcluster.NewState()) != nil
-	_, err = etcd.Put(ctx, key, string(before.Kvs[0].Value))
-	must(t, err)
-	return needed
+	value := string(reply.Kvs[0].Value)
+	put(t, etcd, key, value[:len(value)-1])
+	return func() { put(t, etcd, key, value) }
 }

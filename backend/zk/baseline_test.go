@@ -13,21 +13,15 @@ import (
 	"github.com/go-zookeeper/zk"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/baseline"
 	"github.com/kctl/kctl/backend/internal/modes"
 	"github.com/kctl/kctl/backend/internal/testcluster"
+	"github.com/kctl/kctl/backend/zk/internal/client"
 	"github.com/kctl/kctl/internal/host"
 )
 
 func BenchmarkBaseline(b *testing.B) { baseline.Run(b, Driver(), newBare) }
-
-// bare is the library with nothing of kctl around it: one version check in each multi, as in Kafka.
-type bare struct {
-	conn     *zk.Conn
-	settings modes.Settings
-	work     baseline.Work
-	commits  int
-}
 
 const (
 	bareEpoch = "/epoch"
@@ -35,68 +29,96 @@ const (
 	bareKeys  = "/keys"
 )
 
+// bare is the library with nothing of kctl around it. It makes one version check in each multi, as Kafka does.
+type bare struct {
+	conn    *zk.Conn
+	limits  modes.Limits
+	work    baseline.Work
+	commits int
+}
+
 func newBare(b *testing.B, c *testcluster.Cluster, addr string, work baseline.Work) baseline.Bare {
 	s := c.Store.(*store)
-	conn, _, err := zk.Connect([]string{addr}, bulkTimeout(s.ensemble.timeout), zk.WithLogger(log.New(io.Discard, "", 0)))
+	silent := zk.WithLogger(log.New(io.Discard, "", 0))
+	conn, _, err := zk.Connect([]string{addr}, client.DataTimeout(s.servers.SessionTimeout), silent)
 	must(b, err)
 	b.Cleanup(conn.Close)
 	testcluster.Eventually(b, func() error {
 		_, err := conn.Multi(bareCreate(bareEpoch, nil), bareCreate(bareTail, nil), bareCreate(bareKeys, nil))
 		return err
 	})
-	client := &bare{conn: conn, settings: s.settings, work: work}
-	if s.settings.Mode == modes.LogMode {
-		return baseline.Bare{Commit: client.appendChunks, Load: client.readChunks, Locate: client.locate}
+
+	plain := &bare{conn: conn, limits: s.settings.Limits, work: work}
+	switch s.settings.Mode {
+	case modes.LogMode:
+		return baseline.Bare{Commit: plain.appendChunks, Load: plain.readChunks, Locate: plain.locate}
+	case modes.Classic:
+		return baseline.Bare{Commit: plain.writeKeys, Load: plain.readKeys}
+	default:
+		return baseline.Bare{Commit: plain.writeKeys, Load: bareMultiRead(b, s.servers, addr)}
 	}
-	if s.settings.Mode == modes.Classic {
-		return baseline.Bare{Commit: client.writeKeys, Load: client.readKeys}
-	}
-	// The library has no multiRead, so this side borrows the wire format, on a session that is already open.
-	one := s.ensemble
-	one.servers = []string{addr}
-	plain := newClient(one, host.Dial, slog.New(slog.DiscardHandler))
-	b.Cleanup(plain.close)
-	reader := sync.OnceValue(func() *multiReader {
-		beside, err := plain.bulk.await(b.Context())
+}
+
+// bareMultiRead returns a load that borrows kctl's wire format, since the library has no multiRead.
+// Unlike kctl's loads, all of its loads share one session.
+func bareMultiRead(b *testing.B, servers client.Config, addr string) func(context.Context) error {
+	servers.Addrs = []string{addr}
+	c := client.New(servers, host.Dial, slog.New(slog.DiscardHandler))
+	b.Cleanup(c.Close)
+	open := sync.OnceValue(func() *client.MultiReader {
+		conn, err := c.Data.Await(b.Context())
 		must(b, err)
-		r, err := openMultiReader(b.Context(), beside)
+		reader, err := client.OpenMultiReader(b.Context(), conn)
 		must(b, err)
-		return r
+		return reader
 	})
-	return baseline.Bare{Commit: client.writeKeys, Load: func(context.Context) error {
-		names, err := reader().children([]string{bareKeys})
+
+	return func(context.Context) error {
+		reader := open()
+		names, err := reader.Children([]string{bareKeys})
 		if err != nil {
 			return err
 		}
-		return reader().data(len(names), func(i int) string { return bareKeys + "/" + names[i] }, func(int, []byte) bool { return true })
-	}}
+		path := func(i int) string { return bareKeys + "/" + names[i] }
+		discard := func(int, []byte) bool { return true }
+		return reader.Data(len(names), path, discard)
+	}
 }
 
 func bareCreate(path string, value []byte) *zk.CreateRequest {
 	return &zk.CreateRequest{Path: path, Data: value, Acl: zk.WorldACL(zk.PermAll)}
 }
 
-func bareFence() multi { return multi{&zk.CheckVersionRequest{Path: bareEpoch}} }
+func bareFence() *zk.CheckVersionRequest { return &zk.CheckVersionRequest{Path: bareEpoch} }
+
+func (c *bare) get(path string) error {
+	_, _, err := c.conn.Get(path)
+	return err
+}
 
 func (c *bare) writeKeys(context.Context) error {
 	c.commits++
 	var group errgroup.Group
-	group.SetLimit(c.settings.InFlight)
-	for batch := range slices.Chunk(c.work.Entries, c.settings.Ops) {
-		group.Go(func() error {
-			m := bareFence()
-			for _, e := range batch {
-				if path := bareKeys + "/" + e.Key; c.commits == 1 {
-					m = append(m, bareCreate(path, e.Value))
-				} else {
-					m = append(m, &zk.SetDataRequest{Path: path, Data: e.Value, Version: anyVersion})
-				}
-			}
-			_, err := c.conn.Multi(m...)
-			return err
-		})
+	group.SetLimit(c.limits.InFlight)
+	for entries := range slices.Chunk(c.work.Entries, c.limits.Ops) {
+		group.Go(func() error { return c.write(entries) })
 	}
 	return group.Wait()
+}
+
+// write makes one fenced multi. The first commit creates the keys, and later ones set them.
+func (c *bare) write(entries []backend.Entry) error {
+	multi := client.Multi{bareFence()}
+	for _, e := range entries {
+		path := bareKeys + "/" + e.Key
+		if c.commits == 1 {
+			multi = append(multi, bareCreate(path, e.Value))
+		} else {
+			multi = append(multi, &zk.SetDataRequest{Path: path, Data: e.Value, Version: client.AnyVersion})
+		}
+	}
+	_, err := c.conn.Multi(multi...)
+	return err
 }
 
 func (c *bare) readKeys(context.Context) error {
@@ -105,25 +127,21 @@ func (c *bare) readKeys(context.Context) error {
 		return err
 	}
 	var group errgroup.Group
-	group.SetLimit(c.settings.Reads)
+	group.SetLimit(c.limits.Reads)
 	for _, name := range names {
 		group.Go(func() error { return c.get(bareKeys + "/" + name) })
 	}
 	return group.Wait()
 }
 
-func (c *bare) get(path string) error {
-	_, _, err := c.conn.Get(path)
-	return err
-}
-
 func bareChunk(commit, i int) string { return fmt.Sprint(bareKeys, "/", commit, "-", i) }
 
 func (c *bare) appendChunks(context.Context) error {
+	appendedBefore := c.commits * len(c.work.Chunks)
 	c.commits++
 	for i, chunk := range c.work.Chunks {
-		tail := &zk.SetDataRequest{Path: bareTail, Version: int32((c.commits-1)*len(c.work.Chunks) + i)}
-		if _, err := c.conn.Multi(append(bareFence(), tail, bareCreate(bareChunk(c.commits, i), chunk))...); err != nil {
+		moveTail := &zk.SetDataRequest{Path: bareTail, Version: int32(appendedBefore + i)}
+		if _, err := c.conn.Multi(bareFence(), moveTail, bareCreate(bareChunk(c.commits, i), chunk)); err != nil {
 			return err
 		}
 	}
@@ -131,15 +149,16 @@ func (c *bare) appendChunks(context.Context) error {
 }
 
 func (c *bare) locate(context.Context) error {
-	if _, err := c.conn.Multi(bareFence()...); err != nil {
+	if _, err := c.conn.Multi(bareFence()); err != nil {
 		return err
 	}
 	return c.get(bareTail)
 }
 
 func (c *bare) readChunks(context.Context) error {
+	const chunksInFlight = 8 // as in kctl
 	var group errgroup.Group
-	group.SetLimit(8)
+	group.SetLimit(chunksInFlight)
 	for i := range c.work.Chunks {
 		group.Go(func() error { return c.get(bareChunk(1, i)) })
 	}

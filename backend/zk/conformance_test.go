@@ -12,6 +12,6 @@ func TestMain(m *testing.M) { backendtest.Main(m, Driver()) }
 
 func TestConformance(t *testing.T) {
 	need.ZooKeeper(t)
-	// Small enough that a standby that falls behind needs a snapshot.
+	// Snapshots are frequent enough that a standby that falls behind needs one.
 	backendtest.Run(t, Driver(), backendtest.WithOptions(backend.Options{"snapshot_bytes": "1048576"}))
 }

@@ -2,142 +2,95 @@ package zk
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"iter"
-	"strconv"
+	"log/slog"
+	"strings"
 	"sync"
-
-	"github.com/go-zookeeper/zk"
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
+	"github.com/kctl/kctl/backend/zk/internal/client"
 )
 
+// A coordinator is one node's connection to ZooKeeper. It is a [backend.Coordinator].
 type coordinator struct {
-	*client
-	layout
-	node    backend.Node
-	keys    *keys // nil on a broker, as is replica
-	replica *modes.Replica
+	client *client.Client
+	layout layout
+	id     int32
+	addr   string
+	log    *slog.Logger
 
-	joining     sync.Mutex
+	data    *data          // nil for a broker
+	replica *modes.Replica // nil for a broker
+
+	mu          sync.Mutex
 	memberships map[backend.Member]*membership
 }
 
-// A holder is the data of the controller znode.
-type holder struct {
-	ID    int32  `json:"id"`
-	Addr  string `json:"addr"`
-	Epoch int64  `json:"epoch"`
-	// Version is that of the epoch znode for as long as Epoch is the newest.
-	Version int32 `json:"epoch_version"`
-}
-
-func (c *coordinator) parseHolder(n znode) (holder, error) {
-	var h holder
-	if err := json.Unmarshal(n.data, &h); err != nil || h.Epoch < 1 {
-		return holder{}, fmt.Errorf("%w: %s does not name a controller; delete it", backend.ErrUnusable, c.controller)
-	}
-	return h, nil
-}
-
-// Campaign gives each candidacy a session of its own. However it is given up, then, closing the
-// session removes a controller znode that it may have won without hearing so.
-func (c *coordinator) Campaign(ctx context.Context) (backend.Term, error) {
-	if c.replica == nil {
-		return nil, errors.New("a node that was opened without a State cannot campaign")
-	}
-	ctx, cancel := c.replica.Guard(ctx)
-	defer cancel()
-	for {
-		s := c.openSession(c.timeout)
-		won, conn, err := c.stand(ctx, s)
-		if unusable := c.replica.Err(); unusable != nil {
-			err = unusable
-		}
-		if err == nil {
-			return c.beginTerm(conn, won), nil
-		}
-		s.end(err)
-		if !errors.Is(err, errExpired) {
-			return nil, err
-		}
-	}
-}
-
-// stand waits until the controller znode belongs to s.
-func (c *coordinator) stand(ctx context.Context, s *session) (holder, *connection, error) {
-	for {
-		seat, err := read(ctx, s, c.controller, watchedData)
-		switch {
-		case err != nil:
-			return holder{}, nil, err
-		case !seat.found:
-			won, conn, err := c.bid(ctx, s)
-			if !isAny(err, modes.ErrTransient, zk.ErrNodeExists, zk.ErrBadVersion) {
-				return won, conn, err
-			}
-		case seat.stat.EphemeralOwner == seat.conn.id:
-			won, err := c.parseHolder(seat) // a bid landed, and its reply was lost
-			return won, seat.conn, err
-		case seat.stat.EphemeralOwner == 0:
-			return holder{}, nil, fmt.Errorf("%w: %s is not ephemeral; delete it", backend.ErrUnusable, c.controller)
-		default:
-			seat.awaitChange(ctx)
-		}
-	}
-}
-
-// bid takes the controller znode and the next epoch in one multi, so neither comes without the other.
-func (c *coordinator) bid(ctx context.Context, s *session) (holder, *connection, error) {
-	last, err := read(ctx, s, c.epoch, data)
+func (s *store) Open(ctx context.Context, n backend.Node) (backend.Coordinator, error) {
+	zookeeper, err := s.connectNode(ctx, n)
 	if err != nil {
-		return holder{}, nil, err
+		return nil, err
 	}
-	epoch, err := strconv.ParseInt(string(last.data), 10, 64)
-	if err != nil || epoch < 0 {
-		return holder{}, nil, fmt.Errorf("%w: %s is missing or holds no epoch", backend.ErrUnusable, c.epoch)
+	c := &coordinator{
+		client:      zookeeper,
+		layout:      s.layout,
+		id:          n.ID,
+		addr:        n.Addr,
+		log:         n.Log,
+		memberships: map[backend.Member]*membership{},
 	}
-	h := holder{ID: c.node.ID, Addr: c.node.Addr, Epoch: epoch + 1, Version: last.stat.Version + 1}
-	value, _ := json.Marshal(h) // numbers and strings always encode
-	_, err = multi{
-		c.create(c.controller, value, zk.FlagEphemeral),
-		&zk.SetDataRequest{Path: c.epoch, Data: strconv.AppendInt(nil, h.Epoch, 10), Version: last.stat.Version},
-	}.send(ctx, last.conn)
-	return h, last.conn, err
+	if n.State == nil {
+		return c, nil
+	}
+
+	// The node may become the controller.
+	c.data = newData(s.layout, zookeeper.Data, s.settings)
+	c.replica = modes.Open(c.data, s.settings, n.State, n.Log)
+	if s.local != nil {
+		zookeeper.Go(func() { s.local.KeepPurging(zookeeper.Context(), n.Log) })
+	}
+	return c, nil
 }
 
-func (c *coordinator) Observe(ctx context.Context) iter.Seq2[backend.Controller, error] {
-	return func(yield func(backend.Controller, error) bool) {
-		for newest := int64(0); ; {
-			seat, err := read(ctx, &c.live, c.controller, watchedDataOrAbsence)
-			var h holder
-			if seat.found {
-				h, err = c.parseHolder(seat)
-			}
-			switch {
-			case ctx.Err() != nil:
-				return
-			case err != nil:
-				yield(backend.Controller{}, err)
-				return
-			case h.Epoch > newest:
-				newest = h.Epoch
-				if !yield(backend.Controller{ID: h.ID, Epoch: h.Epoch, Addr: h.Addr}, nil) {
-					return
-				}
-			}
-			seat.awaitChange(ctx)
-		}
+// connectNode returns a client that has found the cluster's marker, and that stops if the marker changes.
+func (s *store) connectNode(ctx context.Context, n backend.Node) (*client.Client, error) {
+	if len(s.servers.Addrs) == 0 {
+		return nil, errNoServers
 	}
+	where := "ZooKeeper's " + s.layout.root + " at " + strings.Join(s.servers.Addrs, ",")
+	known, err := modes.LoadKnownMarker(n.Dir, s.config, where)
+	if err != nil {
+		return nil, err
+	}
+
+	zookeeper := client.New(s.servers, n.Dial, n.Log)
+	zookeeper.RequireMarker(s.layout.root, known.Verify)
+	// On their own ensemble, users choose the servers by the connect string.
+	if s.local != nil && len(s.servers.Addrs) > 1 {
+		zookeeper.PreferNearest(ctx)
+	}
+
+	// Each role opens now the session that it will need, and no other.
+	from := zookeeper.Control
+	if n.State != nil {
+		from = zookeeper.Data
+	}
+	if err := s.ensureMarker(ctx, from); err != nil {
+		zookeeper.Close()
+		return nil, err
+	}
+	if err := zookeeper.WatchMarker(ctx, from); err != nil {
+		zookeeper.Close()
+		return nil, err
+	}
+	return zookeeper, nil
 }
 
+// Close closes the node's sessions, which ends its term and its memberships.
 func (c *coordinator) Close() error {
 	if c.replica != nil {
 		c.replica.Close()
 	}
-	c.close()
+	c.client.Close()
 	return nil
 }

@@ -10,10 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-zookeeper/zk"
-
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/testcluster"
+	"github.com/kctl/kctl/backend/zk/internal/client"
+	"github.com/kctl/kctl/backend/zk/internal/local"
+	"github.com/kctl/kctl/backend/zk/internal/zktest"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/testing/need"
 )
@@ -21,68 +22,89 @@ import (
 const (
 	expiryTimeout = 2 * time.Second
 
-	// These make the test binary a controller that stops itself.
-	zombieConnect = "TEST_ZOMBIE_CONNECT"
-	zombieVerdict = "TEST_ZOMBIE_VERDICT"
-	zombieSign    = "/zombie"
+	// These environment variables make the test binary a zombie: a controller that pauses itself.
+	zombieConnectEnv = "TEST_ZOMBIE_CONNECT"
+	zombieResultEnv  = "TEST_ZOMBIE_RESULT" // the path of a file
+	// zombieZnode is an ephemeral znode of the zombie's data session, which shows when that has expired.
+	zombieZnode = "/zombie"
 )
 
 func zombieConfig(connect string) backend.Config {
-	return backend.Config{ClusterID: "zombie", FailureTimeout: expiryTimeout, Options: backend.Options{connectKey: connect}}
+	options := backend.Options{client.ConnectKey: connect}
+	return backend.Config{ClusterID: "zombie", FailureTimeout: expiryTimeout, Options: options}
 }
 
-// zombie stops itself between deciding and committing, and writes down how the commit ended.
-func zombie(t *testing.T) {
-	c, _ := open(t, configure(t, zombieConfig(os.Getenv(zombieConnect))), 1, host.Dial)
-	term := lead(t, c)
-	must(t, multi{c.create(zombieSign, nil, zk.FlagEphemeral)}.apply(t.Context(), &c.bulk))
+// runZombie pauses its process between deciding and committing, and writes down how the commit ended.
+func runZombie(t *testing.T) {
+	resultFile := os.Getenv(zombieResultEnv)
+	c, _ := openController(t, configure(t, zombieConfig(os.Getenv(zombieConnectEnv))), 1)
+	term := zktest.Lead(t, c)
+	apply(t, c.client.Data, client.Multi{c.layout.createEphemeral(zombieZnode, nil)})
+
+	// The signal may take a moment to act. The test creates the file only while this process is paused.
 	host.PauseSelf()
-	// The signal may take a moment. The file is made only while this process is stopped.
 	testcluster.Eventually(t, func() error {
-		_, err := os.Stat(os.Getenv(zombieVerdict))
+		_, err := os.Stat(resultFile)
 		return err
 	})
-	_, err := term.Commit(t.Context(), testcluster.NewBatch(testcluster.Group{testcluster.Put("contested", "zombie")}))
-	await(t, term.Done(), "the term to end")
+
+	_, err := term.Commit(t.Context(), batchOf(testcluster.Put("contested", "zombie")))
+	zktest.Await(t, term.Done(), "the term to end")
 	if !errors.Is(err, backend.ErrFenced) {
 		t.Fatalf("the commit returned %v, want ErrFenced", err)
 	}
-	must(t, os.WriteFile(os.Getenv(zombieVerdict), []byte("fenced"), 0o600))
+	must(t, os.WriteFile(resultFile, []byte("fenced"), 0o600))
 }
 
 // KAFKA-6082
 func TestPausedControllersCommitIsRefusedByTheStoreAfterAllItsSessionsExpired(t *testing.T) {
-	if os.Getenv(zombieConnect) != "" {
-		zombie(t)
+	if os.Getenv(zombieConnectEnv) != "" {
+		runZombie(t)
 		return
 	}
 	need.ZooKeeper(t)
 	ctx := testcluster.Context(t)
-	local := testcluster.Start(t, Driver(), testcluster.Config{FailureTimeout: expiryTimeout}).Store.(*store)
-	connect, verdict := local.ensemble.servers[0]+"/paused", filepath.Join(t.TempDir(), "verdict")
-	old := spawn(t, host.Spec{
+	server := testcluster.Start(t, Driver(), testcluster.Config{FailureTimeout: expiryTimeout}).Config.Members[0]
+	connect := server.Addr(local.ClientPort) + "/paused"
+	resultFile := filepath.Join(t.TempDir(), "result")
+
+	zombie := zktest.Spawn(t, host.Spec{
 		Args: []string{"-test.run=^" + t.Name() + "$"},
-		Env:  append(os.Environ(), zombieConnect+"="+connect, zombieVerdict+"="+verdict),
+		Env:  append(os.Environ(), zombieConnectEnv+"="+connect, zombieResultEnv+"="+resultFile),
 	})
-	must(t, host.Await(ctx, old, host.Paused))
+	must(t, host.Await(ctx, zombie, host.Paused))
 
+	// A successor takes over. It is not meant to expire, so it asks for the longest session that the server grants.
 	config := zombieConfig(connect)
-	config.FailureTimeout = bulkTimeout(expiryTimeout) // the successor is not meant to expire
+	config.FailureTimeout = client.DataTimeout(expiryTimeout)
 	s := configure(t, config)
-	c, _ := open(t, s, 2, host.Dial)
-	commit(t, lead(t, c), testcluster.Put("contested", "successor"))
-	for sign := get(t, &c.bulk, zombieSign, watchedData); sign.found; sign = get(t, &c.bulk, zombieSign, watchedData) {
-		sign.awaitChange(ctx)
-		must(t, ctx.Err())
-	}
+	successor, _ := openController(t, s, 2)
+	zktest.Commit(t, zktest.Lead(t, successor), testcluster.Put("contested", "successor"))
+	awaitDeletion(t, successor.client.Data, zombieZnode)
 
-	must(t, os.WriteFile(verdict, nil, 0o600))
-	testcluster.Signal(t, old, syscall.SIGCONT)
-	must(t, host.Await(ctx, old, host.Gone))
-	if got, _ := os.ReadFile(verdict); string(got) != "fenced" {
+	// The zombie wakes, and commits.
+	must(t, os.WriteFile(resultFile, nil, 0o600))
+	testcluster.Signal(t, zombie, syscall.SIGCONT)
+	must(t, host.Await(ctx, zombie, host.Gone))
+
+	result, err := os.ReadFile(resultFile)
+	must(t, err)
+	if string(result) != "fenced" {
 		t.Fatal("the store did not refuse the commit")
 	}
-	must(t, stored(t, s).Diff(testcluster.Data{"contested": []byte("successor")}))
+	must(t, zktest.Stored(t, s).Diff(testcluster.Data{"contested": []byte("successor")}))
+}
+
+func awaitDeletion(t *testing.T, from client.Source, path string) {
+	ctx := testcluster.Context(t)
+	for {
+		n := read(t, from, path, client.WatchData)
+		if !n.Found {
+			return
+		}
+		n.AwaitChange(ctx)
+		must(t, ctx.Err())
+	}
 }
 
 func TestExpiry(t *testing.T) {
@@ -107,16 +129,22 @@ func epochOnlyByElection(t *testing.T, c *testcluster.Cluster) {
 	successor := testcluster.Elect(t, c.Controllers[1])
 	old.Node.Link.Heal()
 
-	await(t, old.Done(), "the old term to end")
+	// The old controller learns of its successor, and that gives its term nothing.
+	zktest.Await(t, old.Done(), "the old term to end")
 	for seen, err := range old.Node.Observe(ctx) {
 		must(t, err)
 		if seen.Epoch >= successor.Epoch() {
 			break
 		}
 	}
-	if err := old.Confirm(ctx); err == nil || old.Epoch() != epoch {
-		t.Fatalf("having seen its successor, the term of epoch %d has epoch %d and Confirm returns %v", epoch, old.Epoch(), err)
+	if old.Epoch() != epoch {
+		t.Fatalf("having seen its successor, the term of epoch %d has epoch %d", epoch, old.Epoch())
 	}
+	if err := old.Confirm(ctx); err == nil {
+		t.Fatal("having seen its successor, the old term is confirmed")
+	}
+
+	// An election gives it an epoch of its own.
 	must(t, old.Resign(ctx))
 	must(t, successor.Resign(ctx))
 	if next := testcluster.Elect(t, old.Node); next.Epoch() <= successor.Epoch() {
@@ -129,31 +157,38 @@ func expiryBesideBlockedCalls(t *testing.T, c *testcluster.Cluster) {
 	var blocked sync.WaitGroup
 	defer blocked.Wait()
 	defer cancel()
-	l, m := testcluster.Elect(t, c.Controllers[0]), backend.Member{ID: 7, Incarnation: 1}
-	session, err := l.Node.Join(ctx, m)
+	controller := testcluster.Elect(t, c.Controllers[0])
+	node := controller.Node
+	member := backend.Member{ID: 7, Incarnation: 1}
+	session, err := node.Join(ctx, member)
 	must(t, err)
-	l.Members(nil) // which nobody reads
-	observing := make(chan struct{})
+
+	// Nobody reads the members' events, and an observer blocks on the first controller that it sees.
+	controller.Members(nil)
+	observerBlocked := make(chan struct{})
 	blocked.Go(func() {
-		for _, err := range l.Node.Observe(ctx) {
+		for _, err := range node.Observe(ctx) {
 			if err == nil {
-				close(observing)
+				close(observerBlocked)
 				<-ctx.Done()
 			}
 		}
 	})
-	await(t, observing, "the observer to block")
+	zktest.Await(t, observerBlocked, "the observer to block")
 
-	l.Node.Link.Cut()
-	blocked.Go(func() { _, _ = l.Commit(ctx, testcluster.NewBatch(testcluster.Group{testcluster.Put("stuck", "")})) })
-	await(t, l.Done(), "the term to end beside a blocked commit")
-	for e := range testcluster.Elect(t, c.Controllers[1]).Members([]backend.Member{m}) {
+	// The node is cut off, which blocks a commit too. Its term ends all the same, and its member expires.
+	node.Link.Cut()
+	blocked.Go(func() { _, _ = controller.Commit(ctx, batchOf(testcluster.Put("stuck", ""))) })
+	zktest.Await(t, controller.Done(), "the term to end beside a blocked commit")
+	successor := testcluster.Elect(t, c.Controllers[1])
+	for e := range successor.Members([]backend.Member{member}) {
 		if !e.Alive {
 			break
 		}
 	}
-	l.Node.Link.Heal()
-	await(t, session.Done(), "the member to learn of its expiry")
-	_, err = l.Node.Join(ctx, m)
+
+	node.Link.Heal()
+	zktest.Await(t, session.Done(), "the member to learn of its expiry")
+	_, err = node.Join(ctx, member)
 	must(t, err)
 }

@@ -10,192 +10,230 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
+	"github.com/kctl/kctl/backend/zk/internal/client"
 )
+
+// mostHangUps is how many connections in a row may be lost with a write in flight.
+const mostHangUps = 8
 
 var errResigned = errors.New("resigned")
 
-// A term lasts as long as the session that owns the controller znode.
-// Its writes go through the bulk session, and so still reach ZooKeeper afterwards.
+// A term lasts as long as the session that owns the controller znode. It is a [backend.Term] and a [modes.Term].
+//
+// Its writes go through the node's data session. So they still reach ZooKeeper after the term, and are refused there.
 type term struct {
-	*modes.Writer
-	c        *coordinator
-	session  *session
-	holder   holder
-	fence    multi
-	resigned context.CancelFunc
+	node    *coordinator
+	session *client.Session
+	epoch   int64
+	writer  *modes.Writer
 
-	lastLost atomic.Pointer[connection] // the last connection lost with a write in flight
-	losses   atomic.Int32               // how many were lost so since a write last landed
+	checkEpoch   *zk.CheckVersionRequest
+	fence        client.Multi // the checks with which every write begins
+	markResigned context.CancelFunc
+
+	lastHungUp atomic.Pointer[client.Connection] // the last connection that was lost with a write in flight
+	hangUps    atomic.Int32                      // how many were lost in that way since a write last landed
 }
 
-func (c *coordinator) beginTerm(conn *connection, h holder) *term {
-	t := &term{c: c, session: conn.session, holder: h, fence: multi{
-		&zk.CheckVersionRequest{Path: c.epoch, Version: h.Version},
-		// With the epoch unchanged this znode is ours, so a term that has no successor yet is refused too.
-		&zk.CheckVersionRequest{Path: c.controller, Version: anyVersion},
-	}}
-	t.Writer = c.replica.Lead(t)
-	var office context.Context
-	office, t.resigned = context.WithCancel(c.life)
-	c.spawn(func() { t.session.endWhenCutOff(conn) })
-	c.spawn(func() {
-		t.session.end(t.awaitRemoval())
-		c.log.Info("the term is over", "epoch", h.Epoch, "reason", context.Cause(t.session.life))
-		<-office.Done()
-		t.Close() // in case the Coordinator closes before Resign is called
+func (c *coordinator) beginTerm(won win) *term {
+	checkEpoch := &zk.CheckVersionRequest{Path: c.layout.epoch, Version: won.value.EpochVersion}
+	// While the epoch is unchanged, the controller znode can only be this term's.
+	// Checking that it exists refuses a term that has ended and has no successor yet.
+	checkController := &zk.CheckVersionRequest{Path: c.layout.controller, Version: client.AnyVersion}
+
+	untilResigned, markResigned := context.WithCancel(c.client.Context())
+	t := &term{
+		node:         c,
+		session:      won.conn.Session,
+		epoch:        won.value.Epoch,
+		checkEpoch:   checkEpoch,
+		fence:        client.Multi{checkEpoch, checkController},
+		markResigned: markResigned,
+	}
+	t.writer = c.replica.Lead(t)
+
+	c.client.Go(func() { t.session.EndWhenCutOff(won.conn) })
+	c.client.Go(func() {
+		t.endWhenDeposed()
+		// Resign closes the writer too, but the node may close without resigning.
+		<-untilResigned.Done()
+		t.writer.Close()
 	})
 	return t
 }
 
-// awaitRemoval watches the controller znode, which an operator may delete to force an election.
-func (t *term) awaitRemoval() error {
+func (t *term) endWhenDeposed() {
+	t.session.End(t.awaitDeposal())
+	t.node.log.Info("the term is over", "epoch", t.epoch, "reason", context.Cause(t.session.Context()))
+}
+
+// awaitDeposal waits until the term cannot go on, and returns the reason.
+// It watches the controller znode, which an operator may delete to force an election.
+func (t *term) awaitDeposal() error {
+	ctx := t.session.Context()
+	path := t.node.layout.controller
 	for {
-		seat, err := read(t.session.life, t.session, t.c.controller, watchedData)
+		controller, err := client.Read(ctx, t.session, path, client.WatchData)
 		if err != nil {
 			return err
 		}
-		if !seat.found || seat.stat.EphemeralOwner != seat.conn.id {
-			return fmt.Errorf("%s was deleted", t.c.controller)
+		if !controller.OwnedByReader() {
+			return fmt.Errorf("%s was deleted", path)
 		}
-		seat.awaitChange(t.session.life)
+		controller.AwaitChange(ctx)
 	}
 }
 
-func (t *term) Epoch() int64 { return t.holder.Epoch }
+func (t *term) Epoch() int64 { return t.epoch }
 
-func (t *term) Done() <-chan struct{} { return t.session.life.Done() }
+func (t *term) Done() <-chan struct{} { return t.session.Context().Done() }
 
-// Confirm needs a write: a server answers reads, and even a sync, without asking a quorum.
-func (t *term) Confirm(ctx context.Context) error {
-	return modes.Retry(ctx, func() error {
-		err := t.Barrier(ctx)
-		if over := context.Cause(t.session.life); over != nil && errors.Is(err, modes.ErrTransient) {
-			return fmt.Errorf("cannot confirm epoch %d: %s", t.Epoch(), over.Error())
-		}
-		return err
-	})
-}
+// Load reads through [data].
+func (t *term) Load(ctx context.Context) error { return t.writer.Load(ctx) }
 
-// Barrier relies on ZooKeeper's order. A session's requests are applied as they were sent, those on
-// a connection that it has left are refused, and its reads follow its writes.
-func (t *term) Barrier(ctx context.Context) error { return t.send(ctx, t.fence) }
-
-// send makes one attempt at a multi that starts with the fence.
-func (t *term) send(ctx context.Context, m multi) error {
-	conn, err := t.c.bulk.await(ctx)
-	if err != nil {
-		return fmt.Errorf("%w: %w", backend.ErrNotApplied, err)
-	}
-	switch refused, err := m.send(ctx, conn); {
-	case refused < 0 && len(m) > len(t.fence):
-		return t.countLoss(conn, err)
-	case refused < 0:
-		return err
-	case refused < len(t.fence) && isAny(err, zk.ErrBadVersion, zk.ErrNoNode):
-		err = fmt.Errorf("ZooKeeper refused a write of epoch %d: %w", t.Epoch(), backend.ErrFenced)
-		t.session.end(err)
-		return err
-	default:
-		return fmt.Errorf("%w: ZooKeeper refused a write under %s: %w", backend.ErrNotApplied, t.c.root, err)
-	}
-}
-
-// countLoss stops a write from being repeated for ever. A server whose jute.maxbuffer is too small
-// for it just hangs up, which looks like a passing failure.
-func (t *term) countLoss(conn *connection, err error) error {
-	const most = 8
-	if err == nil {
-		t.losses.Store(0)
-	}
-	if errors.Is(err, modes.ErrTransient) && t.lastLost.Swap(conn) != conn && t.losses.Add(1) >= most {
-		return fmt.Errorf("ZooKeeper hung up on a write %d times in a row; its jute.maxbuffer must be at least the default of 1 MB", most)
-	}
-	return err
+// Commit turns a batch into calls of Write and Barrier, as the mode requires.
+func (t *term) Commit(ctx context.Context, b backend.Batch) (backend.Position, error) {
+	return t.writer.Commit(ctx, b)
 }
 
 // Write guesses which keys exist, since ZooKeeper has no "create or set". A wrong guess fails the
-// whole multi, and costs a look and a second try.
+// whole multi, and costs a read of each key and a second multi.
 func (t *term) Write(ctx context.Context, txn modes.Txn) error {
-	keys := t.c.keys
-	err := t.send(ctx, t.plan(txn, keys.guess(txn)))
-	if isAny(err, zk.ErrNodeExists, zk.ErrNoNode) {
-		bounded, cancel := context.WithTimeoutCause(ctx, bulkTimeout(t.c.timeout), modes.ErrTransient)
-		defer cancel()
-		var exists []bool
-		if exists, err = keys.look(bounded, txn); err != nil {
-			return fmt.Errorf("%w: %w", backend.ErrNotApplied, err)
-		}
-		err = t.send(ctx, t.plan(txn, exists))
+	err := t.send(ctx, t.fencedMulti(txn, t.node.data.guessExistence(txn)))
+	if client.IsAny(err, zk.ErrNodeExists, zk.ErrNoNode) {
+		err = t.writeAfterReading(ctx, txn)
 	}
-	if err == nil {
-		keys.learn(txn)
+	if err != nil {
+		return err
 	}
-	return err
+	t.node.data.noteLanded(txn)
+	return nil
 }
 
-func (t *term) plan(txn modes.Txn, exists []bool) multi {
-	c := t.c
-	m := append(make(multi, 0, len(t.fence)+1+len(txn.Ops)), t.fence...)
-	switch move := txn.Tail; {
-	case move == nil:
-	case move.Moves == 0:
-		m = append(m, c.create(c.tail(), move.To, zk.FlagPersistent))
-	default:
-		m = append(m, &zk.SetDataRequest{Path: c.tail(), Data: move.To, Version: int32(move.Moves - 1)})
+func (t *term) writeAfterReading(ctx context.Context, txn modes.Txn) error {
+	// Reads retry for as long as they may, but Write must return in bounded time.
+	reading, cancel := context.WithTimeoutCause(ctx, t.node.client.Data.Timeout(), modes.ErrTransient)
+	defer cancel()
+	exists, err := t.node.data.readExistence(reading, txn)
+	if err != nil {
+		return fmt.Errorf("%w: %w", backend.ErrNotApplied, err)
 	}
+	return t.send(ctx, t.fencedMulti(txn, exists))
+}
+
+// fencedMulti returns the multi for txn, given whether each of its keys exists.
+func (t *term) fencedMulti(txn modes.Txn, exists []bool) client.Multi {
+	znodes := &t.node.layout
+	multi := make(client.Multi, 0, len(t.fence)+1+len(txn.Ops))
+	multi = append(multi, t.fence...)
+
+	if move := txn.Tail; move != nil {
+		if move.Moves == 0 {
+			multi = append(multi, znodes.create(znodes.tail(), move.To))
+		} else {
+			// The first move created the tail at version 0, and each later one has raised that.
+			multi = append(multi, &zk.SetDataRequest{Path: znodes.tail(), Data: move.To, Version: int32(move.Moves - 1)})
+		}
+	}
+
 	for i, op := range txn.Ops {
-		path := c.key(txn.Space, op.Key)
-		if !exists[i] {
-			// Also before a delete: skipping that instead would let a wrong guess go unnoticed.
-			m = append(m, c.create(path, op.Value, zk.FlagPersistent))
-		}
-		if op.Value == nil {
-			m = append(m, &zk.DeleteRequest{Path: path, Version: anyVersion})
-		} else if exists[i] {
-			m = append(m, &zk.SetDataRequest{Path: path, Data: op.Value, Version: anyVersion})
+		path := znodes.key(txn.Space, op.Key)
+		deletes := op.Value == nil
+		switch {
+		case deletes && exists[i]:
+			multi = append(multi, client.Delete(path))
+		case deletes:
+			// Skipping the key would let a wrong guess go unnoticed. Creating it fails the multi if it does exist.
+			multi = append(multi, znodes.create(path, nil), client.Delete(path))
+		case exists[i]:
+			multi = append(multi, &zk.SetDataRequest{Path: path, Data: op.Value, Version: client.AnyVersion})
+		default:
+			multi = append(multi, znodes.create(path, op.Value))
 		}
 	}
-	return m
+	return multi
 }
 
-func (t *term) Members(expected []backend.Member) <-chan backend.MemberEvent {
-	feed := modes.NewFeed(expected)
-	t.c.spawn(func() { feed.Run(t.session.life) })
-	t.c.spawn(func() { t.session.end(t.watchMembers(feed)) })
-	return feed.Events()
-}
-
-// watchMembers reads on the session that won the election, and so sees every join before that.
-func (t *term) watchMembers(feed *modes.Feed) error {
-	for {
-		n, err := read(t.session.life, t.session, t.c.members, watchedChildren)
-		if err != nil {
-			return err
-		}
-		if !n.found {
-			return missing(t.c.members)
-		}
-		live := make([]backend.Member, 0, len(n.children))
-		for _, name := range n.children {
-			if m, ok := modes.ParseMember(name); ok {
-				live = append(live, m)
-			}
-		}
-		feed.Set(live)
-		n.awaitChange(t.session.life)
+// send makes one try at a multi that begins with the fence.
+func (t *term) send(ctx context.Context, multi client.Multi) error {
+	conn, err := t.node.client.Data.Await(ctx)
+	if err != nil {
+		return fmt.Errorf("%w: %w", backend.ErrNotApplied, err)
 	}
+
+	refusedOp, err := multi.Send(ctx, conn)
+	if refusedOp != client.NoneRefused {
+		return t.refusal(refusedOp, err)
+	}
+	if len(multi) == len(t.fence) {
+		return err // A barrier is small, and so says nothing about jute.maxbuffer.
+	}
+	return t.countHangUps(conn, err)
 }
 
-// Resign deletes the znode by itself, because the library does not say whether closing a session worked.
-func (t *term) Resign(ctx context.Context) error {
-	defer t.resigned()
-	defer t.Close()
-	defer t.session.end(errResigned)
-	err := modes.Retry(ctx, func() error {
-		return multi{t.fence[0], &zk.DeleteRequest{Path: t.c.controller, Version: anyVersion}}.apply(ctx, t.session)
-	})
-	if err == nil || t.session.life.Err() != nil || isAny(err, zk.ErrBadVersion, zk.ErrNoNode) {
+// refusal returns the error for a multi of which ZooKeeper refused an operation. If the fence failed, it ends the term.
+func (t *term) refusal(op int, cause error) error {
+	if op < len(t.fence) && client.IsAny(cause, zk.ErrBadVersion, zk.ErrNoNode) {
+		err := fmt.Errorf("ZooKeeper refused a write of epoch %d: %w", t.epoch, backend.ErrFenced)
+		t.session.End(err)
+		return err
+	}
+	return fmt.Errorf("%w: ZooKeeper refused a write under %s: %w", backend.ErrNotApplied, t.node.layout.root, cause)
+}
+
+// countHangUps passes on the result of a write, and stops the write from being repeated for ever.
+// A server whose jute.maxbuffer is too small for it just hangs up, which looks like a transient failure.
+func (t *term) countHangUps(conn *client.Connection, err error) error {
+	if err == nil {
+		t.hangUps.Store(0)
 		return nil
 	}
-	return fmt.Errorf("deleting %s: %w", t.c.controller, err)
+	if !errors.Is(err, modes.ErrTransient) {
+		return err
+	}
+
+	// Several writes may be in flight on a connection, but its loss counts once.
+	previous := t.lastHungUp.Swap(conn)
+	if previous == conn {
+		return err
+	}
+	hangUps := t.hangUps.Add(1)
+	if hangUps < mostHangUps {
+		return err
+	}
+	return fmt.Errorf("ZooKeeper hung up on a write %d times in a row; "+
+		"its jute.maxbuffer must be at least the default of 1 MB", mostHangUps)
+}
+
+// Barrier relies on ZooKeeper's ordering. A session's requests are applied as they were sent, those on
+// a connection that it has left are refused, and its reads follow its writes.
+func (t *term) Barrier(ctx context.Context) error { return t.send(ctx, t.fence) }
+
+// Confirm needs a write, since a server answers reads, and even a sync, without asking a quorum.
+func (t *term) Confirm(ctx context.Context) error {
+	return modes.Retry(ctx, func() error {
+		err := t.Barrier(ctx)
+		ended := context.Cause(t.session.Context())
+		if ended != nil && errors.Is(err, modes.ErrTransient) {
+			return fmt.Errorf("cannot confirm epoch %d: %s", t.epoch, ended.Error())
+		}
+		return err
+	})
+}
+
+// Resign deletes the controller znode itself, because the library does not say whether closing a session worked.
+func (t *term) Resign(ctx context.Context) error {
+	defer t.markResigned()
+	defer t.writer.Close()
+	defer t.session.End(errResigned)
+
+	path := t.node.layout.controller
+	deletion := client.Multi{t.checkEpoch, client.Delete(path)}
+	err := modes.Retry(ctx, func() error { return deletion.Apply(ctx, t.session) })
+
+	wasOver := t.session.Context().Err() != nil || client.IsAny(err, zk.ErrBadVersion, zk.ErrNoNode)
+	if err != nil && !wasOver {
+		return fmt.Errorf("deleting %s: %w", path, err)
+	}
+	return nil
 }

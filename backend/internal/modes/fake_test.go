@@ -3,6 +3,7 @@ package modes
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -20,24 +21,27 @@ var (
 	errFull      = fmt.Errorf("%w: the store is full", backend.ErrNotApplied)
 )
 
-// A fake is a Store in memory.
-type fake struct {
+// A fakeStore is a Store in memory.
+type fakeStore struct {
 	// onWrite, if set, stands between a Write and the store. It may call land at any time, or never.
 	onWrite func(ctx context.Context, t Txn, land func() error) error
 
-	mu      sync.Mutex
-	spaces  map[Space]testcluster.Data
-	epoch   int64
-	fence   int
-	reads   int
-	changed chan struct{}
+	mu        sync.Mutex
+	spaces    map[Space]testcluster.Data
+	epoch     int64
+	barriers  int
+	reads     int
+	tailMoved chan struct{}
 }
 
-func newFake() *fake {
-	return &fake{spaces: map[Space]testcluster.Data{Data: {}, Log: {}, Snapshots: {}, Heads: {}}, changed: make(chan struct{})}
+func newFakeStore() *fakeStore {
+	return &fakeStore{
+		spaces:    map[Space]testcluster.Data{Data: {}, Log: {}, Snapshots: {}, Heads: {}},
+		tailMoved: make(chan struct{}),
+	}
 }
 
-func (f *fake) Get(_ context.Context, space Space, name string) ([]byte, bool, error) {
+func (f *fakeStore) Get(_ context.Context, space Space, name string) ([]byte, bool, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.reads++
@@ -45,50 +49,90 @@ func (f *fake) Get(_ context.Context, space Space, name string) ([]byte, bool, e
 	return bytes.Clone(value), found, nil
 }
 
-func (f *fake) List(_ context.Context, space Space) ([]string, error) {
+func (f *fakeStore) List(_ context.Context, space Space) ([]string, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return slices.Sorted(maps.Keys(f.spaces[space])), nil
 }
 
-func (f *fake) AwaitTail(ctx context.Context, seen []byte) ([]byte, error) {
+func (f *fakeStore) AwaitTail(ctx context.Context, seen []byte) ([]byte, error) {
 	for {
 		f.mu.Lock()
-		value, changed := f.spaces[Heads][TailName], f.changed
+		value := f.spaces[Heads][TailName]
+		moved := f.tailMoved
 		f.mu.Unlock()
 		if !bytes.Equal(value, seen) {
 			return value, nil
 		}
+
 		select {
-		case <-changed:
+		case <-moved:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
 }
 
-func (f *fake) bytes() (n int) {
+func (f *fakeStore) storedBytes() int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	total := 0
 	for _, space := range f.spaces {
 		for _, value := range space {
-			n += len(value)
+			total += len(value)
 		}
 	}
-	return n
+	return total
 }
 
+// open returns the Replica of a new node.
+func (f *fakeStore) open(t *testing.T, s Settings, state backend.State) *Replica {
+	r := Open(f, s, state, slog.New(slog.DiscardHandler))
+	t.Cleanup(r.Close)
+	return r
+}
+
+// lead returns a new term of r, loaded.
+func (f *fakeStore) lead(t *testing.T, r *Replica) *fakeTerm {
+	t.Helper()
+	f.mu.Lock()
+	f.epoch++
+	term := &fakeTerm{store: f, epoch: f.epoch, done: make(chan struct{})}
+	f.mu.Unlock()
+
+	term.writer = r.Lead(term)
+	t.Cleanup(term.writer.Close)
+	must(t, term.writer.Load(t.Context()))
+	return term
+}
+
+// leadNewNode returns the first term of a new node, loaded.
+func (f *fakeStore) leadNewNode(t *testing.T, s Settings) *fakeTerm {
+	t.Helper()
+	return f.lead(t, f.open(t, s, testcluster.NewState()))
+}
+
+// read returns everything committed.
+func (f *fakeStore) read(t *testing.T, s Settings) testcluster.Data {
+	t.Helper()
+	state := testcluster.NewState()
+	must(t, Read(t.Context(), f, s, state))
+	return state.Data()
+}
+
+// A fakeTerm is a Term of a fakeStore.
 type fakeTerm struct {
-	*Writer
-	store *fake
-	epoch int64
-	done  chan struct{}
+	writer *Writer
+	store  *fakeStore
+	epoch  int64
+	done   chan struct{}
 }
 
 func (t *fakeTerm) Epoch() int64          { return t.epoch }
 func (t *fakeTerm) Done() <-chan struct{} { return t.done }
 
-func (t *fakeTerm) fenced(change func(*fake) error) error {
+// ifCurrent runs change under the store's lock, unless the term has a successor.
+func (t *fakeTerm) ifCurrent(change func(*fakeStore) error) error {
 	t.store.mu.Lock()
 	defer t.store.mu.Unlock()
 	if t.store.epoch != t.epoch {
@@ -97,28 +141,28 @@ func (t *fakeTerm) fenced(change func(*fake) error) error {
 	return change(t.store)
 }
 
-func (t *fakeTerm) Confirm(context.Context) error { return t.fenced(func(*fake) error { return nil }) }
+func (t *fakeTerm) Confirm(context.Context) error {
+	return t.ifCurrent(func(*fakeStore) error { return nil })
+}
 
 func (t *fakeTerm) Barrier(context.Context) error {
-	return t.fenced(func(f *fake) error { f.fence++; return nil })
+	return t.ifCurrent(func(f *fakeStore) error {
+		f.barriers++
+		return nil
+	})
 }
 
 func (t *fakeTerm) Write(ctx context.Context, txn Txn) error {
 	t.store.mu.Lock()
-	fence := t.store.fence
+	barriersWhenSent := t.store.barriers
 	t.store.mu.Unlock()
+
 	land := func() error {
-		return t.fenced(func(f *fake) error {
-			if f.fence != fence || txn.Tail != nil && !bytes.Equal(f.spaces[Heads][TailName], txn.Tail.From) {
+		return t.ifCurrent(func(f *fakeStore) error {
+			if f.barriers != barriersWhenSent {
 				return backend.ErrNotApplied
 			}
-			f.spaces[txn.Space].Apply(txn.Ops)
-			if txn.Tail != nil {
-				f.spaces[Heads][TailName] = txn.Tail.To
-				close(f.changed)
-				f.changed = make(chan struct{})
-			}
-			return nil
+			return f.apply(txn)
 		})
 	}
 	if t.store.onWrite != nil {
@@ -127,39 +171,31 @@ func (t *fakeTerm) Write(ctx context.Context, txn Txn) error {
 	return land()
 }
 
-func settings(mode string) Settings {
-	return Settings{Mode: mode, Limits: Limits{Ops: 4, Bytes: backend.MaxChunkBytes, InFlight: 3, Reads: 3}, SnapshotBytes: 10_000}
-}
-
-func (f *fake) open(t *testing.T, s Settings, state backend.State) *Replica {
-	r := Open(f, s, state, slog.New(slog.DiscardHandler))
-	t.Cleanup(r.Close)
-	return r
-}
-
-// lead returns a new term of r, loaded.
-func (f *fake) lead(t *testing.T, r *Replica) *fakeTerm {
-	t.Helper()
-	f.mu.Lock()
-	f.epoch++
-	term := &fakeTerm{store: f, epoch: f.epoch, done: make(chan struct{})}
-	f.mu.Unlock()
-	term.Writer = r.Lead(term)
-	t.Cleanup(term.Close)
-	must(t, term.Load(t.Context()))
-	return term
+// apply is called under the store's lock.
+func (f *fakeStore) apply(txn Txn) error {
+	if txn.Tail != nil && !bytes.Equal(f.spaces[Heads][TailName], txn.Tail.From) {
+		return backend.ErrNotApplied
+	}
+	f.spaces[txn.Space].Apply(txn.Ops)
+	if txn.Tail != nil {
+		f.spaces[Heads][TailName] = txn.Tail.To
+		close(f.tailMoved)
+		f.tailMoved = make(chan struct{})
+	}
+	return nil
 }
 
 func (t *fakeTerm) commit(ctx context.Context, groups ...testcluster.Group) error {
-	_, err := t.Commit(ctx, testcluster.NewBatch(groups...))
+	_, err := t.writer.Commit(ctx, testcluster.NewBatch(groups...))
 	return err
 }
 
-func (f *fake) read(t *testing.T, s Settings) testcluster.Data {
-	t.Helper()
-	state := testcluster.NewState()
-	must(t, Read(t.Context(), f, s, state))
-	return state.Data()
+func smallLimits() Limits {
+	return Limits{Ops: 4, Bytes: backend.MaxChunkBytes, InFlight: 3, Reads: 3}
+}
+
+func settings(mode string) Settings {
+	return Settings{Mode: mode, Limits: smallLimits(), SnapshotBytes: 10_000}
 }
 
 func must(t *testing.T, err error) {
@@ -169,4 +205,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func says(err error, text string) bool { return err != nil && strings.Contains(err.Error(), text) }
+// isUnusable says whether err is ErrUnusable and contains text.
+func isUnusable(err error, text string) bool {
+	return errors.Is(err, backend.ErrUnusable) && strings.Contains(err.Error(), text)
+}

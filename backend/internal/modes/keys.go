@@ -9,150 +9,162 @@ import (
 	"github.com/kctl/kctl/backend"
 )
 
-// rebuild replaces the state with all of Data, provided that check passes once all is read.
-func (r reader) rebuild(ctx context.Context, at backend.Position, check func(context.Context) error) error {
-	scanner, _ := r.store.(Scanner)
-	if r.settings.Mode != Batched {
-		scanner = nil
-	}
-	return Retry(ctx, func() error {
-		err := r.state.Rebuild(at, func(yield func(backend.Entry, error) bool) {
-			for entry, err := range r.entries(ctx, scanner) {
-				if err == nil && entry.Value == nil {
-					continue // deleted since it was listed
-				}
-				if !yield(entry, err) || err != nil {
-					return
-				}
-			}
-			if err := check(ctx); err != nil {
-				yield(backend.Entry{}, err)
-			}
-		})
-		if scanner != nil && errors.Is(err, errors.ErrUnsupported) {
-			scanner, err = nil, ErrTransient
-		}
-		return err
-	})
+// This file has the load and the commit of the key modes.
+
+func (w *Writer) loadKeys(ctx context.Context) error {
+	at := backend.Position{Epoch: w.term.Epoch()}
+	// The term is confirmed after the last read, because keys that were read while a successor
+	// wrote would add up to a state that never existed.
+	return w.reader.rebuild(ctx, at, w.term.Confirm)
 }
 
-func (r reader) entries(ctx context.Context, scanner Scanner) iter.Seq2[backend.Entry, error] {
-	if scanner != nil {
-		return scanner.Scan(ctx)
+// rebuild replaces the state with all of Data, provided that confirm succeeds once all is read.
+func (r reader) rebuild(ctx context.Context, at backend.Position, confirm func(context.Context) error) error {
+	scanner, canScan := r.store.(Scanner)
+	if canScan && r.settings.Mode == Batched {
+		err := r.rebuildFrom(ctx, at, scanner.Scan, confirm)
+		if !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
 	}
+	return r.rebuildFrom(ctx, at, r.listAndGet, confirm)
+}
+
+// rebuildFrom is rebuild with one way of reading. After a transient error it reads all again.
+func (r reader) rebuildFrom(
+	ctx context.Context,
+	at backend.Position,
+	readAll func(context.Context) iter.Seq2[backend.Entry, error],
+	confirm func(context.Context) error,
+) error {
+	confirmedEntries := func(yield func(backend.Entry, error) bool) {
+		for entry, err := range readAll(ctx) {
+			if err != nil {
+				yield(entry, err)
+				return
+			}
+			if entry.Value == nil {
+				continue // The key has been deleted since it was listed.
+			}
+			if !yield(entry, nil) {
+				return
+			}
+		}
+		if err := confirm(ctx); err != nil {
+			yield(backend.Entry{}, err)
+		}
+	}
+	return Retry(ctx, func() error { return r.state.Rebuild(at, confirmedEntries) })
+}
+
+// listAndGet reads all of Data with a request for each key.
+func (r reader) listAndGet(ctx context.Context) iter.Seq2[backend.Entry, error] {
 	names, err := r.list(ctx, Data)
 	if err != nil {
 		return func(yield func(backend.Entry, error) bool) { yield(backend.Entry{}, err) }
 	}
-	return r.fetch(ctx, Data, len(names), func(i int) string { return names[i] }, r.settings.Reads)
+	return r.getData(ctx, names)
 }
 
-// A span is the ops of one Txn, and the first and last groups that they come from.
-type span struct {
-	ops         []backend.Entry
-	first, last int
+// getData yields the named keys of Data in order. A missing key has a nil Value.
+func (r reader) getData(ctx context.Context, names []string) iter.Seq2[backend.Entry, error] {
+	keys := keyRange{
+		space: Data,
+		count: len(names),
+		name:  func(i int) string { return names[i] },
+	}
+	return r.getMany(ctx, keys, r.settings.Limits.Reads)
 }
 
-// pack cuts groups into Txns. Neighbouring groups share one where they fit and share no key,
-// so that a small commit takes one round trip.
-func pack(groups iter.Seq[iter.Seq[backend.Entry]], limits Limits) iter.Seq[span] {
-	return func(yield func(span) bool) {
-		var (
-			open    span
-			size    int
-			group   int
-			earlier = map[string]bool{} // the keys that open has from earlier groups
-		)
-		for entries := range groups {
-			group++
-			for _, op := range open.ops[len(earlier):] {
-				earlier[op.Key] = true
-			}
-			for entry := range entries {
-				cost := limits.cost(entry)
-				if limits.full(len(open.ops), size+cost) || earlier[entry.Key] {
-					if !yield(open) {
-						return
-					}
-					open, size = span{ops: make([]backend.Entry, 0, len(open.ops))}, 0
-					clear(earlier)
-				}
-				if len(open.ops) == 0 {
-					open.first = group
-				}
-				open.ops, open.last = append(open.ops, entry), group
-				size += cost
-			}
-		}
-		if len(open.ops) > 0 {
-			yield(open)
+func (w *Writer) commitKeys(ctx context.Context, b backend.Batch) (backend.Position, error) {
+	at := w.reader.state.Position()
+	limits := w.reader.settings.Limits
+	if rereader, ok := b.(backend.Rereader); ok {
+		var err error
+		limits, err = w.imitateKafka(ctx, rereader)
+		if err != nil {
+			return at, notApplied(err)
 		}
 	}
+
+	if err := w.writeGroups(ctx, b.Groups(), limits); err != nil {
+		return at, err
+	}
+
+	for _, chunk := range b.Chunks() {
+		at.Seq++
+		if err := w.reader.apply(at, chunk); err != nil {
+			return at, unknownOutcome(err)
+		}
+	}
+	return at, nil
 }
-
-func (l Limits) cost(op backend.Entry) int { return l.OpBytes + len(op.Key) + len(op.Value) }
-
-// full says whether a Txn of so many ops must do without one more, which would bring it to size.
-func (l Limits) full(ops, size int) bool { return ops > 0 && (ops >= l.Ops || size > l.Bytes) }
 
 // writeGroups stores groups in order, with the Txns of one group in flight together.
-func (f *fence) writeGroups(ctx context.Context, space Space, groups iter.Seq[iter.Seq[backend.Entry]], limits Limits) error {
-	var (
-		todo                      = make(chan []backend.Entry)
-		results                   = make(chan error, limits.InFlight)
-		pool                      sync.WaitGroup
-		workers, inFlight, oldest int // oldest is the lowest group that may be in flight
-		result                    outcome
-	)
-	drainTo := func(n int) {
-		for ; inFlight > n; inFlight-- {
-			result.add(<-results)
+func (w *Writer) writeGroups(ctx context.Context, groups iter.Seq[iter.Seq[backend.Entry]], limits Limits) error {
+	txns := newPipeline(&w.fence, limits.InFlight)
+	oldestGroup := 0 // the lowest that may be in flight
+	for packed := range pack(groups, limits) {
+		if packed.lastGroup > oldestGroup {
+			txns.drainTo(0)
+			oldestGroup = packed.firstGroup
 		}
-	}
-	for s := range pack(groups, limits) {
-		if s.last > oldest {
-			drainTo(0)
-			oldest = s.first
-		}
-		drainTo(limits.InFlight - 1)
-		if result.failure != nil {
+		txns.drainTo(limits.InFlight - 1)
+		if txns.outcome.failure != nil {
 			break
 		}
-		if inFlight++; inFlight > workers {
-			workers++
-			pool.Go(func() {
-				for ops := range todo {
-					results <- f.write(ctx, Txn{Space: space, Ops: ops})
-				}
-			})
-		}
-		todo <- s.ops
+		txns.send(ctx, packed.ops)
 	}
-	close(todo)
-	drainTo(0)
-	pool.Wait()
-	if workers == 0 {
-		return f.barrier(ctx) // even a commit that changes no key is for the store to refuse
+	txns.close()
+
+	if txns.workers == 0 {
+		// A commit that changes no key must still fail if the controller has been deposed.
+		return w.fence.barrier(ctx)
 	}
-	return result.err()
+	return txns.outcome.err()
 }
 
-// An outcome sums up the writes of one commit.
-type outcome struct {
-	landed  bool // some write has, or may have
-	failure error
+// A pipeline keeps several Txns of Data in flight. One goroutine calls its methods.
+type pipeline struct {
+	fence   *fence
+	todo    chan []backend.Entry
+	results chan error
+	running sync.WaitGroup
+
+	workers  int // started so far; they are reused, since a commit in classic mode has a Txn for each key
+	inFlight int
+	outcome  outcome // of the Txns that have returned
 }
 
-func (o *outcome) add(err error) {
-	o.landed = o.landed || !refused(err)
-	if o.failure == nil || errors.Is(err, backend.ErrFenced) {
-		o.failure = err
+func newPipeline(f *fence, mostInFlight int) *pipeline {
+	return &pipeline{fence: f, todo: make(chan []backend.Entry), results: make(chan error, mostInFlight)}
+}
+
+// send starts a Txn, and first a worker if none is free.
+func (p *pipeline) send(ctx context.Context, ops []backend.Entry) {
+	p.inFlight++
+	if p.inFlight > p.workers {
+		p.workers++
+		p.running.Go(func() {
+			for ops := range p.todo {
+				p.results <- p.fence.write(ctx, Txn{Space: Data, Ops: ops})
+			}
+		})
+	}
+	p.todo <- ops
+}
+
+// drainTo waits until at most n Txns are in flight.
+func (p *pipeline) drainTo(n int) {
+	for p.inFlight > n {
+		p.outcome.add(<-p.results)
+		p.inFlight--
 	}
 }
 
-func (o *outcome) err() error {
-	if o.failure != nil && o.landed {
-		return unknown(o.failure)
-	}
-	return o.failure
+// close waits for every Txn and every worker.
+func (p *pipeline) close() {
+	close(p.todo)
+	p.drainTo(0)
+	p.running.Wait()
 }

@@ -1,6 +1,7 @@
 package modes
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"testing"
@@ -13,57 +14,75 @@ import (
 
 func TestLogStaysBoundedThoughEveryTermIsShort(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const stateBytes, commitBytes = 40_000, 4_000
-		f, s, want := newFake(), settings(LogMode), testcluster.Data{}
+		const (
+			commits     = 200
+			keys        = 10
+			commitBytes = 4_000
+			stateBytes  = keys * commitBytes
+		)
+		s := settings(LogMode)
+		store := newFakeStore()
 		snapshots := 0
-		f.onWrite = func(_ context.Context, txn Txn, land func() error) error {
+		store.onWrite = func(_ context.Context, txn Txn, land func() error) error {
 			if txn.Space == Heads {
 				snapshots++
 			}
 			return land()
 		}
-		nodes := []*Replica{f.open(t, s, testcluster.NewState()), f.open(t, s, testcluster.NewState())}
-		for i := range 200 {
-			term, group := f.lead(t, nodes[i%2]), testcluster.Fill(string(rune('a'+i%10)), 1, commitBytes)
+		nodes := []*Replica{store.open(t, s, testcluster.NewState()), store.open(t, s, testcluster.NewState())}
+
+		want := testcluster.Data{}
+		for i := range commits {
+			term := store.lead(t, nodes[i%2])
+			group := testcluster.Fill(string(rune('a'+i%keys)), 1, commitBytes)
 			must(t, term.commit(t.Context(), group))
 			want.Apply(group)
 			synctest.Wait()
-			term.Close()
-			if size := f.bytes(); size > 4*stateBytes {
+			term.writer.Close()
+			if size := store.storedBytes(); size > 4*stateBytes {
 				t.Fatalf("after %d commits the store holds %d bytes", i, size)
 			}
 		}
-		must(t, f.read(t, s).Diff(want))
-		// The setting alone would ask for 80.
-		if most := 200*commitBytes/stateBytes + 3; snapshots > most {
+
+		must(t, store.read(t, s).Diff(want))
+		// SnapshotBytes alone would ask for 80 snapshots.
+		const most = commits*commitBytes/stateBytes + 3
+		if snapshots > most {
 			t.Errorf("took %d snapshots, want at most %d", snapshots, most)
 		}
 	})
 }
 
-func TestCommitsDoNotWaitForASnapshotAndAbandonedOnesAreSwept(t *testing.T) {
+func TestCommitsDoNotWaitForASnapshotAndAbandonedOnesAreTrimmed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f, s := newFake(), settings(LogMode)
-		f.onWrite = func(ctx context.Context, txn Txn, land func() error) error {
+		// No manifest ever lands, so each term abandons a snapshot.
+		s := settings(LogMode)
+		store := newFakeStore()
+		store.onWrite = func(ctx context.Context, txn Txn, land func() error) error {
 			if txn.Space == Heads {
 				<-ctx.Done()
 				return ctx.Err()
 			}
 			return land()
 		}
-		r := f.open(t, s, testcluster.NewState())
+		node := store.open(t, s, testcluster.NewState())
+
 		for range 5 {
-			term := f.lead(t, r)
+			term := store.lead(t, node)
 			for range 2 {
 				must(t, term.commit(t.Context(), testcluster.Fill("k", 1, 20_000)))
 				synctest.Wait()
 			}
-			term.Close()
-			if chunks, _ := f.List(t.Context(), Snapshots); len(chunks) != 1 {
-				t.Fatalf("the store holds the chunks %v, want those of one try", chunks)
+			term.writer.Close()
+
+			chunks, err := store.List(t.Context(), Snapshots)
+			must(t, err)
+			if len(chunks) != 1 {
+				t.Fatalf("the store holds the chunks %v, want those of one snapshot", chunks)
 			}
 		}
-		if got := f.read(t, s); len(got) != 1 {
+
+		if got := store.read(t, s); len(got) != 1 {
 			t.Errorf("without a manifest, the log gives %d keys", len(got))
 		}
 	})
@@ -71,80 +90,93 @@ func TestCommitsDoNotWaitForASnapshotAndAbandonedOnesAreSwept(t *testing.T) {
 
 func TestHotStandbyLoadsWithOneRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f, s, state := newFake(), settings(LogMode), testcluster.NewState()
-		standby, term := f.open(t, s, state), f.lead(t, f.open(t, s, testcluster.NewState()))
+		s := settings(LogMode)
+		store := newFakeStore()
+		state := testcluster.NewState()
+		standby := store.open(t, s, state)
+		term := store.leadNewNode(t, s)
 		must(t, term.commit(t.Context(), testcluster.Fill("k", 30, 100_000)))
 		synctest.Wait()
-		term.Close()
+		term.writer.Close()
 		synctest.Wait()
-		f.reads = 0
-		f.lead(t, standby)
-		if f.reads != 1 || len(state.Data()) != 30 {
-			t.Errorf("Load made %d reads, and left %d keys", f.reads, len(state.Data()))
+
+		store.reads = 0
+		store.lead(t, standby)
+
+		if store.reads != 1 || len(state.Data()) != 30 {
+			t.Errorf("Load made %d reads, and left %d keys", store.reads, len(state.Data()))
 		}
 	})
 }
 
-// hookedState calls before ahead of each Apply.
-type hookedState struct {
+// A failingState refuses every chunk, and counts them.
+type failingState struct {
 	*testcluster.State
-	before func() error
+	tries int
 }
 
-func (s hookedState) Apply(at backend.Position, chunk []byte) error {
-	if err := s.before(); err != nil {
-		return err
-	}
-	return s.State.Apply(at, chunk)
+func (s *failingState) Apply(backend.Position, []byte) error {
+	s.tries++
+	return errors.New("bad record")
 }
 
 func TestStandbyThatCannotApplyNeverLeads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f, s, tries := newFake(), settings(LogMode), 0
-		standby := f.open(t, s, hookedState{testcluster.NewState(), func() error { tries++; return errors.New("bad record") }})
-		campaign, cancel := standby.Guard(t.Context())
+		s := settings(LogMode)
+		store := newFakeStore()
+		state := &failingState{State: testcluster.NewState()}
+		standby := store.open(t, s, state)
+		campaign, cancel := standby.WhileUsable(t.Context())
 		defer cancel()
-		term := f.lead(t, f.open(t, s, testcluster.NewState()))
+
+		term := store.leadNewNode(t, s)
 		for range 2 {
 			must(t, term.commit(t.Context(), testcluster.Fill("k", 1, 1)))
 			synctest.Wait()
 		}
+
 		<-campaign.Done()
-		if err := standby.Err(); !errors.Is(err, backend.ErrUnusable) || !says(err, "at 1:1: bad record") || tries != 1 {
-			t.Errorf("after %d tries, got %v", tries, err)
+		if err := standby.Err(); !isUnusable(err, "at 1:1: bad record") || state.tries != 1 {
+			t.Errorf("after %d tries, got %v", state.tries, err)
 		}
 	})
 }
 
-// hookedStore calls before ahead of each Get.
+// A hookedStore calls beforeGet ahead of each Get.
 type hookedStore struct {
-	*fake
-	before func(Space)
+	Store
+	beforeGet func(Space)
 }
 
 func (s hookedStore) Get(ctx context.Context, space Space, name string) ([]byte, bool, error) {
-	s.before(space)
-	return s.fake.Get(ctx, space, name)
+	s.beforeGet(space)
+	return s.Store.Get(ctx, space, name)
 }
 
 func TestSnapshotThatIsReplacedWhileItIsReadIsNotDamage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f, s, want := newFake(), settings(LogMode), testcluster.Data{}
-		term := f.lead(t, f.open(t, s, testcluster.NewState()))
-		rewrite := func() {
+		s := settings(LogMode)
+		store := newFakeStore()
+		term := store.leadNewNode(t, s)
+		want := testcluster.Data{}
+		causeSnapshot := func() {
 			group := testcluster.Fill("k", 1, 20_000)
 			must(t, term.commit(t.Context(), group))
 			want.Apply(group)
 			synctest.Wait()
 		}
-		rewrite()
-		replaced, state := false, testcluster.NewState()
-		must(t, Read(t.Context(), hookedStore{f, func(space Space) {
+		causeSnapshot()
+
+		replaced := false
+		replaceOnce := func(space Space) {
 			if space == Snapshots && !replaced {
 				replaced = true
-				rewrite()
+				causeSnapshot()
 			}
-		}}, s, state))
+		}
+		state := testcluster.NewState()
+		must(t, Read(t.Context(), hookedStore{Store: store, beforeGet: replaceOnce}, s, state))
+
 		must(t, state.Data().Diff(want))
 		if !replaced {
 			t.Error("no snapshot was read")
@@ -153,45 +185,61 @@ func TestSnapshotThatIsReplacedWhileItIsReadIsNotDamage(t *testing.T) {
 }
 
 func TestEveryFlippedBitOfARecordIsDetected(t *testing.T) {
-	value := seal(backend.Position{Epoch: 3, Seq: 9}, []byte("records"))
-	for bit := range 8 * len(value) {
-		value[bit/8] ^= 1 << (bit % 8)
-		for _, harmed := range [][]byte{value, value[:bit/8]} {
-			if _, _, err := unseal[backend.Position](Log, backend.Entry{Key: "9", Value: harmed}); !errors.Is(err, backend.ErrUnusable) || !says(err, "log/9") {
+	sound := encodeValue(backend.Position{Epoch: 3, Seq: 9}, []byte("records"))
+	for bit := range 8 * len(sound) {
+		flipped := bytes.Clone(sound)
+		flipped[bit/8] ^= 1 << (bit % 8)
+		truncated := sound[:bit/8]
+
+		for _, value := range [][]byte{flipped, truncated} {
+			_, _, err := decodeValue[backend.Position](Log, backend.Entry{Key: "9", Value: value})
+			if !isUnusable(err, "log/9") {
 				t.Fatalf("bit %d: got %v", bit, err)
 			}
 		}
-		value[bit/8] ^= 1 << (bit % 8)
 	}
 }
 
 func TestLargeAppendTakesTwoRoundTripsAndOneThatFailsIsWrittenOver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f, s := newFake(), settings(LogMode)
-		s.Ops, s.SnapshotBytes = 1, 1<<40
-		standby, want := testcluster.NewState(), testcluster.Data{}
-		f.open(t, s, standby)
-		term := f.lead(t, f.open(t, s, testcluster.NewState()))
-		first, large := testcluster.Fill("first", 1, 10), testcluster.Fill("large", 8, backend.MaxChunkBytes*2/3)
+		const (
+			roundTrip  = time.Second
+			valueBytes = backend.MaxChunkBytes * 2 / 3 // Each value takes a chunk of its own.
+		)
+		s := settings(LogMode)
+		s.Limits.Ops = 1
+		s.SnapshotBytes = 1 << 40
+		store := newFakeStore()
+		standby := testcluster.NewState()
+		store.open(t, s, standby)
+		term := store.leadNewNode(t, s)
+		first := testcluster.Fill("first", 1, 10)
 		must(t, term.commit(t.Context(), first))
 
-		full := true
-		f.onWrite = func(_ context.Context, txn Txn, land func() error) error {
-			if time.Sleep(time.Second); full && txn.Tail != nil {
+		refuseTailMoves := true
+		store.onWrite = func(_ context.Context, txn Txn, land func() error) error {
+			time.Sleep(roundTrip)
+			if refuseTailMoves && txn.Tail != nil {
 				return errFull
 			}
 			return land()
 		}
-		if term.commit(t.Context(), testcluster.Fill("lost", 8, backend.MaxChunkBytes*2/3)) == nil {
+		if err := term.commit(t.Context(), testcluster.Fill("lost", 8, valueBytes)); err == nil {
 			t.Fatal("the commit did not fail")
 		}
-		full = false
+
+		refuseTailMoves = false
+		large := testcluster.Fill("large", 8, valueBytes)
 		began := time.Now()
-		if must(t, term.commit(t.Context(), large)); time.Since(began) != 2*time.Second {
-			t.Errorf("it took %v round trips", time.Since(began).Seconds())
+		must(t, term.commit(t.Context(), large))
+		if took := time.Since(began); took != 2*roundTrip {
+			t.Errorf("it took %v round trips", took.Seconds())
 		}
-		want.Apply(append(first, large...))
+
+		want := testcluster.Data{}
+		want.Apply(first, large)
 		synctest.Wait()
-		must(t, errors.Join(f.read(t, s).Diff(want), standby.Data().Diff(want)))
+		must(t, store.read(t, s).Diff(want))
+		must(t, standby.Data().Diff(want))
 	})
 }

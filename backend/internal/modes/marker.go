@@ -17,13 +17,13 @@ import (
 // format is the version of everything that a backend and this package store for a cluster.
 const format = 1
 
-// marker claims a place in a store for one cluster.
+// A marker is the value that says which cluster owns a place in a store: a prefix in etcd, a subtree in ZooKeeper.
 type marker struct {
 	Format  int    `json:"kctl_format"`
 	Cluster string `json:"cluster"`
 	Layout  string `json:"layout"`
-	// Birth tells one claim from a later one by the same cluster. The first release wrote none.
-	Birth string `json:"birth,omitempty"`
+	// Nonce tells this marker from a later one of the same cluster. The first release wrote none.
+	Nonce string `json:"birth,omitempty"`
 }
 
 func markerFor(c backend.Config) marker {
@@ -34,34 +34,54 @@ func markerFor(c backend.Config) marker {
 	return m
 }
 
-// Marker returns a value with which c's cluster claims an empty place. No two calls return the same.
-func Marker(c backend.Config) []byte {
+// NewMarker returns a value with which c's cluster marks an empty place. No two calls return the same.
+func NewMarker(c backend.Config) []byte {
 	m := markerFor(c)
-	m.Birth = rand.Text()
-	value, _ := json.Marshal(m) // numbers and strings always encode
+	m.Nonce = rand.Text()
+	value, _ := json.Marshal(m) // Numbers and strings always encode.
 	return value
+}
+
+// IsMarker says whether stored is the marker of some cluster, in any format.
+func IsMarker(stored []byte) bool {
+	var m marker
+	err := json.Unmarshal(stored, &m)
+	return err == nil && m.Format >= 1
 }
 
 // CheckMarker refuses a place, named by where, unless stored is a marker that suits c.
 // For a place that holds data and no marker, stored is nil.
 func CheckMarker(stored []byte, c backend.Config, where string) error {
-	var got marker
-	want := markerFor(c)
-	switch err := json.Unmarshal(stored, &got); {
-	case got.Format > format:
-		return fmt.Errorf("%w: %s is in format %d and this kctl reads up to %d; use a newer kctl", backend.ErrUnusable, where, got.Format, format)
-	case err != nil || got.Format < 1:
-		return fmt.Errorf("%w: %s holds data that is not kctl's; choose an empty place", backend.ErrUnusable, where)
-	case got.Cluster != want.Cluster:
-		return fmt.Errorf("%w: %s belongs to cluster %q, not %q; choose an empty place", backend.ErrUnusable, where, got.Cluster, want.Cluster)
-	case got.Layout != want.Layout:
-		return fmt.Errorf("%w: %s has the %q layout and this mode needs %q; use the mode that wrote it", backend.ErrUnusable, where, got.Layout, want.Layout)
-	}
-	return nil
+	_, err := parseMarker(stored, c, where)
+	return err
 }
 
-// CheckVacancy refuses to claim an empty place, named by where, for a cluster that has had data there.
-func CheckVacancy(c backend.Config, where string) error {
+// parseMarker is CheckMarker, and also returns the marker.
+func parseMarker(stored []byte, c backend.Config, where string) (marker, error) {
+	want := markerFor(c)
+	var got marker
+	err := json.Unmarshal(stored, &got)
+
+	var problem string
+	switch {
+	case got.Format > format: // This is tested first, since a newer format need not parse.
+		problem = fmt.Sprintf("is in format %d and this kctl reads up to %d; use a newer kctl", got.Format, format)
+	case err != nil || got.Format < 1:
+		problem = "holds data that is not kctl's; choose an empty place"
+	case got.Cluster != want.Cluster:
+		problem = fmt.Sprintf("belongs to cluster %q, not %q; choose an empty place", got.Cluster, want.Cluster)
+	case got.Layout != want.Layout:
+		problem = fmt.Sprintf("has the %q layout and this mode needs %q; use the mode that wrote it",
+			got.Layout, want.Layout)
+	default:
+		return got, nil
+	}
+	return marker{}, fmt.Errorf("%w: %s %s", backend.ErrUnusable, where, problem)
+}
+
+// CheckNewCluster is called before an empty place, named by where, is marked.
+// It refuses a cluster that has had data there.
+func CheckNewCluster(c backend.Config, where string) error {
 	if !c.Established {
 		return nil
 	}
@@ -69,72 +89,83 @@ func CheckVacancy(c backend.Config, where string) error {
 		"restore the store, or start afresh with `kctl cluster down --purge`", backend.ErrUnusable, where, c.ClusterID)
 }
 
-// IsMarker says whether stored is the marker of some cluster, in any format.
-func IsMarker(stored []byte) bool {
-	var m marker
-	return json.Unmarshal(stored, &m) == nil && m.Format >= 1
-}
+// knownMarkerFile, in a node's directory, is a copy of the first marker that the node found.
+const knownMarkerFile = "store.json"
 
-// witnessFile, in a node's directory, is a copy of the first marker that the node met.
-const witnessFile = "store.json"
-
-// A Witness remembers which claim of the store a node has met, so that the node notices a store
-// that was emptied or replaced, even if [backend.Store.Ready] has claimed it afresh.
+// A KnownMarker remembers the first marker that a node found. With it the node notices a store that was
+// emptied or replaced, even if [backend.Store.Ready] has marked that store afresh.
 //
-// In Open, a backend reads the marker and calls Meet. If that accepts an empty place, it claims
-// the place with [Marker], reads the marker again, since a rival may have won, and calls Meet again.
-// It does the same, but never claims, after each new connection or session and before it writes
-// through it, and when a watch shows that the marker has changed. Once Meet has failed, Campaign,
-// Observe and Join return its error, also the calls that are waiting.
-type Witness struct {
-	config     backend.Config
-	dir, where string
+// In Open, a backend reads the marker and calls Verify. If that accepts an empty place, the backend writes a
+// [NewMarker], reads the marker again, since another node may have written first, and calls Verify again.
+//
+// Later the backend only reads and verifies: after each new connection or session, before it writes through
+// that, and when a watch shows that the marker has changed. Once Verify has failed, Campaign, Observe and Join
+// return its error, and so do the calls to them that are waiting.
+type KnownMarker struct {
+	config backend.Config
+	dir    string
+	where  string
 
-	mu  sync.Mutex
-	met *marker
+	mu    sync.Mutex
+	known *marker // nil until the node has found one
 }
 
-// NewWitness reads what the node with this directory has met. where names the cluster's place in the store.
-func NewWitness(dir string, c backend.Config, where string) (*Witness, error) {
-	w, path := &Witness{config: c, dir: dir, where: where}, filepath.Join(dir, witnessFile)
+// LoadKnownMarker reads what the node with this directory knows. where names the cluster's place in the store.
+func LoadKnownMarker(dir string, c backend.Config, where string) (*KnownMarker, error) {
+	k := &KnownMarker{config: c, dir: dir, where: where}
+	path := filepath.Join(dir, knownMarkerFile)
 	stored, err := os.ReadFile(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return w, nil
+		return k, nil
 	case err != nil:
 		return nil, err
 	case !IsMarker(stored):
-		return nil, fmt.Errorf("%w: %s is damaged; remove it, and the node accepts the store that it finds", backend.ErrUnusable, path)
+		return nil, fmt.Errorf("%w: %s is damaged; remove it, and the node accepts the store that it finds",
+			backend.ErrUnusable, path)
 	}
-	if err := CheckMarker(stored, c, path); err != nil {
+
+	known, err := parseMarker(stored, c, path)
+	if err != nil {
 		return nil, err
 	}
-	return w, json.Unmarshal(stored, &w.met)
+	k.known = &known
+	return k, nil
 }
 
-// Meet takes the store's marker, or nil if there is none. It remembers the first that suits the
-// cluster, and from then on refuses all else with [backend.ErrUnusable]. Calls may be concurrent.
-func (w *Witness) Meet(stored []byte) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	var found marker
-	if stored != nil {
-		if err := CheckMarker(stored, w.config, w.where); err != nil {
-			return err
+// Verify takes the store's marker, or nil if the store has none. It remembers the first marker that suits the
+// cluster, and from then on refuses anything else with [backend.ErrUnusable]. Calls may be concurrent.
+func (k *KnownMarker) Verify(stored []byte) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if stored == nil {
+		if k.known != nil {
+			return k.replacedError()
 		}
-		_ = json.Unmarshal(stored, &found) // CheckMarker has parsed it
+		return nil
 	}
-	switch {
-	case w.met != nil && *w.met != found:
-		return fmt.Errorf("%w: %s was emptied or replaced, and lacks the metadata of cluster %q; restore the store, "+
-			"or start afresh with `kctl cluster down --purge` or by removing each node's directory (here %s)",
-			backend.ErrUnusable, w.where, w.config.ClusterID, w.dir)
-	case w.met == nil && stored != nil:
-		// A process with both roles has two Witnesses, which write the same.
-		if err := atomicfile.Write(filepath.Join(w.dir, witnessFile), stored, 0o600); err != nil {
-			return err
+
+	found, err := parseMarker(stored, k.config, k.where)
+	if err != nil {
+		return err
+	}
+	if k.known != nil {
+		if found != *k.known {
+			return k.replacedError()
 		}
-		w.met = &found
+		return nil
 	}
+
+	// A process with both roles has two KnownMarkers, which write the same content to this file.
+	if err := atomicfile.Write(filepath.Join(k.dir, knownMarkerFile), stored, 0o600); err != nil {
+		return err
+	}
+	k.known = &found
 	return nil
+}
+
+func (k *KnownMarker) replacedError() error {
+	return fmt.Errorf("%w: %s was emptied or replaced, and lacks the metadata of cluster %q; restore the store, "+
+		"or start afresh with `kctl cluster down --purge` or by removing each node's directory (here %s)",
+		backend.ErrUnusable, k.where, k.config.ClusterID, k.dir)
 }

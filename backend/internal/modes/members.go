@@ -17,17 +17,23 @@ func MemberName(m backend.Member) string { return fmt.Sprintf("%d_%016x", m.ID, 
 
 // ParseMember undoes [MemberName].
 func ParseMember(name string) (backend.Member, bool) {
-	before, after, _ := strings.Cut(name, "_")
-	id, idErr := strconv.ParseInt(before, 10, 32)
-	incarnation, incarnationErr := strconv.ParseUint(after, 16, 64)
-	return backend.Member{ID: int32(id), Incarnation: incarnation}, idErr == nil && incarnationErr == nil
+	idText, incarnationText, _ := strings.Cut(name, "_")
+	id, err := strconv.ParseInt(idText, 10, 32)
+	if err != nil {
+		return backend.Member{}, false
+	}
+	incarnation, err := strconv.ParseUint(incarnationText, 16, 64)
+	if err != nil {
+		return backend.Member{}, false
+	}
+	return backend.Member{ID: int32(id), Incarnation: incarnation}, true
 }
 
-// A Feed turns what a backend sees of live members into the events of [backend.Term.Members].
+// A MemberFeed turns what a backend sees of live members into the events of [backend.Term.Members].
 // Its queue has no bound, so that a slow reader never holds up a watch.
-type Feed struct {
+type MemberFeed struct {
 	events chan backend.MemberEvent
-	queued chan struct{}
+	queued chan struct{} // wakes Run
 
 	mu       sync.Mutex
 	expected []backend.Member // until the first Set
@@ -35,9 +41,9 @@ type Feed struct {
 	queue    []backend.MemberEvent
 }
 
-// NewFeed returns a Feed whose first Set also reports on each of expected.
-func NewFeed(expected []backend.Member) *Feed {
-	return &Feed{
+// NewMemberFeed returns a MemberFeed whose first Set also reports on each of expected.
+func NewMemberFeed(expected []backend.Member) *MemberFeed {
+	return &MemberFeed{
 		events:   make(chan backend.MemberEvent),
 		queued:   make(chan struct{}, 1),
 		expected: slices.Clone(expected),
@@ -46,58 +52,60 @@ func NewFeed(expected []backend.Member) *Feed {
 }
 
 // Events returns the channel that Run sends on.
-func (f *Feed) Events() <-chan backend.MemberEvent { return f.events }
+func (f *MemberFeed) Events() <-chan backend.MemberEvent { return f.events }
 
 // Set takes a full listing and reports the differences, departures first.
-func (f *Feed) Set(live []backend.Member) {
+func (f *MemberFeed) Set(live []backend.Member) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	listed := make(map[backend.Member]bool, len(live))
 	for _, m := range live {
 		listed[m] = true
 	}
+
 	for _, m := range f.expected {
 		if !listed[m] {
-			f.push(m, false)
+			f.enqueue(backend.MemberEvent{Member: m, Alive: false})
 		}
 	}
 	f.expected = nil
+
 	for m := range f.live {
 		if !listed[m] {
-			f.update(m, false)
+			f.update(backend.MemberEvent{Member: m, Alive: false})
 		}
 	}
 	for _, m := range live {
-		f.update(m, true)
+		f.update(backend.MemberEvent{Member: m, Alive: true})
 	}
 }
 
-// Update reports on one member, if that is news. Set must have been called.
-func (f *Feed) Update(m backend.Member, alive bool) {
+// Update reports e, unless it is known already. Set must have been called.
+func (f *MemberFeed) Update(e backend.MemberEvent) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.update(m, alive)
+	f.update(e)
 }
 
-func (f *Feed) update(m backend.Member, alive bool) {
-	if f.live[m] == alive {
+func (f *MemberFeed) update(e backend.MemberEvent) {
+	if f.live[e.Member] == e.Alive {
 		return
 	}
-	if alive {
-		f.live[m] = true
+	if e.Alive {
+		f.live[e.Member] = true
 	} else {
-		delete(f.live, m)
+		delete(f.live, e.Member)
 	}
-	f.push(m, alive)
+	f.enqueue(e)
 }
 
-func (f *Feed) push(m backend.Member, alive bool) {
-	f.queue = append(f.queue, backend.MemberEvent{Member: m, Alive: alive})
+func (f *MemberFeed) enqueue(e backend.MemberEvent) {
+	f.queue = append(f.queue, e)
 	wait.Nudge(f.queued)
 }
 
 // Run delivers events until ctx ends, and then closes the channel.
-func (f *Feed) Run(ctx context.Context) {
+func (f *MemberFeed) Run(ctx context.Context) {
 	defer close(f.events)
 	for {
 		select {
@@ -105,11 +113,8 @@ func (f *Feed) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		f.mu.Lock()
-		events := f.queue
-		f.queue = nil
-		f.mu.Unlock()
-		for _, e := range events {
+
+		for _, e := range f.takeQueue() {
 			select {
 			case f.events <- e:
 			case <-ctx.Done():
@@ -117,4 +122,12 @@ func (f *Feed) Run(ctx context.Context) {
 			}
 		}
 	}
+}
+
+func (f *MemberFeed) takeQueue() []backend.MemberEvent {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	events := f.queue
+	f.queue = nil
+	return events
 }

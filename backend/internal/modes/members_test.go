@@ -8,21 +8,31 @@ import (
 	"github.com/kctl/kctl/backend"
 )
 
-func TestFeedReportsEachChangeOnceToALateReader(t *testing.T) {
-	absent, old, fresh := backend.Member{ID: 1}, backend.Member{ID: 2, Incarnation: 1}, backend.Member{ID: 2, Incarnation: 2}
-	feed := NewFeed([]backend.Member{absent, old})
-	feed.Set([]backend.Member{old})
-	feed.Update(old, true)
-	feed.Set([]backend.Member{fresh})
-	feed.Update(fresh, false)
-	want := []backend.MemberEvent{{Member: absent}, {Member: old, Alive: true}, {Member: old}, {Member: fresh, Alive: true}, {Member: fresh}}
+func TestMemberFeedReportsEachChangeOnceToALateReader(t *testing.T) {
+	absent := backend.Member{ID: 1}
+	old := backend.Member{ID: 2, Incarnation: 1}
+	restarted := backend.Member{ID: 2, Incarnation: 2}
 
+	feed := NewMemberFeed([]backend.Member{absent, old})
+	feed.Set([]backend.Member{old})
+	feed.Update(backend.MemberEvent{Member: old, Alive: true})
+	feed.Set([]backend.Member{restarted})
+	feed.Update(backend.MemberEvent{Member: restarted, Alive: false})
+
+	want := []backend.MemberEvent{
+		{Member: absent, Alive: false},
+		{Member: old, Alive: true},
+		{Member: old, Alive: false},
+		{Member: restarted, Alive: true},
+		{Member: restarted, Alive: false},
+	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	go feed.Run(ctx)
 	var got []backend.MemberEvent
 	for e := range feed.Events() {
-		if got = append(got, e); len(got) == len(want) {
+		got = append(got, e)
+		if len(got) == len(want) {
 			cancel()
 		}
 	}

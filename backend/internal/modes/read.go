@@ -2,6 +2,7 @@ package modes
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"sync"
@@ -9,31 +10,49 @@ import (
 	"github.com/kctl/kctl/backend"
 )
 
+// auditReads is the least number of Gets that [Read] has in flight.
 const auditReads = 256
 
 // Read fills an empty State with everything committed, for [backend.Store.Read].
 func Read(ctx context.Context, store Store, s Settings, into backend.State) error {
 	r := reader{store: store, settings: s, state: into}
-	if s.Mode != LogMode {
-		// This read stands for no controller, so classic's restraint would only cost time.
-		r.settings.Mode, r.settings.Reads = Batched, max(s.Reads, auditReads)
-		return r.rebuild(ctx, backend.Position{}, func(context.Context) error { return nil })
+	if s.Mode == LogMode {
+		end, err := r.tail(ctx)
+		if err != nil {
+			return err
+		}
+		return r.catchUp(ctx, end)
 	}
-	end, err := r.tail(ctx)
-	if err != nil {
-		return err
-	}
-	return r.catchUp(ctx, end)
+
+	// This read is no controller's load, so classic mode's limits would only cost time.
+	r.settings.Mode = Batched
+	r.settings.Limits.Reads = max(s.Limits.Reads, auditReads)
+	noTermToConfirm := func(context.Context) error { return nil }
+	return r.rebuild(ctx, backend.Position{}, noTermToConfirm)
 }
 
-// A reader brings a State up to date from a Store, riding out passing failures.
+// A reader brings a State up to date from a Store, and retries after transient errors.
 type reader struct {
 	store    Store
 	settings Settings
 	state    backend.State
 }
 
-// get returns nil for a missing key, and for no other.
+// apply gives the state a committed chunk. Any failure is ErrUnusable, since a state that has
+// skipped a chunk must never lead.
+func (r reader) apply(at backend.Position, chunk []byte) error {
+	err := r.state.Apply(at, chunk)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, backend.ErrUnusable):
+		return fmt.Errorf("applying the records at %s: %w", at, err)
+	default:
+		return fmt.Errorf("%w: applying the records at %s: %w", backend.ErrUnusable, at, err)
+	}
+}
+
+// get returns a key's value, which is nil only if the key is missing.
 func (r reader) get(ctx context.Context, space Space, name string) ([]byte, error) {
 	var value []byte
 	var found bool
@@ -64,48 +83,66 @@ func (r reader) list(ctx context.Context, space Space) ([]string, error) {
 	return names, nil
 }
 
-// fetch yields the keys name(0) to name(n-1) in order, with several reads in flight.
-// A missing key has a nil Value.
-func (r reader) fetch(ctx context.Context, space Space, n int, name func(int) string, inFlight int) iter.Seq2[backend.Entry, error] {
-	type read struct {
-		entry backend.Entry
-		err   error
-		done  chan struct{}
-	}
+// A keyRange is the keys name(0) to name(count-1) of a space.
+type keyRange struct {
+	space Space
+	count int
+	name  func(i int) string
+}
+
+// A pendingGet is one Get of getMany, which a worker fills in.
+type pendingGet struct {
+	entry backend.Entry
+	err   error
+	done  chan struct{}
+}
+
+// getMany yields keys in order, with up to inFlight Gets at a time. A missing key has a nil Value.
+func (r reader) getMany(ctx context.Context, keys keyRange, inFlight int) iter.Seq2[backend.Entry, error] {
 	return func(yield func(backend.Entry, error) bool) {
-		inFlight = min(inFlight, n)
-		// Reads run ahead by more than inFlight, so that one slow reply does not idle the rest.
-		window := make([]read, min(4*inFlight, n))
-		for i := range window {
-			window[i].done = make(chan struct{}, 1)
+		// The ring lets reads run ahead by more than inFlight, so that one slow reply does not idle the workers.
+		ring := make([]pendingGet, min(4*inFlight, keys.count))
+		for i := range ring {
+			ring[i].done = make(chan struct{}, 1)
 		}
-		todo := make(chan *read, len(window))
+
+		todo := make(chan *pendingGet, len(ring))
 		ctx, cancel := context.WithCancel(ctx)
 		var workers sync.WaitGroup
-		defer workers.Wait()
-		defer close(todo)
-		defer cancel()
-		for range inFlight {
-			workers.Go(func() {
-				for slot := range todo {
-					if slot.err = context.Cause(ctx); slot.err == nil {
-						slot.entry.Value, slot.err = r.get(ctx, space, slot.entry.Key)
-					}
-					slot.done <- struct{}{}
-				}
-			})
+		for range min(inFlight, keys.count) {
+			workers.Go(func() { r.serveGets(ctx, keys.space, todo) })
 		}
-		for i, asked := 0, 0; i < n; i++ {
-			for ; asked < min(n, i+len(window)); asked++ {
-				slot := &window[asked%len(window)]
-				slot.entry = backend.Entry{Key: name(asked)}
-				todo <- slot
+		defer func() {
+			cancel()
+			close(todo)
+			workers.Wait()
+		}()
+
+		asked := 0
+		for i := range keys.count {
+			for asked < min(keys.count, i+len(ring)) {
+				get := &ring[asked%len(ring)]
+				get.entry = backend.Entry{Key: keys.name(asked)}
+				todo <- get
+				asked++
 			}
-			slot := &window[i%len(window)]
-			<-slot.done
-			if !yield(slot.entry, slot.err) || slot.err != nil {
+
+			get := &ring[i%len(ring)]
+			<-get.done
+			if !yield(get.entry, get.err) || get.err != nil {
 				return
 			}
 		}
+	}
+}
+
+// serveGets is a worker of getMany. Once ctx has ended it answers without asking the store.
+func (r reader) serveGets(ctx context.Context, space Space, todo <-chan *pendingGet) {
+	for get := range todo {
+		get.err = context.Cause(ctx)
+		if get.err == nil {
+			get.entry.Value, get.err = r.get(ctx, space, get.entry.Key)
+		}
+		get.done <- struct{}{}
 	}
 }

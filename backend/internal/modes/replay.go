@@ -2,14 +2,19 @@ package modes
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/kctl/kctl/backend"
 )
 
 // chunkReads bounds the reads of chunks in flight, and so the memory that they hold.
 const chunkReads = 8
+
+// getChunks yields entries of the log, or chunks of a snapshot, in order.
+func (r reader) getChunks(ctx context.Context, keys keyRange) iter.Seq2[backend.Entry, error] {
+	return r.getMany(ctx, keys, min(r.settings.Limits.Reads, chunkReads))
+}
 
 // tail reads where the log ends.
 func (r reader) tail(ctx context.Context) (tail, error) {
@@ -20,11 +25,19 @@ func (r reader) tail(ctx context.Context) (tail, error) {
 	if value != nil {
 		return parseTail(value)
 	}
+
 	// A log that has lost its tail must not pass for an empty one.
-	if names, err := r.list(ctx, Log); err != nil || len(names) == 0 {
+	entries, err := r.list(ctx, Log)
+	if err != nil {
 		return tail{}, err
 	}
-	if value, err = r.get(ctx, Heads, TailName); err != nil {
+	if len(entries) == 0 {
+		return tail{}, nil
+	}
+
+	// The first append may have landed between the two reads.
+	value, err = r.get(ctx, Heads, TailName)
+	if err != nil {
 		return tail{}, err
 	}
 	if value == nil {
@@ -33,28 +46,35 @@ func (r reader) tail(ctx context.Context) (tail, error) {
 	return parseTail(value)
 }
 
-// manifest returns that of the newest snapshot, or the zero manifest if there is none.
+// manifest returns the manifest of the newest snapshot, which is zero if there is no snapshot.
 func (r reader) manifest(ctx context.Context) (manifest, error) {
 	value, err := r.get(ctx, Heads, manifestName)
-	if value == nil {
+	if err != nil || value == nil {
 		return manifest{}, err
 	}
-	m, _, err := unseal[manifest](Heads, backend.Entry{Key: manifestName, Value: value})
+	m, _, err := decodeValue[manifest](Heads, backend.Entry{Key: manifestName, Value: value})
 	return m, err
 }
 
 // catchUp brings the state to end, or past it if a newer snapshot is all that there is to read.
 func (r reader) catchUp(ctx context.Context, end tail) error {
+	// An empty state starts from the newest snapshot.
 	if r.state.Position().Seq == 0 && end.At.Seq > 0 {
 		if err := r.restore(ctx); err != nil {
 			return err
 		}
 	}
+
 	for {
 		missing, err := r.replay(ctx, end.At.Seq)
-		if err != nil || missing == 0 {
+		if err != nil {
 			return err
 		}
+		if missing == 0 {
+			return nil
+		}
+
+		// If the entry has been trimmed, a snapshot covers it.
 		if err := r.restore(ctx); err != nil {
 			return err
 		}
@@ -64,89 +84,97 @@ func (r reader) catchUp(ctx context.Context, end tail) error {
 	}
 }
 
-// replay applies entries up to last. If one is missing, it stops there and returns its Seq.
+// replay applies entries up to last. If an entry is missing, replay stops there and returns its Seq.
 func (r reader) replay(ctx context.Context, last int64) (missing int64, err error) {
-	seq := r.state.Position().Seq
-	first := seq + 1
-	name := func(i int) string { return entryName(first + int64(i)) }
-	for entry, err := range r.fetch(ctx, Log, int(max(last-seq, 0)), name, min(r.settings.Reads, chunkReads)) {
-		seq++
+	first := r.state.Position().Seq + 1
+	entries := keyRange{
+		space: Log,
+		count: int(max(last-first+1, 0)),
+		name:  func(i int) string { return entryName(first + int64(i)) },
+	}
+
+	seq := first
+	for entry, err := range r.getChunks(ctx, entries) {
 		if err != nil {
 			return 0, err
 		}
 		if entry.Value == nil {
 			return seq, nil
 		}
-		at, chunk, err := unseal[backend.Position](Log, entry)
-		if err != nil {
+		if err := r.applyEntry(seq, entry); err != nil {
 			return 0, err
 		}
-		if at.Seq != seq {
-			return 0, damaged(Log, entry.Key, "is damaged: it holds position "+at.String())
-		}
-		if err := r.apply(at, chunk); err != nil {
-			return 0, err
-		}
+		seq++
 	}
 	return 0, nil
 }
 
-// apply fails only with ErrUnusable: a state that skipped a chunk must never lead.
-func (r reader) apply(at backend.Position, chunk []byte) error {
-	switch err := r.state.Apply(at, chunk); {
-	case err == nil:
-		return nil
-	case errors.Is(err, backend.ErrUnusable):
-		return fmt.Errorf("applying the records at %s: %w", at, err)
-	default:
-		return fmt.Errorf("%w: applying the records at %s: %w", backend.ErrUnusable, at, err)
+func (r reader) applyEntry(seq int64, entry backend.Entry) error {
+	at, chunk, err := decodeValue[backend.Position](Log, entry)
+	if err != nil {
+		return err
 	}
+	if at.Seq != seq {
+		return damaged(Log, entry.Key, "is damaged: it holds position "+at.String())
+	}
+	return r.apply(at, chunk)
 }
 
-// restore resets the state from the newest snapshot, if that is ahead of it.
+// restore resets the state from the newest snapshot, if that is ahead of the state.
+//
+// A chunk may vanish because a newer snapshot has replaced the one being read. So a failure
+// counts only if the manifest is still the same afterwards.
 func (r reader) restore(ctx context.Context) error {
-	var tried manifest
+	var failed manifest
 	var failure error
 	for {
-		m, err := r.manifest(ctx)
+		newest, err := r.manifest(ctx)
 		switch {
 		case err != nil:
 			return err
-		case m.At.Seq <= r.state.Position().Seq:
+		case newest.At.Seq <= r.state.Position().Seq:
 			return nil
-		case m == tried:
-			return fmt.Errorf("restoring the snapshot at %s: %w", m.At, failure)
+		case newest == failed:
+			return fmt.Errorf("restoring the snapshot at %s: %w", newest.At, failure)
 		}
-		// A chunk may vanish because a newer snapshot has replaced this one, so look again.
-		if tried, failure = m, r.restoreFrom(ctx, m); failure == nil {
+
+		failure = r.state.Restore(newest.At, r.snapshotChunks(ctx, newest))
+		if failure == nil {
 			return nil
 		}
+		failed = newest
 	}
 }
 
-func (r reader) restoreFrom(ctx context.Context, m manifest) error {
-	return r.state.Restore(m.At, func(yield func([]byte, error) bool) {
+// snapshotChunks yields the checked payloads of a snapshot, and stops after the first error.
+func (r reader) snapshotChunks(ctx context.Context, m manifest) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		keys := keyRange{space: Snapshots, count: int(m.Chunks), name: m.chunkName}
 		want := chunkHeader{At: m.At}
-		for entry, err := range r.fetch(ctx, Snapshots, int(m.Chunks), m.chunkName, min(r.settings.Reads, chunkReads)) {
-			var chunk []byte
-			if err == nil {
-				chunk, err = snapshotChunk(entry, want)
+		for entry, err := range r.getChunks(ctx, keys) {
+			if err != nil {
+				yield(nil, err)
+				return
 			}
+			chunk, err := decodeSnapshotChunk(entry, want)
 			if !yield(chunk, err) || err != nil {
 				return
 			}
 			want.Index++
 		}
-	})
+	}
 }
 
-func snapshotChunk(e backend.Entry, want chunkHeader) ([]byte, error) {
+func decodeSnapshotChunk(e backend.Entry, want chunkHeader) ([]byte, error) {
 	if e.Value == nil {
 		return nil, damaged(Snapshots, e.Key, "is missing")
 	}
-	header, chunk, err := unseal[chunkHeader](Snapshots, e)
-	if err == nil && header != want {
+	got, chunk, err := decodeValue[chunkHeader](Snapshots, e)
+	if err != nil {
+		return nil, err
+	}
+	if got != want {
 		return nil, damaged(Snapshots, e.Key, "is damaged: it belongs elsewhere")
 	}
-	return chunk, err
+	return chunk, nil
 }

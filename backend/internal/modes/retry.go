@@ -5,22 +5,28 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/kctl/kctl/backend"
 )
 
-// A Pacer keeps a loop of retries from spinning. The zero value is ready.
-type Pacer struct{ since time.Time }
+// A Backoff keeps a loop of retries from spinning. The zero value is ready.
+type Backoff struct {
+	since time.Time // of the first Wait
+}
 
-// Wait returns at once the first time, and then pauses for a small share of the time spent so far,
-// so that a store is not charged for our waiting. It returns false if ctx has ended.
-func (p *Pacer) Wait(ctx context.Context) bool {
-	const share, shortest, longest = 32, time.Millisecond, 100 * time.Millisecond
-	if p.since.IsZero() {
-		p.since = time.Now()
+// Wait returns at once the first time. Later it pauses for a small share of the time spent so far,
+// so that the pauses add little to a store's measured recovery. It returns false if ctx has ended.
+func (b *Backoff) Wait(ctx context.Context) bool {
+	const (
+		share    = 32
+		shortest = time.Millisecond
+		longest  = 100 * time.Millisecond
+	)
+	if b.since.IsZero() {
+		b.since = time.Now()
 		return ctx.Err() == nil
 	}
-	timer := time.NewTimer(min(max(time.Since(p.since)/share, shortest), longest))
+
+	pause := min(max(time.Since(b.since)/share, shortest), longest)
+	timer := time.NewTimer(pause)
 	defer timer.Stop()
 	select {
 	case <-timer.C:
@@ -30,58 +36,22 @@ func (p *Pacer) Wait(ctx context.Context) bool {
 }
 
 // Retry calls try until it succeeds, fails with an error that is not [ErrTransient], or ctx ends.
+// In the last case the error includes the latest transient one, which says more than that time ran out.
 func Retry(ctx context.Context, try func() error) error {
-	var pacer Pacer
-	var last error // says more than that time ran out
+	var backoff Backoff
+	var lastTransient error
 	for {
-		switch err := try(); {
+		err := try()
+		switch {
+		case err == nil:
+			return nil
 		case errors.Is(err, ErrTransient):
-			last = err
-		case err == nil || last == nil || ctx.Err() == nil:
+			lastTransient = err
+		case lastTransient == nil || ctx.Err() == nil:
 			return err
 		}
-		if !pacer.Wait(ctx) {
-			return fmt.Errorf("%w: %w", context.Cause(ctx), last)
+		if !backoff.Wait(ctx) {
+			return fmt.Errorf("%w: %w", context.Cause(ctx), lastTransient)
 		}
 	}
-}
-
-// refused says whether err promises that nothing landed.
-func refused(err error) bool {
-	return errors.Is(err, backend.ErrFenced) || errors.Is(err, backend.ErrNotApplied)
-}
-
-// unknownError is a write of which something may have landed, whatever its cause promises.
-type unknownError struct{ cause error }
-
-func unknown(cause error) error {
-	if errors.Is(cause, backend.ErrUnknownOutcome) && !refused(cause) {
-		return cause
-	}
-	return unknownError{cause}
-}
-
-func (e unknownError) Error() string {
-	return backend.ErrUnknownOutcome.Error() + ": " + e.cause.Error()
-}
-
-func (e unknownError) Is(target error) bool {
-	return target == backend.ErrUnknownOutcome || !refused(target) && errors.Is(e.cause, target)
-}
-
-// notApplied describes a write that was never sent, because of cause.
-func notApplied(cause error) error {
-	if refused(cause) {
-		return cause
-	}
-	return fmt.Errorf("%w: %w", backend.ErrNotApplied, causeError{cause})
-}
-
-// causeError hides that an earlier request had an unknown outcome from those who ask about this one.
-type causeError struct{ cause error }
-
-func (e causeError) Error() string { return e.cause.Error() }
-
-func (e causeError) Is(target error) bool {
-	return target != backend.ErrUnknownOutcome && errors.Is(e.cause, target)
 }

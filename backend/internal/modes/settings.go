@@ -3,6 +3,7 @@ package modes
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/kctl/kctl/backend"
@@ -23,66 +24,88 @@ const (
 )
 
 const (
-	classicInFlight      = 10 // Kafka's zookeeper.max.in.flight.requests
 	maxInFlight          = 4096
 	defaultSnapshotBytes = 20 << 20 // KRaft's metadata.log.max.record.bytes.between.snapshots
 )
 
-// Modes describes the modes, the default first. Classic joins the default bench only on the store that Kafka ran on.
-func Modes(kafkaRanOnIt bool) []backend.Mode {
-	return []backend.Mode{{Name: Batched}, {Name: Classic, Compare: kafkaRanOnIt, Waves: true}, {Name: LogMode, Pull: true, Compare: true}}
+// Modes describes the modes, the default first.
+// A bench compares the default, and also those modes that are named in compared.
+func Modes(compared ...string) []backend.Mode {
+	all := []backend.Mode{
+		{Name: Batched},
+		{Name: Classic, Waves: true},
+		{Name: LogMode, Pull: true},
+	}
+	for i := range all {
+		all[i].Compare = slices.Contains(compared, all[i].Name)
+	}
+	return all
 }
 
 // Options describes the settings that [Configure] reads.
 func Options() []backend.Option {
 	return []backend.Option{
-		{Key: BatchSizeKey, Kind: backend.Int, Default: "0",
-			Help: "most keys in one write; 0 is 1 in classic mode, and otherwise what suits the store"},
-		{Key: InFlightKey, Kind: backend.Int, Default: "0",
-			Help: "requests in flight; 0 is 10 in classic mode, and otherwise what suits the store"},
-		{Key: SnapshotBytesKey, Kind: backend.Int, Default: strconv.Itoa(defaultSnapshotBytes),
-			Help: "log mode: bytes appended between snapshots, or the last snapshot's size if that is more"},
+		{
+			Key: BatchSizeKey, Kind: backend.Int, Default: "0",
+			Help: "most keys in one write; 0 is 1 in classic mode, and otherwise what suits the store",
+		},
+		{
+			Key: InFlightKey, Kind: backend.Int, Default: "0",
+			Help: "requests in flight; 0 is 10 in classic mode, and otherwise what suits the store",
+		},
+		{
+			Key: SnapshotBytesKey, Kind: backend.Int, Default: strconv.Itoa(defaultSnapshotBytes),
+			Help: "log mode: bytes appended between snapshots, or the last snapshot's size if that is more",
+		},
 	}
 }
 
 // Settings are a mode and the limits in force for it.
 type Settings struct {
-	Mode string
-	Limits
+	Mode          string
+	Limits        Limits
 	SnapshotBytes int64
 
-	quickest Limits // what suits the store, for writes that nobody times
+	storeLimits Limits // what suits the store, before the mode and the options have changed it
 }
 
 // Configure combines the mode and options of c with what suits the store.
 // A batch size that the user has set replaces store.Ops, even if it is larger.
 func Configure(c backend.Config, store Limits) (Settings, error) {
-	s := Settings{Mode: cmp.Or(c.Mode, Batched), Limits: store, quickest: store}
-	switch s.Mode {
-	case Classic:
-		s.Ops, s.InFlight, s.Reads = 1, classicInFlight, classicInFlight
+	mode := cmp.Or(c.Mode, Batched)
+	limits := store
+	switch mode {
 	case Batched, LogMode:
+	case Classic:
+		limits = classicLimits(store)
 	default:
 		return Settings{}, fmt.Errorf("unknown mode %q; use %s, %s or %s", c.Mode, Batched, Classic, LogMode)
 	}
+
 	inFlight := c.Options.Int(InFlightKey)
 	if inFlight > maxInFlight {
-		return Settings{}, &backend.OptionError{Key: InFlightKey, Problem: fmt.Sprintf("%d is too many; the most is %d", inFlight, maxInFlight)}
+		problem := fmt.Sprintf("%d is too many; the most is %d", inFlight, maxInFlight)
+		return Settings{}, &backend.OptionError{Key: InFlightKey, Problem: problem}
 	}
-	s.Ops = cmp.Or(c.Options.Int(BatchSizeKey), s.Ops)
-	s.InFlight = cmp.Or(inFlight, s.InFlight)
-	s.Reads = cmp.Or(inFlight, s.Reads, s.InFlight)
-	s.SnapshotBytes = int64(cmp.Or(c.Options.Int(SnapshotBytesKey), defaultSnapshotBytes))
-	return s, nil
+	limits.Ops = cmp.Or(c.Options.Int(BatchSizeKey), limits.Ops)
+	limits.InFlight = cmp.Or(inFlight, limits.InFlight)
+	limits.Reads = cmp.Or(inFlight, limits.Reads, limits.InFlight)
+
+	return Settings{
+		Mode:          mode,
+		Limits:        limits,
+		SnapshotBytes: int64(cmp.Or(c.Options.Int(SnapshotBytesKey), defaultSnapshotBytes)),
+		storeLimits:   store,
+	}, nil
 }
 
 // Report returns a new map of the settings, to start [backend.Report.Settings] with.
 func (s Settings) Report() map[string]string {
 	r := map[string]string{
 		"mode":        s.Mode,
-		BatchSizeKey:  strconv.Itoa(s.Ops),
-		"batch_bytes": strconv.Itoa(s.Bytes),
-		InFlightKey:   strconv.Itoa(s.InFlight),
+		BatchSizeKey:  strconv.Itoa(s.Limits.Ops),
+		"batch_bytes": strconv.Itoa(s.Limits.Bytes),
+		InFlightKey:   strconv.Itoa(s.Limits.InFlight),
 	}
 	if s.Mode == LogMode {
 		r[SnapshotBytesKey] = strconv.FormatInt(s.SnapshotBytes, 10)
@@ -91,7 +114,7 @@ func (s Settings) Report() map[string]string {
 }
 
 // LogBytes estimates the most that log mode keeps for so many keys: two snapshots while one
-// replaces the other, and the log since the one before them.
+// replaces the other, and the log since the snapshot before them.
 func (s Settings) LogBytes(keys int) int64 {
 	const packedKeyBytes = 48
 	snapshot := int64(keys) * packedKeyBytes

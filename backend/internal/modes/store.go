@@ -1,17 +1,3 @@
-// Package modes holds the ways of storing metadata that etcd and ZooKeeper share.
-//
-// A backend supplies reads ([Store]) and fenced writes ([Leader]), and keeps elections and
-// liveness to itself. It uses the package like this:
-//
-//	Describe:  Modes, Options, TLSOptions
-//	Configure: settings, err := Configure(config, limits); ClientTLS(config.Options)
-//	Ready:     Marker(config), CheckMarker(stored, config, where)
-//	Open:      NewWitness(node.Dir, config, where), and its Meet;
-//	           replica := Open(store, settings, node.State, node.Log) // if there is a State
-//	Campaign:  ctx, cancel := replica.Guard(ctx); ...; if err := replica.Err(); ...; writer := replica.Lead(term)
-//	Term:      writer.Load(ctx), writer.Commit(ctx, batch), NewFeed(expected); in Resign, writer.Close()
-//	Close:     replica.Close()
-//	Read:      Read(ctx, store, settings, into)
 package modes
 
 import (
@@ -29,7 +15,7 @@ var ErrTransient = errors.New("the store is unavailable")
 // A Space is a flat set of keys. Its value is fit for use in a path.
 type Space string
 
-// The spaces. A name within one is 1 to 64 ASCII letters, digits, '-' and '_'.
+// The spaces. A name within a space is 1 to 64 ASCII letters, digits, '-' and '_'.
 const (
 	Data      Space = "data" // the entries of the key modes: up to millions
 	Log       Space = "log"  // a key for each chunk of the log: up to tens of thousands
@@ -41,7 +27,7 @@ const (
 const TailName = "tail"
 
 // A Store reads one cluster's data. Its methods are called concurrently and return once ctx ends.
-// A read never sees an older state than a read, or a [Leader.Barrier], that returned before it began.
+// A read never sees an older state than a read, or a [Term.Barrier], that returned before it began.
 type Store interface {
 	// Get returns a value, which the caller keeps. A missing key is not an error.
 	Get(ctx context.Context, space Space, name string) (value []byte, found bool, err error)
@@ -50,47 +36,48 @@ type Store interface {
 	// List(Data) or Scan, before the term's first Write.
 	List(ctx context.Context, space Space) ([]string, error)
 
-	// AwaitTail waits, by a watch, until the tail's value is not seen, and returns that value.
+	// AwaitTail watches the tail until its value differs from seen, and returns that value.
 	// A missing tail is nil.
 	AwaitTail(ctx context.Context, seen []byte) ([]byte, error)
 }
 
-// A Scanner is a Store that has a faster way to read all of [Data] than List and a Get for each.
+// A Scanner is a Store that has a faster way to read all of [Data] than List and a Get for each key.
 type Scanner interface {
 	// Scan yields each entry once, with a Value that is not nil. It stops after yielding an error,
-	// which wraps [errors.ErrUnsupported] if the servers are too old for it.
+	// which wraps [errors.ErrUnsupported] if the servers are too old to scan.
 	Scan(ctx context.Context) iter.Seq2[backend.Entry, error]
 }
 
-// A Leader is the backend's side of one term.
+// A Term is what a backend supplies for one controller's term.
 //
-// Errors from Write and Barrier are read in this way: [backend.ErrFenced] and [backend.ErrNotApplied]
-// promise that nothing landed, and any other leaves the outcome unknown. Either of the last two
-// kinds is retried if it also wraps [ErrTransient].
-type Leader interface {
+// If Write or Barrier fails with [backend.ErrFenced] or [backend.ErrNotApplied], nothing has landed.
+// Any other error leaves the outcome unknown. A request is retried if its error wraps [ErrTransient],
+// which a fenced one must not.
+type Term interface {
 	// Epoch, Done and Confirm are those of the [backend.Term].
 	Epoch() int64
 	Done() <-chan struct{}
 	Confirm(ctx context.Context) error
 
-	// Write applies t atomically if the store finds the term current. It is called concurrently,
-	// never twice at once for one key. It must be sent even when Done is closed, and then return
-	// in bounded time. After an unknown outcome and a Barrier, the same Ops may be written again,
-	// whether or not they had landed. A failed TailMove is ErrNotApplied.
+	// Write applies t atomically if the store finds the term current. It is called concurrently, but
+	// never twice at once for one key. The request must be sent even when Done is closed, and Write must
+	// then return in bounded time. After an unknown outcome and a Barrier, the same Ops may be written
+	// again, whether or not they had landed. A failed TailMove is ErrNotApplied.
 	Write(ctx context.Context, t Txn) error
 
 	// Barrier makes a fenced write. Once it has succeeded, no earlier Write can still land, and
-	// reads see every one that did. It is never called while a Write or another Barrier is running.
+	// reads see every Write that did. It is never called while a Write or another Barrier is running.
 	Barrier(ctx context.Context) error
 }
 
 // A Txn is one atomic write, within [Limits].
 type Txn struct {
 	Space Space
-	// Ops name a key at most once. A nil Value deletes a key that need not exist; any other sets
-	// a key that may exist. In Log and Snapshots, a key that is set is nearly always new.
-	Ops  []backend.Entry
-	Tail *TailMove // set for the last of an append to the log
+	// Ops name a key at most once. A nil Value deletes a key, which need not exist. Any other Value sets
+	// a key, which may exist. In Log and Snapshots, a key that is set is nearly always new.
+	Ops []backend.Entry
+	// Tail is set in the last Txn of an append to the log.
+	Tail *TailMove
 }
 
 // A TailMove sets the tail, and fails its Txn unless the tail is as expected.
@@ -108,4 +95,14 @@ type Limits struct {
 	OpBytes  int // what an Op costs besides its name and value
 	InFlight int // how many Txns to have in flight in batched mode
 	Reads    int // how many Gets to have in flight in batched mode, for a Store that is no Scanner
+}
+
+// cost returns how many of a Txn's bytes op takes.
+func (l Limits) cost(op backend.Entry) int {
+	return l.OpBytes + len(op.Key) + len(op.Value)
+}
+
+// full says whether a Txn that has ops must do without another, which would bring it to sizeWithNext.
+func (l Limits) full(ops, sizeWithNext int) bool {
+	return ops > 0 && (ops >= l.Ops || sizeWithNext > l.Bytes)
 }
