@@ -5,7 +5,7 @@
 // epoch and sets a fence key. Every write is a txn that compares the fence key, so etcd itself refuses a
 // deposed controller. A broker is alive for as long as a key on its lease is.
 //
-// Read the source in this order. Package zk has files of the same names.
+// Read the source in this order. Package zk has files of the same names:
 //
 //	layout.go       the keys
 //	election.go     how a node becomes the controller, and how others learn of it

@@ -4,7 +4,7 @@
 // znode. Every write is a multi that first checks the epoch znode's version, so ZooKeeper itself refuses a
 // deposed controller. A broker is alive for as long as its ephemeral znode is.
 //
-// Read the source in this order. Package etcd has files of the same names.
+// Read the source in this order. Package etcd has files of the same names:
 //
 //	layout.go       the znodes
 //	election.go     how a node becomes the controller, and how others learn of it

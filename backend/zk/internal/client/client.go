@@ -1,5 +1,5 @@
-// Package client wraps github.com/go-zookeeper/zk, called "the library" here, so that it behaves as
-// ZooKeeper's own Java client does. Otherwise the library's habits would be measured as if they were ZooKeeper's:
+// Package client wraps github.com/go-zookeeper/zk, called "the library" here, and works around those
+// of its habits that are unsafe for a controller, or would be measured as if they were ZooKeeper's:
 //
 //   - It replaces an expired session in silence, and sends queued requests on the new one. See session.go.
 //   - It sleeps for a second after each pass over the servers, which outlasts a short session. See dialer.go.

@@ -75,14 +75,14 @@ func (c *Client) openSession(timeout time.Duration) *Session {
 		return s
 	}
 
-	c.Go(func() { s.closeAtEnd(d, events) })
+	c.Go(func() { s.closeWhenEnded(d, events) })
 	c.Go(func() { s.prepare(zxidBefore, &d.zxid) })
 	c.Go(s.diagnoseDelay)
 	return s
 }
 
-// closeAtEnd waits for the session to end, and then closes it in ZooKeeper.
-func (s *Session) closeAtEnd(d *dialer, events <-chan zk.Event) {
+// closeWhenEnded waits for the session to end, and then closes it in ZooKeeper.
+func (s *Session) closeWhenEnded(d *dialer, events <-chan zk.Event) {
 	<-s.life.Done()
 	// Close tries for a second to tell the ensemble, so the dialer stops only after that.
 	s.library.Close()
