@@ -9,6 +9,7 @@ import (
 
 // Kafka's error codes, as far as the controller uses them.
 const (
+	NoError                     = 0
 	UnknownTopicOrPartition     = 3
 	InvalidTopic                = 17
 	TopicAlreadyExists          = 36
@@ -42,7 +43,7 @@ func Refuse(code int32, format string, args ...any) *Result {
 
 // CodeName returns Kafka's name for a code.
 func CodeName(code int32) string {
-	if code == 0 {
+	if code == NoError {
 		return "NONE"
 	}
 	return kerr.TypedErrorForCode(int16(code)).Message
@@ -58,13 +59,13 @@ func (r *Refusal) Error() string { return fmt.Sprintf("%s (%s)", r.Message, Code
 
 // Err returns nil for success, and otherwise a *Refusal.
 func (r *Result) Err() error {
-	if r.GetCode() == 0 {
+	if r.GetCode() == NoError {
 		return nil
 	}
 	return &Refusal{Code: r.Code, Message: r.Message}
 }
 
-// Err returns the first failure.
+// Err returns the first refusal among the results, or nil.
 func (r *Results) Err() error {
 	for _, result := range r.GetResults() {
 		if err := result.Err(); err != nil {

@@ -14,7 +14,7 @@ func (p *Position) Value() backend.Position {
 	return backend.Position{Epoch: p.GetEpoch(), Seq: p.GetSeq()}
 }
 
-// Append adds one list.
+// Append adds one list of brokers to the assignment.
 func (a *Assignment) Append(brokers ...int32) {
 	a.Sizes = append(a.Sizes, int32(len(brokers)))
 	a.Brokers = append(a.Brokers, brokers...)
@@ -23,7 +23,7 @@ func (a *Assignment) Append(brokers ...int32) {
 // Len returns the number of lists.
 func (a *Assignment) Len() int { return len(a.GetSizes()) }
 
-// Valid says whether the sizes add up.
+// Valid says whether the sizes of the lists add up to the number of brokers.
 func (a *Assignment) Valid() bool {
 	total := 0
 	for _, n := range a.GetSizes() {

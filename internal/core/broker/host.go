@@ -1,5 +1,8 @@
 // Package broker runs brokers: their sessions, their view of the metadata, their requests to the
 // controller, and their controlled shutdown. They store no messages.
+//
+// A [Lifecycle] decides what a broker asks next, from registering to shutting down, and an [Expander] decides
+// which ISRs should grow. Neither does any I/O. A [Host] has the goroutines that send their requests.
 package broker
 
 import (
@@ -13,12 +16,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/core/api"
 	"github.com/kctl/kctl/internal/core/metadata"
-	"github.com/kctl/kctl/internal/core/rpc"
 	"github.com/kctl/kctl/internal/trace"
 	"github.com/kctl/kctl/internal/wait"
 )
@@ -34,9 +34,10 @@ type Identity struct {
 
 // Options configures a Host.
 type Options struct {
-	ClusterID       string
-	Brokers         []Identity
-	Addr, KafkaAddr string
+	ClusterID string
+	Brokers   []Identity
+	Addr      string
+	KafkaAddr string
 	// Pull says that the host fetches metadata. Otherwise the controller pushes it.
 	Pull  bool
 	TLS   *tls.Config
@@ -47,27 +48,29 @@ type Options struct {
 	ShutdownTimeout time.Duration
 }
 
-// A Host is the brokers of one process: usually one. Each has its own session and registration,
-// and they share a view.
+// A Host is the brokers of one process, of which there is usually one.
+// Each has its own session and registration, and they share a view and an incarnation.
 type Host struct {
 	api.UnimplementedBrokerServer
 
-	opts    Options
-	self    *api.Host
-	view    *View
-	link    wait.Value[*link]
-	pushes  atomic.Int64
-	refused atomic.Int64
-	// unusable is why the view cannot go on.
-	unusable wait.Value[error]
+	opts Options
+	self *api.Host
+	view *View
+	link wait.Value[*link]
 
 	// accepting is held from taking an update until it is traced, which keeps the events in the order of the updates.
 	accepting     sync.Mutex
 	tracedLeaders tracedLeaders
+	// unusable holds the error after which the view can take no more updates.
+	unusable wait.Value[error]
+
+	pushesAccepted atomic.Int64
+	staleUpdates   atomic.Int64
 }
 
-// New returns a new run of the brokers.
+// New returns a new incarnation of the brokers.
 func New(opts Options) *Host {
+	// The incarnation is never 0, which in an update means that it is not meant for any one process.
 	self := &api.Host{Incarnation: rand.Uint64() | 1}
 	for _, b := range opts.Brokers {
 		self.Brokers = append(self.Brokers, b.ID)
@@ -78,97 +81,96 @@ func New(opts Options) *Host {
 // View returns the host's metadata.
 func (h *Host) View() *View { return h.view }
 
-// Run runs the brokers until stop ends, and then takes them through a controlled shutdown.
-func (h *Host) Run(stop context.Context, coordinator backend.Coordinator) error {
-	ctx, fail := context.WithCancelCause(context.WithoutCancel(stop))
+// Run runs the brokers until shutdown ends, and then takes them through a controlled shutdown.
+func (h *Host) Run(shutdown context.Context, coordinator backend.Coordinator) error {
 	var wg sync.WaitGroup
 	defer wg.Wait()
+
+	// The goroutines outlive shutdown, since a controlled shutdown needs them all. Any of them may call fail.
+	ctx, fail := context.WithCancelCause(context.WithoutCancel(shutdown))
 	defer fail(nil)
 
-	wg.Go(func() { h.observe(ctx, coordinator, fail) })
+	wg.Go(func() { h.followController(ctx, coordinator, fail) })
 	wg.Go(func() { h.expandISRs(ctx) })
-	wg.Go(func() {
-		err, _ := h.unusable.Await(ctx, func(err error) bool { return err != nil })
-		fail(err)
-	})
+	wg.Go(func() { h.failWithView(ctx, fail) })
+	wg.Go(func() { h.limitShutdown(ctx, shutdown, fail) })
 	if h.opts.Pull {
 		wg.Go(func() { h.pull(ctx, fail) })
 	}
-	var lives []*Lifecycle
+
+	var lifecycles []*Lifecycle
 	for _, b := range h.opts.Brokers {
-		life := NewLifecycle(&api.RegisterRequest{
-			ClusterId: h.opts.ClusterID, Broker: b.ID, Incarnation: h.self.Incarnation, Addr: h.opts.Addr, KafkaAddr: h.opts.KafkaAddr, Rack: b.Rack,
-		})
-		lives = append(lives, life)
-		wg.Go(func() { h.keepSession(ctx, coordinator, life.Member(), fail) })
+		lifecycle := NewLifecycle(h.registration(b))
+		lifecycles = append(lifecycles, lifecycle)
+		wg.Go(func() { h.keepSession(ctx, coordinator, lifecycle.Member(), fail) })
 	}
-	wg.Go(func() {
-		select {
-		case <-ctx.Done():
-		case <-stop.Done():
-			if wait.For(ctx, h.opts.ShutdownTimeout) {
-				fail(fmt.Errorf("stopped without the controller's leave after %s (shutdown_timeout)", h.opts.ShutdownTimeout))
-			}
-		}
-	})
-	return h.live(ctx, stop, lives)
+	return h.runLifecycles(ctx, shutdown, lifecycles)
 }
 
-// keepSession joins, and joins again whenever the session is lost.
+func (h *Host) registration(b Identity) *api.RegisterRequest {
+	return &api.RegisterRequest{
+		ClusterId:   h.opts.ClusterID,
+		Broker:      b.ID,
+		Incarnation: h.self.Incarnation,
+		Addr:        h.opts.Addr,
+		KafkaAddr:   h.opts.KafkaAddr,
+		Rack:        b.Rack,
+	}
+}
+
+// failWithView fails the host once its view can take no more updates.
+func (h *Host) failWithView(ctx context.Context, fail func(error)) {
+	cause, _ := h.unusable.Await(ctx, func(err error) bool { return err != nil })
+	fail(cause)
+}
+
+// limitShutdown fails the host if its controlled shutdown takes too long.
+func (h *Host) limitShutdown(ctx, shutdown context.Context, fail func(error)) {
+	select {
+	case <-ctx.Done():
+		return
+	case <-shutdown.Done():
+	}
+	if wait.For(ctx, h.opts.ShutdownTimeout) {
+		fail(fmt.Errorf("stopped without the controller's leave after %s (shutdown_timeout)", h.opts.ShutdownTimeout))
+	}
+}
+
+// keepSession opens a broker's session, and opens another whenever it is lost.
 func (h *Host) keepSession(ctx context.Context, coordinator backend.Coordinator, m backend.Member, fail func(error)) {
 	for ctx.Err() == nil {
 		session, err := coordinator.Join(ctx, m)
 		if err != nil {
-			h.setback(ctx, "cannot join", err, fail)
+			h.pauseOrFail(ctx, "cannot join", err, fail)
 			continue
 		}
+
 		joined := time.Now()
 		select {
 		case <-session.Done():
 			h.opts.Log.Warn("lost the session; joining again", "broker", m.ID)
 			wait.For(ctx, retryPause-time.Since(joined))
 		case <-ctx.Done():
-			leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), h.opts.FailureTimeout)
-			_ = session.Leave(leaving) // otherwise it expires
-			cancel()
+			h.leave(ctx, session)
 		}
 	}
 }
 
-// setback fails the host if err can never pass, and otherwise pauses before the next attempt.
-func (h *Host) setback(ctx context.Context, what string, err error, fail func(error)) {
+// leave ends a session after ctx has ended. If that fails, the session expires by itself.
+func (h *Host) leave(ctx context.Context, session backend.Session) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), h.opts.FailureTimeout)
+	defer cancel()
+	_ = session.Leave(ctx)
+}
+
+// pauseOrFail fails the host if an error of the store can never pass, and otherwise pauses before the next attempt.
+func (h *Host) pauseOrFail(ctx context.Context, what string, err error, fail func(error)) {
 	if errors.Is(err, backend.ErrUnusable) {
 		fail(err)
-	} else if wait.For(ctx, retryPause) {
-		h.opts.Log.Warn(what, "error", err)
+		return
 	}
-}
-
-// Serving says whether each of the brokers sees itself active, in this run.
-func (h *Host) Serving() bool {
-	serving := true
-	h.view.Read(func(img *metadata.Image, _ backend.Position) {
-		for _, id := range h.self.Brokers {
-			b, _ := img.Broker(id)
-			serving = serving && b.Incarnation == h.self.Incarnation && b.Active()
-		}
-	})
-	return serving
-}
-
-// Status describes the role.
-func (h *Host) Status(req *api.StatusRequest) *api.BrokerStatus {
-	return &api.BrokerStatus{Host: h.self, ControllerEpoch: h.view.Epoch(), Serving: h.Serving(), Image: rpc.Summarize(h.view.State, req)}
-}
-
-// Collectors returns the host's metrics.
-func (h *Host) Collectors() []prometheus.Collector {
-	return []prometheus.Collector{
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "kctl_broker_controller_epoch", Help: "The highest controller epoch seen."},
-			func() float64 { return float64(h.view.Epoch()) }),
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "kctl_broker_applied_offset", Help: "The sequence number of the last chunk applied."},
-			func() float64 { return float64(h.view.Position().Seq) }),
-		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "kctl_broker_stale_epoch_refusals_total", Help: "Updates refused for an old controller epoch."},
-			func() float64 { return float64(h.refused.Load()) }),
+	// An error that only says that the host is stopping is not worth a line in the log.
+	if wait.For(ctx, retryPause) {
+		h.opts.Log.Warn(what, "error", err)
 	}
 }

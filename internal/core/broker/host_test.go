@@ -25,14 +25,14 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// A mute controller gives one reply to every registration, and none to a heartbeat.
-type mute struct {
+// A muteController gives one reply to every registration, and none to a heartbeat.
+type muteController struct {
 	api.UnimplementedControllerServer
 	reply      *api.RegisterReply
 	registered chan struct{}
 }
 
-func (m mute) Register(ctx context.Context, _ *api.RegisterRequest) (*api.RegisterReply, error) {
+func (m muteController) Register(ctx context.Context, _ *api.RegisterRequest) (*api.RegisterReply, error) {
 	select {
 	case m.registered <- struct{}{}:
 	case <-ctx.Done():
@@ -40,7 +40,7 @@ func (m mute) Register(ctx context.Context, _ *api.RegisterRequest) (*api.Regist
 	return m.reply, nil
 }
 
-func (mute) Heartbeat(ctx context.Context, _ *api.HeartbeatRequest) (*api.HeartbeatReply, error) {
+func (muteController) Heartbeat(ctx context.Context, _ *api.HeartbeatRequest) (*api.HeartbeatReply, error) {
 	<-ctx.Done()
 	return nil, ctx.Err()
 }
@@ -51,19 +51,21 @@ func serve(t *testing.T, controller api.ControllerServer) backend.Coordinator {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server, store := rpc.NewServer(nil), memstore.New(memstore.Keys)
+	server := rpc.NewServer(nil)
 	api.RegisterControllerServer(server, controller)
-	store.Open(backend.Node{Addr: listener.Addr().String()}).Grant()
 	var wg sync.WaitGroup
 	wg.Go(func() { _ = server.Serve(listener) })
 	t.Cleanup(wg.Wait)
 	t.Cleanup(server.Stop)
+
+	store := memstore.New(memstore.Keys)
+	store.Open(backend.Node{Addr: listener.Addr().String()}).Grant()
 	return store.Open(backend.Node{ID: 1})
 }
 
 // runAgainst runs a host, and stops it once it has registered so many times.
 func runAgainst(t *testing.T, reply *api.RegisterReply, registrations int) error {
-	controller := mute{reply: reply, registered: make(chan struct{})}
+	controller := muteController{reply: reply, registered: make(chan struct{})}
 	ctx, stop := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -77,14 +79,17 @@ func runAgainst(t *testing.T, reply *api.RegisterReply, registrations int) error
 			}
 		}
 	})
-	return broker.New(broker.Options{
-		Brokers: []broker.Identity{{ID: 1}}, Log: slog.New(slog.DiscardHandler), FailureTimeout: time.Millisecond, ShutdownTimeout: 10 * time.Millisecond,
-	}).Run(ctx, serve(t, controller))
+
+	opts := hostOptions()
+	opts.FailureTimeout = time.Millisecond
+	opts.ShutdownTimeout = 10 * time.Millisecond
+	return broker.New(opts).Run(ctx, serve(t, controller))
 }
 
-// The second registration, which the silence brings about, shows that the first was answered.
-func TestBrokerStopsWithoutLeaveAfterItsShutdownTimeout(t *testing.T) {
-	if err := runAgainst(t, &api.RegisterReply{BrokerEpoch: 1}, 2); err == nil || !strings.Contains(err.Error(), "shutdown_timeout") {
+// The broker registers a second time since it gets no pushes, and that shows that it has had the first reply.
+func TestBrokerStopsWithoutPermissionAfterItsShutdownTimeout(t *testing.T) {
+	err := runAgainst(t, &api.RegisterReply{BrokerEpoch: 1}, 2)
+	if err == nil || !strings.Contains(err.Error(), "shutdown_timeout") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -96,70 +101,93 @@ func TestBrokerOfAnotherClusterExitsAndSaysWhy(t *testing.T) {
 	}
 }
 
-// A scripted Coordinator finds no controller, and answers as it is told.
-type scripted struct {
+// A scriptedStore finds no controller, and answers as it is told.
+type scriptedStore struct {
 	backend.Coordinator
-	observe error
-	join    func() (backend.Session, error)
+	observeErr error
+	join       func() (backend.Session, error)
 }
 
-func (s scripted) Observe(ctx context.Context) iter.Seq2[backend.Controller, error] {
+func (s scriptedStore) Observe(ctx context.Context) iter.Seq2[backend.Controller, error] {
 	return func(yield func(backend.Controller, error) bool) {
-		if s.observe == nil {
-			<-ctx.Done()
-		} else {
-			yield(backend.Controller{}, s.observe)
+		if s.observeErr != nil {
+			yield(backend.Controller{}, s.observeErr)
+			return
 		}
+		<-ctx.Done()
 	}
 }
 
-func (s scripted) Join(context.Context, backend.Member) (backend.Session, error) { return s.join() }
+func (s scriptedStore) Join(context.Context, backend.Member) (backend.Session, error) {
+	return s.join()
+}
 
-// A stillborn session has ended before Join returns.
-type stillborn struct{}
+// An endedSession has ended before Join returns.
+type endedSession struct{}
 
-func (stillborn) Leave(context.Context) error { return nil }
+func (endedSession) Leave(context.Context) error { return nil }
 
-func (stillborn) Done() <-chan struct{} {
+func (endedSession) Done() <-chan struct{} {
 	done := make(chan struct{})
 	close(done)
 	return done
 }
 
-func newHost(pull bool) *broker.Host {
-	return broker.New(broker.Options{
-		Brokers: []broker.Identity{{ID: 1}}, Pull: pull, Log: slog.New(slog.DiscardHandler), FailureTimeout: time.Hour, ShutdownTimeout: time.Hour,
-	})
+func hostOptions() broker.Options {
+	return broker.Options{
+		Brokers:         []broker.Identity{{ID: 1}},
+		Log:             slog.New(slog.DiscardHandler),
+		FailureTimeout:  time.Hour,
+		ShutdownTimeout: time.Hour,
+	}
 }
 
-func TestBrokerPausesBetweenSessionsAndStopsAtAnUnusableStore(t *testing.T) {
+func newPullingHost() *broker.Host {
+	opts := hostOptions()
+	opts.Pull = true
+	return broker.New(opts)
+}
+
+func TestBrokerPausesBetweenSessionsAndStopsWhenJoinFindsTheStoreUnusable(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		emptied := fmt.Errorf("%w: emptied", backend.ErrUnusable)
-		began, joins := time.Now(), 0
-		err := newHost(true).Run(t.Context(), scripted{join: func() (backend.Session, error) {
-			if joins++; joins > 20 {
+		joins := 0
+		join := func() (backend.Session, error) {
+			joins++
+			if joins > 20 {
 				return nil, emptied
 			}
-			return stillborn{}, nil
-		}})
-		if !errors.Is(err, emptied) || time.Since(began) < time.Second {
-			t.Errorf("after %v Join stopped it with %v", time.Since(began), err)
+			return endedSession{}, nil
 		}
-		err = newHost(true).Run(t.Context(), scripted{observe: emptied, join: func() (backend.Session, error) { return stillborn{}, nil }})
-		if !errors.Is(err, emptied) {
-			t.Errorf("Observe stopped it with %v", err)
+
+		began := time.Now()
+		err := newPullingHost().Run(t.Context(), scriptedStore{join: join})
+		if !errors.Is(err, emptied) || time.Since(began) < time.Second {
+			t.Errorf("after %v it stopped with %v", time.Since(began), err)
 		}
 	})
 }
 
-// A forgetful controller answers every fetch with the same snapshot, of a cluster that never has the broker.
-type forgetful struct {
+func TestBrokerStopsWhenObserveFindsTheStoreUnusable(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		emptied := fmt.Errorf("%w: emptied", backend.ErrUnusable)
+		join := func() (backend.Session, error) { return endedSession{}, nil }
+
+		err := newPullingHost().Run(t.Context(), scriptedStore{observeErr: emptied, join: join})
+		if !errors.Is(err, emptied) {
+			t.Errorf("it stopped with %v", err)
+		}
+	})
+}
+
+// A forgetfulController answers every fetch with the same snapshot, of a cluster that never has the broker.
+type forgetfulController struct {
 	api.UnimplementedControllerServer
 	update     metadata.Update
 	registered chan time.Time
 }
 
-func (f forgetful) Register(context.Context, *api.RegisterRequest) (*api.RegisterReply, error) {
+func (f forgetfulController) Register(context.Context, *api.RegisterRequest) (*api.RegisterReply, error) {
 	select {
 	case f.registered <- time.Now():
 	default:
@@ -167,37 +195,39 @@ func (f forgetful) Register(context.Context, *api.RegisterRequest) (*api.Registe
 	return &api.RegisterReply{}, nil
 }
 
-func (f forgetful) Fetch(_ *api.FetchRequest, stream api.Controller_FetchServer) error {
+func (f forgetfulController) Fetch(_ *api.FetchRequest, stream api.Controller_FetchServer) error {
 	return rpc.SendUpdate(stream.Send, rpc.Envelope{}, f.update)
 }
 
 func TestBrokerThatIsAheadOfItsControllerStops(t *testing.T) {
-	host := newHost(true)
+	host := newPullingHost()
 	if err := host.View().Accept(snapshot(1, at(1, 9))); err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	err := host.Run(ctx, serve(t, forgetful{update: snapshot(1, at(1, 2))}))
+	err := host.Run(ctx, serve(t, forgetfulController{update: snapshot(1, at(1, 2))}))
 	if !errors.Is(err, backend.ErrUnusable) || !strings.Contains(err.Error(), "it is at 1:2, not 1:9") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestBrokerPausesBetweenRegistrations(t *testing.T) {
-	controller := forgetful{registered: make(chan time.Time, 5)}
+	controller := forgetfulController{registered: make(chan time.Time, 5)}
 	coordinator := serve(t, controller)
 	ctx, stop := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	defer stop()
+
 	began := time.Now()
-	wg.Go(func() { _ = newHost(false).Run(ctx, coordinator) })
+	wg.Go(func() { _ = broker.New(hostOptions()).Run(ctx, coordinator) })
 	var last time.Time
 	for range 5 {
 		last = <-controller.registered
 	}
-	// A lower bound, which no slow machine can break.
+
+	// This is a lower bound, which no slow machine can break.
 	if took := last.Sub(began); took < 200*time.Millisecond {
 		t.Errorf("5 registrations took %v", took)
 	}

@@ -3,6 +3,7 @@ package broker
 import (
 	"slices"
 
+	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/core/api"
 	"github.com/kctl/kctl/internal/core/metadata"
 )
@@ -15,77 +16,114 @@ const partitionsPerRequest = 50_000
 type Expander struct {
 	Incarnation uint64
 
-	openings uint64
-	// waiting says that the last scan saw an ISR, anyone's, that could grow.
-	// Until there is none it scans after each change, since it may become that one's leader.
-	waiting bool
+	// answeredAt is the position of the controller's last reply.
+	answeredAt backend.Position
+	// scannedVersion is the image's ExpansionVersion at the last scan.
+	scannedVersion uint64
+	// someCouldGrow says that the last scan saw an ISR that could grow, whoever led it. Until there is
+	// none, every change calls for a scan, since it may make a broker of this process that ISR's leader.
+	someCouldGrow bool
 }
 
-// Requests returns what to ask of the controller. After most changes it scans nothing.
-func (e *Expander) Requests(img *metadata.Image) []*api.AlterPartitionsRequest {
-	if !e.waiting && e.openings == img.Openings() || img.Unsettled() {
+// Requests returns what to ask of the controller, given the image at a position. After most changes it scans nothing.
+func (e *Expander) Requests(img *metadata.Image, at backend.Position) []*api.AlterPartitionsRequest {
+	if at.Compare(e.answeredAt) < 0 {
+		return nil // The image lacks what the last requests have changed, so a scan would repeat them.
+	}
+	nothingNew := !e.someCouldGrow && e.scannedVersion == img.ExpansionVersion()
+	if nothingNew || img.Unsettled() {
 		return nil
 	}
-	e.openings, e.waiting = img.Openings(), false
 
-	s := expansion{img: img, open: map[metadata.BrokerID]*request{}}
+	e.scannedVersion = img.ExpansionVersion()
+	e.someCouldGrow = false
+	builder := requestBuilder{img: img, open: map[metadata.BrokerID]*openRequest{}}
 	for t := range img.Topics() {
-		if t.Tally().UnderReplicated == 0 {
-			continue
-		}
-		for index, p := range t.Partitions() {
-			isr := p.ISR
-			for place, id := range p.Replicas {
-				if !isr.Has(place) && img.Active(id) {
-					isr |= metadata.Only(place)
-				}
-			}
-			if isr == p.ISR {
-				continue
-			}
-			e.waiting = true
-			if leader, ok := img.Broker(p.Leader()); ok && leader.Incarnation == e.Incarnation {
-				s.add(leader, t, index, p, isr)
-			}
+		if t.Tally().UnderReplicated > 0 {
+			e.scan(img, t, &builder)
 		}
 	}
-	return s.requests
+	return builder.requests
 }
 
-// An expansion gathers one scan's requests.
-type expansion struct {
+// Answered takes the controller's reply to one of the requests.
+func (e *Expander) Answered(reply *api.AlterPartitionsReply) { e.answeredAt = reply.Position.Value() }
+
+func (e *Expander) scan(img *metadata.Image, t *metadata.Topic, builder *requestBuilder) {
+	for index, p := range t.Partitions() {
+		isr := expandedISR(img, p)
+		if isr == p.ISR {
+			continue
+		}
+		e.someCouldGrow = true
+
+		leader, ok := img.Broker(p.Leader())
+		if ok && leader.Incarnation == e.Incarnation {
+			builder.add(builder.requestOf(leader), t, index, p, isr)
+		}
+	}
+}
+
+// expandedISR returns the ISR of p together with every other replica that is active.
+func expandedISR(img *metadata.Image, p *metadata.Partition) metadata.Set {
+	isr := p.ISR
+	for place, id := range p.Replicas {
+		if !isr.Has(place) && img.Active(id) {
+			isr |= metadata.Only(place)
+		}
+	}
+	return isr
+}
+
+// A requestBuilder gathers the requests of one scan.
+type requestBuilder struct {
 	img      *metadata.Image
 	requests []*api.AlterPartitionsRequest
-	open     map[metadata.BrokerID]*request // by leader
+	open     map[metadata.BrokerID]*openRequest // by leader
 }
 
-type request struct {
-	*api.AlterPartitionsRequest
-	topic      *metadata.Topic // of its last element
+// An openRequest is a request to which partitions are being added.
+type openRequest struct {
+	message    *api.AlterPartitionsRequest
+	lastTopic  *metadata.Topic
 	partitions int
 }
 
-func (s *expansion) add(leader metadata.Broker, t *metadata.Topic, index int32, p *metadata.Partition, isr metadata.Set) {
-	r := s.open[leader.ID]
-	if r == nil || r.partitions == partitionsPerRequest {
-		r = &request{AlterPartitionsRequest: &api.AlterPartitionsRequest{Broker: leader.ID, BrokerEpoch: leader.Epoch, MemberEpochs: map[int32]int64{}}}
-		s.requests, s.open[leader.ID] = append(s.requests, r.AlterPartitionsRequest), r
+// requestOf returns a request of a leader that has room for another partition.
+func (b *requestBuilder) requestOf(leader metadata.Broker) *openRequest {
+	if r := b.open[leader.ID]; r != nil && r.partitions < partitionsPerRequest {
+		return r
 	}
-	if r.topic != t {
-		r.topic, r.Topics = t, append(r.Topics, &api.TopicISRs{TopicId: slices.Clone(t.ID[:]), Isrs: &api.Assignment{}})
+
+	message := &api.AlterPartitionsRequest{Broker: leader.ID, BrokerEpoch: leader.Epoch, MemberEpochs: map[int32]int64{}}
+	b.requests = append(b.requests, message)
+	b.open[leader.ID] = &openRequest{message: message}
+	return b.open[leader.ID]
+}
+
+// add asks in r for a partition to have a new ISR.
+func (b *requestBuilder) add(r *openRequest, t *metadata.Topic, index int32, p *metadata.Partition, isr metadata.Set) {
+	if r.lastTopic != t {
+		r.lastTopic = t
+		topic := &api.TopicISRs{TopicId: slices.Clone(t.ID[:]), Isrs: &api.Assignment{}}
+		r.message.Topics = append(r.message.Topics, topic)
 	}
 	r.partitions++
 
-	asked := r.Topics[len(r.Topics)-1]
+	var buffer [metadata.MaxReplicas]metadata.BrokerID
+	members := p.AppendBrokers(buffer[:0], isr)
+
+	asked := r.message.Topics[len(r.message.Topics)-1]
 	asked.Partitions = append(asked.Partitions, index)
 	asked.LeaderEpochs = append(asked.LeaderEpochs, p.LeaderEpoch)
 	asked.PartitionEpochs = append(asked.PartitionEpochs, p.PartitionEpoch)
-	var members [metadata.MaxReplicas]metadata.BrokerID
-	asked.Isrs.Append(p.AppendBrokers(members[:0], isr)...)
-	for _, id := range members[:isr.Len()] {
-		if _, named := r.MemberEpochs[id]; !named {
-			member, _ := s.img.Broker(id)
-			r.MemberEpochs[id] = member.Epoch
+	asked.Isrs.Append(members...)
+
+	// By these epochs the controller refuses a member that has restarted since this view.
+	for _, id := range members {
+		if _, given := r.message.MemberEpochs[id]; !given {
+			member, _ := b.img.Broker(id)
+			r.message.MemberEpochs[id] = member.Epoch
 		}
 	}
 }

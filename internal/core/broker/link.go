@@ -8,78 +8,105 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/core/rpc"
 	"github.com/kctl/kctl/internal/wait"
 )
 
-// A link is the connection to the controller of one epoch. Its ctx ends when a higher epoch is
-// seen, which abandons every call, so that a paused controller can hold up no broker.
+// A link is the connection to the controller of one epoch.
 type link struct {
-	api.ControllerClient
-	id     int32
-	epoch  int64
+	controller backend.Controller
+	conn       *grpc.ClientConn
+	client     api.ControllerClient
+
+	// ctx ends when a higher epoch is seen. That abandons every call, so that a paused controller holds up no broker.
 	ctx    context.Context
 	cancel context.CancelFunc
-	conn   *grpc.ClientConn
-	// nextRegistration keeps a broker whose registrations do not take from spinning. Only live uses it.
-	nextRegistration map[int32]time.Time
+
+	// nextRegistration is the earliest time for each broker to register again, so that one whose registrations
+	// have no effect does not spin. Only the goroutine of runLifecycles uses it.
+	nextRegistration map[metadata.BrokerID]time.Time
 }
 
-func (l *link) close() {
-	if l != nil {
-		l.cancel()
-		_ = l.conn.Close()
-	}
-}
+func (l *link) epoch() int64 { return l.controller.Epoch }
 
 // pause waits before another attempt, or until there is a new controller.
 func (l *link) pause() { wait.For(l.ctx, retryPause) }
 
-// observe keeps the link pointed at the latest controller.
-func (h *Host) observe(ctx context.Context, coordinator backend.Coordinator, fail func(error)) {
-	var current *link
-	defer func() { current.close() }()
-	for ctx.Err() == nil {
-		for c, err := range coordinator.Observe(ctx) {
-			var conn *grpc.ClientConn
-			if err == nil && current != nil && c.Epoch <= current.epoch {
-				continue
-			} else if err == nil {
-				conn, err = rpc.Dial(c.Addr, h.opts.TLS)
-			}
-			if err != nil {
-				h.setback(ctx, "cannot find the controller", err, fail)
-				break
-			}
-			next := &link{ControllerClient: api.NewControllerClient(conn), id: c.ID, epoch: c.Epoch, conn: conn}
-			next.nextRegistration = map[int32]time.Time{}
-			next.ctx, next.cancel = context.WithCancel(ctx)
-			h.view.See(c.Epoch)
-			h.link.Set(next)
-			current.close()
-			current = next
-			h.opts.Log.Info("found the controller", "controller", c.ID, "epoch", c.Epoch)
-		}
+// close closes the link, if there is one.
+func (l *link) close() {
+	if l == nil {
+		return
 	}
+	l.cancel()
+	_ = l.conn.Close()
 }
 
-// awaitLink returns the link once there is one, or nil when ctx ends.
-func (h *Host) awaitLink(ctx context.Context) *link {
-	l, _ := h.link.Await(ctx, func(l *link) bool { return l != nil })
-	if ctx.Err() != nil {
+// followController keeps the link pointed at the latest controller.
+func (h *Host) followController(ctx context.Context, coordinator backend.Coordinator, fail func(error)) {
+	for ctx.Err() == nil {
+		if err := h.observe(ctx, coordinator); err != nil {
+			h.pauseOrFail(ctx, "cannot find the controller", err, fail)
+		}
+	}
+	last, _ := h.link.Get()
+	last.close()
+}
+
+// observe links to each new controller that the store names, until that fails.
+func (h *Host) observe(ctx context.Context, coordinator backend.Coordinator) error {
+	for controller, err := range coordinator.Observe(ctx) {
+		if err != nil {
+			return err
+		}
+		if err := h.linkTo(ctx, controller); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// linkTo replaces the link, unless its controller is at least as new.
+func (h *Host) linkTo(ctx context.Context, controller backend.Controller) error {
+	old, _ := h.link.Get()
+	if old != nil && old.epoch() >= controller.Epoch {
 		return nil
 	}
-	return l
+
+	conn, err := rpc.Dial(controller.Addr, h.opts.TLS)
+	if err != nil {
+		return err
+	}
+	next := &link{
+		controller:       controller,
+		conn:             conn,
+		client:           api.NewControllerClient(conn),
+		nextRegistration: map[metadata.BrokerID]time.Time{},
+	}
+	next.ctx, next.cancel = context.WithCancel(ctx)
+
+	h.view.NoteEpoch(controller.Epoch)
+	h.link.Set(next)
+	old.close()
+	h.opts.Log.Info("found the controller", "controller", controller.ID, "epoch", controller.Epoch)
+	return nil
+}
+
+// awaitLink returns the link once there is one, or false when ctx ends.
+func (h *Host) awaitLink(ctx context.Context) (*link, bool) {
+	l, _ := h.link.Await(ctx, func(l *link) bool { return l != nil })
+	return l, ctx.Err() == nil
 }
 
 // OnController calls found with each new controller that the brokers hear of, until ctx ends.
 func (h *Host) OnController(ctx context.Context, found func(id int32, epoch int64)) {
-	for epoch := int64(0); ; {
-		l, err := h.link.Await(ctx, func(l *link) bool { return l != nil && l.epoch > epoch })
+	var lastEpoch int64
+	for {
+		l, err := h.link.Await(ctx, func(l *link) bool { return l != nil && l.epoch() > lastEpoch })
 		if err != nil {
 			return
 		}
-		epoch = l.epoch
-		found(l.id, epoch)
+		lastEpoch = l.epoch()
+		found(l.controller.ID, lastEpoch)
 	}
 }

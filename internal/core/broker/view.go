@@ -8,13 +8,13 @@ import (
 	"github.com/kctl/kctl/internal/core/metadata"
 )
 
-// Why a view does not take an update.
+// The reasons for which a view does not take an update.
 var (
 	ErrStaleEpoch = errors.New("the update is from a deposed controller")
 	ErrGap        = errors.New("the update does not follow this view's position")
 )
 
-// A View is a broker process's own copy of the metadata.
+// A View is a broker process's own copy of the metadata: a State that also keeps deposed controllers out.
 type View struct {
 	*metadata.State
 
@@ -28,13 +28,15 @@ func NewView() *View { return &View{State: metadata.NewState(0)} }
 // Epoch returns the highest controller epoch seen.
 func (v *View) Epoch() int64 { return v.epoch.Load() }
 
-// See notes a controller's epoch, and returns false if a higher one has been seen.
-func (v *View) See(epoch int64) bool {
+// NoteEpoch notes that a controller has an epoch, and returns the highest seen, which may be that one.
+func (v *View) NoteEpoch(epoch int64) (highest int64) {
 	for {
-		if seen := v.epoch.Load(); epoch < seen {
-			return false
-		} else if v.epoch.CompareAndSwap(seen, epoch) {
-			return true
+		seen := v.epoch.Load()
+		if seen >= epoch {
+			return seen
+		}
+		if v.epoch.CompareAndSwap(seen, epoch) {
+			return epoch
 		}
 	}
 }
@@ -43,18 +45,27 @@ func (v *View) See(epoch int64) bool {
 func (v *View) Accept(u metadata.Update) error {
 	v.accepting.Lock()
 	defer v.accepting.Unlock()
-	if !v.See(u.Epoch) {
+
+	highest := v.NoteEpoch(u.Epoch)
+	if u.Epoch < highest {
 		return ErrStaleEpoch
 	}
-	at := v.Position()
 	if u.Snapshot {
-		// A snapshot that was overtaken on its way must not set the view back.
-		if len(u.Chunks) == 0 || u.Chunks[0].At.Compare(at) < 0 {
-			return ErrGap
-		}
-		return v.Advance(u.Chunks[0].At, u.Bytes())
+		return v.acceptSnapshot(u)
 	}
-	if u.From != at {
+	return v.acceptChanges(u)
+}
+
+func (v *View) acceptSnapshot(u metadata.Update) error {
+	// A snapshot that was overtaken on its way must not set the view back.
+	if len(u.Chunks) == 0 || u.Chunks[0].At.Compare(v.Position()) < 0 {
+		return ErrGap
+	}
+	return v.Advance(u.Chunks[0].At, u.Bytes())
+}
+
+func (v *View) acceptChanges(u metadata.Update) error {
+	if u.From != v.Position() {
 		return ErrGap
 	}
 	for _, c := range u.Chunks {

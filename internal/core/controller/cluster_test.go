@@ -28,40 +28,54 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
-	failureTimeout = 50 * time.Millisecond // the store expires nobody by itself, so this only paces pushes and retries
-	hung           = time.Minute
+	// failureTimeout only paces pushes and retries, since this store expires nobody by itself.
+	failureTimeout = 50 * time.Millisecond
+	// longTimeout passes only if a test hangs.
+	longTimeout = time.Minute
 )
 
-// A cluster is two controllers and three brokers, with a topic, that talk gRPC on loopback.
+// A cluster is two controllers and three brokers, with the topic "orders", that talk gRPC on loopback.
 type cluster struct {
-	t       *testing.T
-	ctx     context.Context
+	t   *testing.T
+	ctx context.Context
+
 	pull    bool
 	store   *memstore.Store
-	opener  backend.Store
-	cfg     spec.Cluster
+	backend backend.Store
+	spec    spec.Cluster
 	client  *admin.Client
-	nodes   []*node
-	brokers map[int32]*node // the latest run of each
 
-	controllers       map[int32]*node
-	brokerTimeout     time.Duration
-	rebalanceInterval time.Duration          // of controllers that start now
-	beforeCommit      atomic.Pointer[func()] // for the next commit only
-	deaf              atomic.Bool            // the next term is not told of its end
+	nodes       []*node // holds every node that has been started
+	controllers map[int32]*node
+	brokers     map[int32]*node // holds the latest incarnation of each
+
+	// These settings are for the nodes that start from now on.
+	brokerFailureTimeout time.Duration
+	rebalanceInterval    time.Duration
+
+	// beforeNextCommit is called once, between a decision and its commit.
+	beforeNextCommit atomic.Pointer[func()]
+	// hideEndOfNextTerm keeps the next controller from learning that its term is over.
+	hideEndOfNextTerm atomic.Bool
 }
 
+// A node is a controller or a broker process.
 type node struct {
 	api.UnimplementedNodeServer
+
 	id          int32
 	addr        string
-	controller  *controller.Controller
-	state       *metadata.State
-	host        *broker.Host
 	coordinator backend.Coordinator
-	expired     atomic.Bool // it can never join again
-	signal      context.CancelFunc
-	wait        func() error
+
+	controller *controller.Controller
+	state      *metadata.State
+
+	host       *broker.Host
+	cannotJoin atomic.Bool
+
+	askToStop context.CancelFunc
+	running   sync.WaitGroup
+	err       error
 }
 
 func (n *node) Status(_ context.Context, req *api.StatusRequest) (*api.StatusReply, error) {
@@ -70,30 +84,55 @@ func (n *node) Status(_ context.Context, req *api.StatusRequest) (*api.StatusRep
 
 func (n *node) status() *api.ControllerStatus { return n.controller.Status(&api.StatusRequest{}) }
 
+func (n *node) metrics(t *testing.T) map[string]sample {
+	if n.host != nil {
+		return measure(t, n.host.Collectors())
+	}
+	return measure(t, n.controller.Collectors())
+}
+
+// wait returns the error with which the node has stopped.
+func (n *node) wait() error {
+	n.running.Wait()
+	return n.err
+}
+
 func (n *node) stop() error {
-	n.signal()
+	n.askToStop()
 	return n.wait()
 }
 
-// inBothModes has brokers that never doubt their registration, so that each event is the test's doing.
-func inBothModes(t *testing.T, test func(*testing.T, *cluster)) { inBothModesWith(t, hung, test) }
-
-func inBothModesWith(t *testing.T, brokerTimeout time.Duration, test func(*testing.T, *cluster)) {
-	for name, mode := range map[string]memstore.Mode{"pull": memstore.Log, "push": memstore.Keys} {
-		t.Run(name, func(t *testing.T) { test(t, newCluster(t, mode, brokerTimeout)) })
-	}
+// inBothModes runs a test with brokers that pull, and with a controller that pushes.
+// The brokers never register again by themselves, so that each event is the test's doing.
+func inBothModes(t *testing.T, test func(*testing.T, *cluster)) {
+	inBothModesWith(t, longTimeout, test)
 }
 
-func newCluster(t *testing.T, mode memstore.Mode, brokerTimeout time.Duration) *cluster {
-	ctx, cancel := context.WithTimeout(t.Context(), hung)
+func inBothModesWith(t *testing.T, brokerFailureTimeout time.Duration, test func(*testing.T, *cluster)) {
+	t.Run("pull", func(t *testing.T) { test(t, newCluster(t, memstore.Log, brokerFailureTimeout)) })
+	t.Run("push", func(t *testing.T) { test(t, newCluster(t, memstore.Keys, brokerFailureTimeout)) })
+}
+
+func newCluster(t *testing.T, mode memstore.Mode, brokerFailureTimeout time.Duration) *cluster {
+	ctx, cancel := context.WithTimeout(t.Context(), longTimeout)
 	t.Cleanup(cancel)
-	driver, settings := &memstore.Driver{}, backend.Config{ClusterID: clusterID, Mode: string(mode)}
+
+	driver := &memstore.Driver{}
+	config := backend.Config{ClusterID: clusterID, Mode: string(mode)}
 	c := &cluster{
-		t: t, ctx: ctx, pull: mode == memstore.Log, store: must(driver.Store(settings))(t), opener: must(driver.Configure(settings))(t),
-		cfg: spec.Cluster{ID: clusterID}, brokers: map[int32]*node{}, controllers: map[int32]*node{},
-		brokerTimeout: brokerTimeout, rebalanceInterval: time.Hour,
+		t:                    t,
+		ctx:                  ctx,
+		pull:                 mode == memstore.Log,
+		store:                must(driver.Store(config))(t),
+		backend:              must(driver.Configure(config))(t),
+		spec:                 spec.Cluster{ID: clusterID},
+		controllers:          map[int32]*node{},
+		brokers:              map[int32]*node{},
+		brokerFailureTimeout: brokerFailureTimeout,
+		rebalanceInterval:    time.Hour,
 	}
 	t.Cleanup(c.stop)
+
 	c.startController(101)
 	c.startController(102)
 	for id := int32(1); id <= 3; id++ {
@@ -105,23 +144,27 @@ func newCluster(t *testing.T, mode memstore.Mode, brokerTimeout time.Duration) *
 	return c
 }
 
-// stop stops the brokers first, since they need a controller's leave.
+// stop stops the brokers first, since they need a controller in order to shut down.
 func (c *cluster) stop() {
-	for _, brokers := range []bool{true, false} {
-		for _, n := range c.nodes {
-			if (n.host != nil) == brokers {
-				if err := n.stop(); err != nil {
-					c.t.Errorf("node %d: %v", n.id, err)
-				}
-			}
+	var brokers, controllers []*node
+	for _, n := range c.nodes {
+		if n.host != nil {
+			brokers = append(brokers, n)
+		} else {
+			controllers = append(controllers, n)
+		}
+	}
+	for _, n := range append(brokers, controllers...) {
+		if err := n.stop(); err != nil {
+			c.t.Errorf("node %d: %v", n.id, err)
 		}
 	}
 }
 
-func (c *cluster) listen(id int32, state backend.State) (*node, net.Listener) {
+func (c *cluster) newNode(id int32, state backend.State) (*node, net.Listener) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))(c.t)
 	n := &node{id: id, addr: listener.Addr().String()}
-	n.coordinator = must(c.opener.Open(c.ctx, backend.Node{ID: id, Addr: n.addr, State: state}))(c.t)
+	n.coordinator = must(c.backend.Open(c.ctx, backend.Node{ID: id, Addr: n.addr, State: state}))(c.t)
 	return n, listener
 }
 
@@ -133,81 +176,88 @@ func (c *cluster) launch(n *node, listener net.Listener, run func(context.Contex
 		n.controller.ServeOn(server)
 		api.RegisterNodeServer(server, n)
 	}
+	n.running.Go(func() { _ = server.Serve(listener) })
+
 	ctx, cancel := context.WithCancel(context.Background())
-	var wg sync.WaitGroup
-	var err error
-	wg.Go(func() { _ = server.Serve(listener) })
-	wg.Go(func() {
-		coordinator := &impaired{Coordinator: n.coordinator, deaf: &c.deaf, expired: &n.expired}
-		err = run(ctx, coordinator)
+	n.askToStop = cancel
+	coordinator := &impaired{Coordinator: n.coordinator, hideEnd: &c.hideEndOfNextTerm, cannotJoin: &n.cannotJoin}
+	n.running.Go(func() {
+		n.err = run(ctx, coordinator)
 		_ = n.coordinator.Close()
 		coordinator.relays.Wait()
 		server.Stop()
 	})
-	n.signal, n.wait = cancel, func() error { wg.Wait(); return err }
 	c.nodes = append(c.nodes, n)
 }
 
-func (c *cluster) log(id int32) *slog.Logger {
-	return slog.New(slog.NewTextHandler(c.t.Output(), nil)).With("node", id)
+func testLog(t *testing.T, id int32) *slog.Logger {
+	return slog.New(slog.NewTextHandler(t.Output(), nil)).With("node", id)
 }
 
-// startController also makes a new client, which knows of it.
+// startController also makes a new client, which knows of the controller.
 func (c *cluster) startController(id int32) {
 	core := newCore()
 	core.BeforeCommit = func() {
-		if hook := c.beforeCommit.Swap(nil); hook != nil {
+		if hook := c.beforeNextCommit.Swap(nil); hook != nil {
 			(*hook)()
 		}
 	}
-	n, listener := c.listen(id, core.State)
+
+	n, listener := c.newNode(id, core.State)
 	n.state = core.State
 	n.controller = controller.New(controller.Options{
-		Core: core, Pull: c.pull, Log: c.log(id), FailureTimeout: failureTimeout, StoreTimeout: hung, QueueTimeIdle: hung,
-		RebalanceInterval: c.rebalanceInterval, AutoRebalance: true,
+		Core:              core,
+		Pull:              c.pull,
+		Log:               testLog(c.t, id),
+		FailureTimeout:    failureTimeout,
+		StoreTimeout:      longTimeout,
+		QueueTimeIdle:     longTimeout,
+		RebalanceInterval: c.rebalanceInterval,
+		AutoRebalance:     true,
 	})
 	c.launch(n, listener, n.controller.Run)
 	c.controllers[id] = n
-	c.cfg.Nodes = append(c.cfg.Nodes, spec.Node{ID: id, Roles: []spec.Role{spec.RoleController}, Listen: n.addr})
-	c.client = must(admin.New(&c.cfg))(c.t)
+
+	c.spec.Nodes = append(c.spec.Nodes, spec.Node{ID: id, Roles: []spec.Role{spec.RoleController}, Listen: n.addr})
+	c.client = must(admin.New(&c.spec))(c.t)
 	c.t.Cleanup(c.client.Close)
 }
 
-func (c *cluster) startBroker(id int32, guests ...int32) *node {
-	identities := []broker.Identity{{ID: id}}
-	for _, guest := range guests {
-		identities = append(identities, broker.Identity{ID: guest})
+// startBroker starts a process that has one broker, or several.
+func (c *cluster) startBroker(ids ...int32) *node {
+	var identities []broker.Identity
+	for _, id := range ids {
+		identities = append(identities, broker.Identity{ID: id})
 	}
-	n, listener := c.listen(id, nil)
+
+	n, listener := c.newNode(ids[0], nil)
 	n.host = broker.New(broker.Options{
-		ClusterID: clusterID, Brokers: identities, Addr: n.addr, Pull: c.pull, Log: c.log(id),
-		FailureTimeout: c.brokerTimeout, ShutdownTimeout: hung,
+		ClusterID:       clusterID,
+		Brokers:         identities,
+		Addr:            n.addr,
+		Pull:            c.pull,
+		Log:             testLog(c.t, n.id),
+		FailureTimeout:  c.brokerFailureTimeout,
+		ShutdownTimeout: longTimeout,
 	})
 	c.launch(n, listener, n.host.Run)
 	return n
 }
 
-func (c *cluster) await(what string, holds func() bool) {
-	c.t.Helper()
-	err := wait.Until(c.ctx, time.Millisecond, func() error {
-		if !holds() {
-			return fmt.Errorf("waiting until %s", what)
-		}
-		return nil
-	})
-	if err != nil {
-		c.t.Fatal(err)
-	}
+// dial returns a client of one controller, which does not look for another.
+func (c *cluster) dial(n *node) api.ControllerClient {
+	conn := must(rpc.Dial(n.addr, nil))(c.t)
+	c.t.Cleanup(func() { _ = conn.Close() })
+	return api.NewControllerClient(conn)
 }
 
 // stored returns what the store holds, without asking any node.
-func (c *cluster) stored() (img *metadata.Image) {
+func (c *cluster) stored() *metadata.Image {
 	state := metadata.NewState(0)
-	if err := c.store.Read(state); err != nil {
-		c.t.Fatal(err)
-	}
-	state.Read(func(read *metadata.Image, _ backend.Position) { img = read })
-	return img
+	check(c.t, c.store.Read(state))
+	var stored *metadata.Image
+	state.Read(func(img *metadata.Image, _ backend.Position) { stored = img })
+	return stored
 }
 
 func (c *cluster) broker(id int32) metadata.Broker {
@@ -220,13 +270,33 @@ func (c *cluster) epoch() int64 {
 	return holder.Epoch
 }
 
-// active waits for the holder of the store's term to serve.
-func (c *cluster) active() (n *node) {
+func await(ctx context.Context, t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	err := wait.Until(ctx, time.Millisecond, func() error {
+		if !holds() {
+			return fmt.Errorf("waiting until %s", what)
+		}
+		return nil
+	})
+	check(t, err)
+}
+
+func (c *cluster) await(what string, holds func() bool) {
 	c.t.Helper()
+	await(c.ctx, c.t, what, holds)
+}
+
+// awaitActive returns the holder of the store's term, once that serves.
+func (c *cluster) awaitActive() *node {
+	c.t.Helper()
+	var n *node
 	c.await("a controller is active", func() bool {
 		holder, ok := c.store.Controller()
+		if !ok {
+			return false
+		}
 		n = c.controllers[holder.ID]
-		return ok && n.status().Active && n.status().Epoch == holder.Epoch
+		return n.status().Active && n.status().Epoch == holder.Epoch
 	})
 	return n
 }
@@ -235,9 +305,11 @@ func (c *cluster) active() (n *node) {
 func (c *cluster) awaitViews() {
 	c.t.Helper()
 	c.await("the brokers serve with the store's image", func() bool {
-		digest, epoch := c.stored().Digest(), c.epoch()
+		digest := c.stored().Digest()
+		epoch := c.epoch()
 		for _, n := range c.brokers {
-			if s := n.host.Status(&api.StatusRequest{Digest: true}); !s.Serving || s.Image.Position.Epoch != epoch || !bytes.Equal(s.Image.Digest, digest) {
+			s := n.host.Status(&api.StatusRequest{Digest: true})
+			if !s.Serving || s.Image.Position.Epoch != epoch || !bytes.Equal(s.Image.Digest, digest) {
 				return false
 			}
 		}
@@ -245,6 +317,7 @@ func (c *cluster) awaitViews() {
 	})
 }
 
+// awaitHealthy also waits until every ISR is full.
 func (c *cluster) awaitHealthy() {
 	c.t.Helper()
 	c.awaitViews()
@@ -254,18 +327,34 @@ func (c *cluster) awaitHealthy() {
 
 func (c *cluster) create(name string) {
 	c.t.Helper()
-	if err := must(c.client.CreateTopics(c.ctx, newTopic(name)))(c.t).Err(); err != nil {
-		c.t.Fatal(err)
-	}
+	check(c.t, firstError(c.client.CreateTopics(c.ctx, newTopic(name))))
 }
 
-// hold runs do on a goroutine until it calls block, and returns what lets it go on and waits for it.
+// firstError returns the error of a call, or else its first refusal.
+func firstError(results *api.Results, err error) error {
+	if err != nil {
+		return err
+	}
+	return results.Err()
+}
+
+// hold runs do on a goroutine, and returns once that has called block. Release lets it go on, and waits for it.
 func (c *cluster) hold(do func(block func())) (release func()) {
-	blocked, released := make(chan struct{}), make(chan struct{})
+	blocked := make(chan struct{})
+	released := make(chan struct{})
+	block := func() {
+		close(blocked)
+		<-released
+	}
 	var wg sync.WaitGroup
-	wg.Go(func() { do(func() { close(blocked); <-released }) })
-	release = sync.OnceFunc(func() { close(released); wg.Wait() })
+	wg.Go(func() { do(block) })
+
+	release = sync.OnceFunc(func() {
+		close(released)
+		wg.Wait()
+	})
 	c.t.Cleanup(release)
+
 	select {
 	case <-blocked:
 	case <-c.ctx.Done():
@@ -275,50 +364,59 @@ func (c *cluster) hold(do func(block func())) (release func()) {
 }
 
 // holdCommit leaves the active controller between deciding to create a topic and committing it.
+// Release lets it go on, and returns what the client is told.
 func (c *cluster) holdCommit(name string) (release func() error) {
 	var err error
 	resume := c.hold(func(block func()) {
-		c.beforeCommit.Store(&block)
-		var results *api.Results
-		if results, err = c.client.CreateTopics(c.ctx, newTopic(name)); err == nil {
-			err = results.Err()
-		}
+		c.beforeNextCommit.Store(&block)
+		err = firstError(c.client.CreateTopics(c.ctx, newTopic(name)))
 	})
-	return func() error { resume(); return err }
+	return func() error {
+		resume()
+		return err
+	}
 }
 
-// An impaired Coordinator can give terms that are not told of their end, and withhold sessions.
+// An impaired Coordinator can hide the end of a term, and can withhold sessions.
 type impaired struct {
 	backend.Coordinator
-	deaf, expired *atomic.Bool
-	relays        sync.WaitGroup
-}
 
-type deafTerm struct {
-	backend.Term
-	relays *sync.WaitGroup
+	hideEnd    *atomic.Bool
+	cannotJoin *atomic.Bool
+	relays     sync.WaitGroup
 }
 
 func (d *impaired) Campaign(ctx context.Context) (backend.Term, error) {
 	term, err := d.Coordinator.Campaign(ctx)
-	if err == nil && d.deaf.CompareAndSwap(true, false) {
-		term = deafTerm{term, &d.relays}
+	if err != nil {
+		return nil, err
 	}
-	return term, err
+	hide := d.hideEnd.Swap(false)
+	if hide {
+		return endlessTerm{Term: term, relays: &d.relays}, nil
+	}
+	return term, nil
 }
 
 func (d *impaired) Join(ctx context.Context, m backend.Member) (backend.Session, error) {
-	if d.expired.Load() {
+	if d.cannotJoin.Load() {
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}
 	return d.Coordinator.Join(ctx, m)
 }
 
-func (deafTerm) Done() <-chan struct{} { return nil }
+// An endlessTerm closes none of its channels when the store ends it.
+type endlessTerm struct {
+	backend.Term
+	relays *sync.WaitGroup
+}
 
-func (t deafTerm) Members(expected []backend.Member) <-chan backend.MemberEvent {
-	events, neverClosed := t.Term.Members(expected), make(chan backend.MemberEvent, 100)
+func (endlessTerm) Done() <-chan struct{} { return nil }
+
+func (t endlessTerm) Members(expected []backend.Member) <-chan backend.MemberEvent {
+	events := t.Term.Members(expected)
+	neverClosed := make(chan backend.MemberEvent, 100)
 	t.relays.Go(func() {
 		for e := range events {
 			neverClosed <- e

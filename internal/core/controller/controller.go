@@ -1,4 +1,11 @@
-// Package controller stands for election, and while it leads drives the rules from one event queue.
+// Package controller stands for election, and while it is the active controller drives the rules from one event queue.
+//
+// It has three layers. A [Controller] lives as long as its node, and serves the RPCs (serve_*.go). For each election
+// that it wins there is a term (term.go), which owns the goroutines and puts each request into the queue (events.go).
+// The queue calls the term's [Active] (active*.go), which runs a rule of package rules and commits the records.
+//
+// A controlled shutdown goes through [Controller.Heartbeat], [Active.Heartbeat] and [rules.Decision.Heartbeat].
+// The imitation of Kafka's old ZooKeeper controller is all in waves.go.
 package controller
 
 import (
@@ -12,6 +19,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/core/rpc"
 	"github.com/kctl/kctl/internal/wait"
 )
@@ -21,7 +29,7 @@ const retryPause = 100 * time.Millisecond
 
 // Options configures a Controller.
 type Options struct {
-	Core
+	Core Core
 	// Pull says that brokers fetch metadata. Otherwise it is pushed to them.
 	Pull bool
 	TLS  *tls.Config
@@ -38,39 +46,50 @@ type Options struct {
 type Controller struct {
 	api.UnimplementedControllerServer
 
-	opts    Options
-	events  *EventManager
-	role    wait.Value[role]
+	opts      Options
+	clusterID string
+	state     *metadata.State
+	events    *EventManager
+	role      wait.Value[role]
+
 	terms   atomic.Int64
-	refused atomic.Int64 // commits that the store fenced, and pushes that brokers refused
+	refused atomic.Int64 // counts the commits that the store fenced, and the pushes that brokers refused
 }
 
 // role is what the node is doing at the moment.
 type role struct {
-	reign      *reign // nil unless it is active
+	term       *term // is nil unless the node is the active controller
 	takingOver bool
-	epoch      int64 // of the present or last term
+	epoch      int64 // belongs to the present term, or else to the last
 	lastError  string
 }
 
 // New returns a controller that stands by until Run.
 func New(opts Options) *Controller {
-	return &Controller{opts: opts, events: NewEventManager(opts.QueueTimeIdle)}
+	return &Controller{
+		opts:      opts,
+		clusterID: opts.Core.ClusterID,
+		state:     opts.Core.State,
+		events:    NewEventManager(opts.QueueTimeIdle),
+	}
 }
 
 // Run stands for election, and again after each term, until ctx ends; it then resigns.
 // It returns an error if the stored metadata cannot be used.
 func (c *Controller) Run(ctx context.Context, coordinator backend.Coordinator) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	queueCtx, stopQueue := context.WithCancel(context.WithoutCancel(ctx))
 	var wg sync.WaitGroup
 	defer wg.Wait()
+
+	// The queue outlives ctx, since the last term needs it in order to resign.
+	queueCtx, stopQueue := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopQueue()
-	defer stop(nil)
 	wg.Go(func() { c.events.Run(queueCtx) })
+
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	wg.Go(func() {
 		select {
-		case <-c.opts.State.Broken():
+		case <-c.state.Broken():
 			stop(nil)
 		case <-ctx.Done():
 		}
@@ -82,38 +101,62 @@ func (c *Controller) Run(ctx context.Context, coordinator backend.Coordinator) e
 	}
 
 	for ctx.Err() == nil {
-		term, err := coordinator.Campaign(ctx)
-		next := time.Now().Add(retryPause) // also after a term that ends at once
-		if err == nil {
-			err = c.serve(ctx, term, stopIfUnusable)
-		}
-		if stopIfUnusable(err); err != nil && ctx.Err() == nil {
-			c.opts.Log.Warn("cannot lead", "error", err)
-			last, _ := c.role.Get()
-			c.role.Set(role{epoch: last.epoch, lastError: err.Error()})
-			next = time.Now().Add(retryPause)
-		}
-		wait.For(ctx, time.Until(next))
+		c.standOnce(ctx, coordinator, stopIfUnusable)
 	}
+
 	if err := context.Cause(ctx); errors.Is(err, backend.ErrUnusable) {
 		return err
 	}
-	return c.opts.State.Err()
+	return c.state.Err()
+}
+
+// standOnce waits to be elected, and serves one term.
+func (c *Controller) standOnce(ctx context.Context, coordinator backend.Coordinator, stopIfUnusable func(error)) {
+	pauseAfterFailure := func(err error) {
+		stopIfUnusable(err)
+		if ctx.Err() != nil {
+			return
+		}
+		c.opts.Log.Warn("cannot lead", "error", err)
+		last, _ := c.role.Get()
+		c.role.Set(role{epoch: last.epoch, lastError: err.Error()})
+		wait.For(ctx, retryPause)
+	}
+
+	granted, err := coordinator.Campaign(ctx)
+	if err != nil {
+		pauseAfterFailure(err)
+		return
+	}
+	elected := time.Now()
+	if err := c.serve(ctx, granted, stopIfUnusable); err != nil {
+		pauseAfterFailure(err)
+		return
+	}
+
+	// Terms that end at once must not spin either.
+	wait.For(ctx, retryPause-time.Since(elected))
 }
 
 // Status describes the role.
 func (c *Controller) Status(req *api.StatusRequest) *api.ControllerStatus {
 	now, _ := c.role.Get()
 	s := &api.ControllerStatus{
-		Active: now.reign != nil, TakingOver: now.takingOver, Epoch: now.epoch, LastError: now.lastError,
-		State: c.events.State().String(), Image: rpc.Summarize(c.opts.State, req),
+		Active:     now.term != nil,
+		TakingOver: now.takingOver,
+		Epoch:      now.epoch,
+		LastError:  now.lastError,
+		State:      c.events.State().String(),
+		Image:      rpc.Summarize(c.state, req),
 	}
-	if now.reign != nil {
-		leader := now.reign.leader
-		s.BrokerPositions = map[int32]*api.Position{}
-		for id, at := range leader.followers.positions(leader.brokers()) {
-			s.BrokerPositions[id] = api.NewPosition(at)
-		}
+	if now.term == nil {
+		return s
+	}
+
+	active := now.term.active
+	s.BrokerPositions = map[int32]*api.Position{}
+	for id, at := range active.reported.of(active.brokers()) {
+		s.BrokerPositions[id] = api.NewPosition(at)
 	}
 	return s
 }

@@ -9,35 +9,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// State is what the controller is doing. The values are Kafka's.
-type State int32
-
-// The states that have events.
-const (
-	Idle                       State = 0
-	ControllerChange           State = 1
-	BrokerChange               State = 2
-	TopicChange                State = 3
-	TopicDeletion              State = 4
-	AlterPartitionReassignment State = 5
-	AutoLeaderBalance          State = 6
-	ManualLeaderBalance        State = 7
-	ControlledShutdown         State = 8
-	IsrChange                  State = 9
-	ControllerShutdown         State = 12
-	// MetadataRead is kctl's own: Kafka's brokers answer reads.
-	MetadataRead State = 100
-)
-
-func (s State) String() string {
-	return map[State]string{
-		Idle: "Idle", ControllerChange: "ControllerChange", BrokerChange: "BrokerChange", TopicChange: "TopicChange",
-		TopicDeletion: "TopicDeletion", AlterPartitionReassignment: "AlterPartitionReassignment",
-		AutoLeaderBalance: "AutoLeaderBalance", ManualLeaderBalance: "ManualLeaderBalance", ControlledShutdown: "ControlledShutdown",
-		IsrChange: "IsrChange", ControllerShutdown: "ControllerShutdown", MetadataRead: "MetadataRead",
-	}[s]
-}
-
 // An Event is either processed or preempted, never both.
 type Event struct {
 	State   State
@@ -49,13 +20,14 @@ type Event struct {
 }
 
 // An EventManager runs events one at a time, in the order in which they were put.
-// The queue has no bound of its own: each event has a caller that waits for it.
+// The queue needs no bound of its own, since each event has a caller that waits for it.
 type EventManager struct {
 	idleTimeout time.Duration
 	wake        chan struct{}
 	state       atomic.Int32
 
-	queueTime *prometheus.HistogramVec // without labels: a Vec, so that it can be cleared
+	// queueTime has no labels. It is a vector only because a plain histogram cannot be cleared.
+	queueTime *prometheus.HistogramVec
 	stateTime *prometheus.HistogramVec
 
 	mu      sync.Mutex
@@ -70,44 +42,66 @@ func NewEventManager(idleTimeout time.Duration) *EventManager {
 		idleTimeout: idleTimeout,
 		wake:        make(chan struct{}, 1),
 		queueTime: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "kctl_controller_event_queue_seconds", Help: "Time that events waited in the queue; cleared after an idle period.", Buckets: buckets,
+			Name:    "kctl_controller_event_queue_seconds",
+			Help:    "Time that events waited in the queue; cleared after an idle period.",
+			Buckets: buckets,
 		}, nil),
 		stateTime: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "kctl_controller_event_seconds", Help: "Time that events took, by controller state.", Buckets: buckets,
+			Name:    "kctl_controller_event_seconds",
+			Help:    "Time that events took, by controller state.",
+			Buckets: buckets,
 		}, []string{"state"}),
 	}
-	m.queueTime.WithLabelValues()
+	m.clearQueueTime()
 	return m
 }
 
+// clearQueueTime leaves an empty histogram, which is still exported.
+func (m *EventManager) clearQueueTime() {
+	m.queueTime.Reset()
+	m.queueTime.WithLabelValues()
+}
+
 // Put adds an event to the queue. Once Run has returned, it preempts the event instead.
-func (m *EventManager) Put(e Event) { m.put(e, false) }
-
-// ClearAndPut preempts every waiting event, and adds e. It does not interrupt the running one.
-func (m *EventManager) ClearAndPut(e Event) { m.put(e, true) }
-
-func (m *EventManager) put(e Event, clearFirst bool) {
-	e.queued = time.Now()
-	var dropped []Event
+func (m *EventManager) Put(e Event) {
 	m.mu.Lock()
-	if clearFirst {
-		dropped, m.queue = m.queue, nil
-	}
-	if m.stopped {
-		dropped = append(dropped, e)
-	} else {
-		m.queue = append(m.queue, e)
-	}
+	dropped := m.enqueue(e)
 	m.mu.Unlock()
 
 	preempt(dropped)
+	m.wakeUp()
+}
+
+// ClearAndPut preempts every waiting event, and adds e. It does not interrupt the running one.
+func (m *EventManager) ClearAndPut(e Event) {
+	m.mu.Lock()
+	dropped := m.queue
+	m.queue = nil
+	dropped = append(dropped, m.enqueue(e)...)
+	m.mu.Unlock()
+
+	preempt(dropped)
+	m.wakeUp()
+}
+
+// enqueue adds e to the queue, or returns it as dropped if the manager has stopped. The caller holds m.mu.
+func (m *EventManager) enqueue(e Event) (dropped []Event) {
+	if m.stopped {
+		return []Event{e}
+	}
+	e.queued = time.Now()
+	m.queue = append(m.queue, e)
+	return nil
+}
+
+func (m *EventManager) wakeUp() {
 	select {
 	case m.wake <- struct{}{}:
 	default:
 	}
 }
 
-// preempt runs outside the lock, so that no callback can hold up the event goroutine.
+// preempt must be called without the lock, so that no callback can hold up the event goroutine.
 func preempt(events []Event) {
 	for _, e := range events {
 		e.Preempt()
@@ -124,10 +118,11 @@ func (m *EventManager) Size() int {
 	return len(m.queue)
 }
 
-// Run processes events until ctx ends, and then preempts the rest.
+// Run processes events until ctx ends, and then preempts the rest. Its goroutine is the event goroutine.
 func (m *EventManager) Run(ctx context.Context) {
 	idle := time.NewTimer(m.idleTimeout)
 	defer idle.Stop()
+
 	for ctx.Err() == nil {
 		if e, ok := m.take(); ok {
 			m.process(e)
@@ -138,15 +133,10 @@ func (m *EventManager) Run(ctx context.Context) {
 		case <-m.wake:
 		case <-ctx.Done():
 		case <-idle.C:
-			m.queueTime.Reset()
-			m.queueTime.WithLabelValues()
+			m.clearQueueTime()
 		}
 	}
-	m.mu.Lock()
-	rest := m.queue
-	m.queue, m.stopped = nil, true
-	m.mu.Unlock()
-	preempt(rest)
+	m.stop()
 }
 
 func (m *EventManager) take() (Event, bool) {
@@ -155,16 +145,30 @@ func (m *EventManager) take() (Event, bool) {
 	if len(m.queue) == 0 {
 		return Event{}, false
 	}
+
 	e := m.queue[0]
-	m.queue[0], m.queue = Event{}, m.queue[1:]
+	m.queue[0] = Event{} // The array must not keep the event's request alive.
+	m.queue = m.queue[1:]
 	return e, true
 }
 
 func (m *EventManager) process(e Event) {
 	m.state.Store(int32(e.State))
 	defer m.state.Store(int32(Idle))
+
 	began := time.Now()
 	m.queueTime.WithLabelValues().Observe(began.Sub(e.queued).Seconds())
 	e.Process()
 	m.stateTime.WithLabelValues(e.State.String()).Observe(time.Since(began).Seconds())
+}
+
+// stop preempts the waiting events, and has all later ones preempted too.
+func (m *EventManager) stop() {
+	m.mu.Lock()
+	dropped := m.queue
+	m.queue = nil
+	m.stopped = true
+	m.mu.Unlock()
+
+	preempt(dropped)
 }

@@ -32,6 +32,7 @@ func measure(t *testing.T, collectors []prometheus.Collector) map[string]sample 
 	if err != nil {
 		t.Fatal(err)
 	}
+
 	samples := map[string]sample{}
 	for _, family := range families {
 		for _, m := range family.Metric {
@@ -39,7 +40,11 @@ func measure(t *testing.T, collectors []prometheus.Collector) map[string]sample 
 			for _, label := range m.Label {
 				name += "/" + label.GetValue()
 			}
-			samples[name] = sample{m.Gauge.GetValue() + m.Counter.GetValue() + m.Histogram.GetSampleSum(), m.Histogram.GetSampleCount()}
+			// A metric is of only one kind, and the getters of the others return 0.
+			samples[name] = sample{
+				value: m.Gauge.GetValue() + m.Counter.GetValue() + m.Histogram.GetSampleSum(),
+				count: m.Histogram.GetSampleCount(),
+			}
 		}
 	}
 	return samples
@@ -48,11 +53,14 @@ func measure(t *testing.T, collectors []prometheus.Collector) map[string]sample 
 // A queue is a running manager, and a record of what became of its events.
 type queue struct {
 	*controller.EventManager
-	stop  func()
-	mu    sync.Mutex
-	fates []string
+	stop func()
+
+	mu sync.Mutex
+	// outcomes has the name of each event that has ended, after a "-" if it was preempted.
+	outcomes []string
 }
 
+// withQueue runs a test on a virtual clock.
 func withQueue(t *testing.T, test func(*testing.T, *queue)) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
@@ -65,24 +73,33 @@ func withQueue(t *testing.T, test func(*testing.T, *queue)) {
 	})
 }
 
-// event takes so long, on the bubble's clock.
-func (q *queue) event(name string, state controller.State, takes time.Duration) controller.Event {
-	note := func(fate string) {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		q.fates = append(q.fates, fate)
-	}
-	return controller.Event{State: state, Process: func() { time.Sleep(takes); note(name) }, Preempt: func() { note("-" + name) }}
+func (q *queue) note(outcome string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.outcomes = append(q.outcomes, outcome)
 }
 
-func (q *queue) check(t *testing.T, after time.Duration, want ...string) {
+// event returns an event whose processing takes some time.
+func (q *queue) event(name string, state controller.State, takes time.Duration) controller.Event {
+	return controller.Event{
+		State: state,
+		Process: func() {
+			time.Sleep(takes)
+			q.note(name)
+		},
+		Preempt: func() { q.note("-" + name) },
+	}
+}
+
+// expectAfter lets time pass, and then checks the outcomes so far.
+func (q *queue) expectAfter(t *testing.T, d time.Duration, want ...string) {
 	t.Helper()
-	time.Sleep(after)
+	time.Sleep(d)
 	synctest.Wait()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if !slices.Equal(q.fates, want) {
-		t.Errorf("got %v, want %v", q.fates, want)
+	if !slices.Equal(q.outcomes, want) {
+		t.Errorf("got %v, want %v", q.outcomes, want)
 	}
 }
 
@@ -90,25 +107,35 @@ func TestEventsRunOneAtATimeInOrderAndShowTheirState(t *testing.T) {
 	withQueue(t, func(t *testing.T, q *queue) {
 		expect := func(state controller.State, size int) {
 			t.Helper()
+			if q.State() != state || q.Size() != size {
+				t.Errorf("got %v with %d waiting, want %v with %d", q.State(), q.Size(), state, size)
+			}
 			m := measure(t, q.Collectors())
-			if q.State() != state || q.Size() != size || m["state"].value != float64(state) || m["event_queue_size"].value != float64(size) {
-				t.Errorf("got %v with %d waiting, and %v; want %v with %d", q.State(), q.Size(), m, state, size)
+			if m["state"].value != float64(state) || m["event_queue_size"].value != float64(size) {
+				t.Errorf("the gauges are %v, want %v with %d waiting", m, state, size)
 			}
 		}
+
 		expect(controller.Idle, 0)
 		q.Put(q.event("slow", controller.TopicChange, 3*time.Second))
 		q.Put(q.event("quick", controller.IsrChange, time.Second))
 		q.Put(q.event("last", controller.TopicChange, 2*time.Second))
-		q.check(t, 2*time.Second)
+		q.expectAfter(t, 2*time.Second)
 		expect(controller.TopicChange, 2)
-		q.check(t, time.Second, "slow")
+		q.expectAfter(t, time.Second, "slow")
 		expect(controller.IsrChange, 1)
-		q.check(t, 3*time.Second, "slow", "quick", "last")
+		q.expectAfter(t, 3*time.Second, "slow", "quick", "last")
 		expect(controller.Idle, 0)
 
 		m := measure(t, q.Collectors())
-		if m["event_seconds/TopicChange"] != (sample{5, 2}) || m["event_seconds/IsrChange"] != (sample{1, 1}) || m["event_queue_seconds"] != (sample{0 + 3 + 4, 3}) {
-			t.Errorf("the timers are %v", m)
+		for name, want := range map[string]sample{
+			"event_seconds/TopicChange": {value: 3 + 2, count: 2},
+			"event_seconds/IsrChange":   {value: 1, count: 1},
+			"event_queue_seconds":       {value: 0 + 3 + 4, count: 3},
+		} {
+			if m[name] != want {
+				t.Errorf("%s is %+v, want %+v", name, m[name], want)
+			}
 		}
 	})
 }
@@ -121,7 +148,7 @@ func TestClearAndPutAnswersEveryDroppedEventAndSparesTheRunningOne(t *testing.T)
 		synctest.Wait()
 		q.ClearAndPut(q.event("urgent", controller.ControllerChange, 0))
 		q.Put(q.event("later", controller.TopicChange, 0))
-		q.check(t, time.Minute, "-a", "-b", "running", "urgent", "later")
+		q.expectAfter(t, time.Minute, "-a", "-b", "running", "urgent", "later")
 	})
 }
 
@@ -131,9 +158,9 @@ func TestStoppedManagerAnswersWaitingAndLaterEvents(t *testing.T) {
 		q.Put(q.event("waiting", controller.TopicChange, 0))
 		synctest.Wait()
 		q.stop()
-		q.check(t, time.Second, "running", "-waiting")
+		q.expectAfter(t, time.Second, "running", "-waiting")
 		q.Put(q.event("late", controller.TopicChange, 0))
-		q.check(t, 0, "running", "-waiting", "-late")
+		q.expectAfter(t, 0, "running", "-waiting", "-late")
 	})
 }
 
@@ -143,15 +170,18 @@ func TestTimeInQueueIsClearedOnlyAfterAWholeIdlePeriod(t *testing.T) {
 			t.Helper()
 			time.Sleep(after)
 			synctest.Wait()
-			if m := measure(t, q.Collectors()); m["event_queue_seconds"].count != waits || m["event_seconds/TopicChange"].count != timed {
+			m := measure(t, q.Collectors())
+			if m["event_queue_seconds"].count != waits || m["event_seconds/TopicChange"].count != timed {
 				t.Errorf("got %v, want %d waits and %d timed", m, waits, timed)
 			}
 		}
+
 		// The period is no deadline: an event that waits longer still runs.
 		q.Put(q.event("long", controller.TopicChange, 2*idlePeriod))
-		q.Put(q.event("patient", controller.TopicChange, 0))
+		q.Put(q.event("waiting", controller.TopicChange, 0))
 		expect(3*idlePeriod-time.Second, 2, 2)
 		expect(time.Second, 0, 2)
+
 		q.Put(q.event("again", controller.TopicChange, 0))
 		expect(idlePeriod-time.Second, 1, 3)
 		expect(time.Second, 0, 3)
@@ -162,22 +192,25 @@ func TestTimeInQueueIsClearedOnlyAfterAWholeIdlePeriod(t *testing.T) {
 func TestPreemptionHoldsNoLockThatTheQueueNeeds(t *testing.T) {
 	withQueue(t, func(t *testing.T, q *queue) {
 		q.Put(q.event("running", controller.TopicChange, time.Second))
-		q.Put(controller.Event{Preempt: func() { q.Put(q.event("put by the preempted", controller.TopicChange, 0)) }})
+		putAnother := func() { q.Put(q.event("put by the preempted", controller.TopicChange, 0)) }
+		q.Put(controller.Event{Preempt: putAnother})
 		synctest.Wait()
 		q.ClearAndPut(q.event("urgent", controller.ControllerChange, 0))
-		q.check(t, time.Second, "running", "urgent", "put by the preempted")
+		q.expectAfter(t, time.Second, "running", "urgent", "put by the preempted")
 	})
 }
 
 func TestEventIsProcessedOrPreemptedNeverBoth(t *testing.T) {
-	var fates [4][500]atomic.Int32
+	// Four callers put 500 events each. Some clear the queue, and one stops it on the way.
+	var answers [4][500]atomic.Int32
 	withQueue(t, func(_ *testing.T, q *queue) {
 		var wg sync.WaitGroup
-		for caller := range fates {
+		for caller := range answers {
 			wg.Go(func() {
-				for i := range fates[caller] {
-					count := func() { fates[caller][i].Add(1) }
-					if e := (controller.Event{Process: count, Preempt: count}); i%10 == 0 {
+				for i := range answers[caller] {
+					count := func() { answers[caller][i].Add(1) }
+					e := controller.Event{Process: count, Preempt: count}
+					if i%10 == 0 {
 						q.ClearAndPut(e)
 					} else {
 						q.Put(e)
@@ -190,9 +223,10 @@ func TestEventIsProcessedOrPreemptedNeverBoth(t *testing.T) {
 		}
 		wg.Wait()
 	})
-	for caller := range fates {
-		for i := range fates[caller] {
-			if n := fates[caller][i].Load(); n != 1 {
+
+	for caller := range answers {
+		for i := range answers[caller] {
+			if n := answers[caller][i].Load(); n != 1 {
 				t.Fatalf("event %d of caller %d was answered %d times", i, caller, n)
 			}
 		}

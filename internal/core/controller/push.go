@@ -16,69 +16,79 @@ import (
 )
 
 // syncPushers keeps one goroutine pushing to each broker process, so that a slow one holds up no other.
-func (r *reign) syncPushers() {
-	if r.c.opts.Pull || r.ctx.Err() != nil {
+func (t *term) syncPushers() {
+	if t.c.opts.Pull || t.ctx.Err() != nil {
 		return
 	}
-	targets := r.leader.PushTargets()
-	for incarnation, stop := range r.pushers {
+	targets := t.active.PushTargets()
+
+	for incarnation, stop := range t.pushers {
 		if _, wanted := targets[incarnation]; !wanted {
 			stop()
-			delete(r.pushers, incarnation)
+			delete(t.pushers, incarnation)
 		}
 	}
+
 	for incarnation, addr := range targets {
-		if r.pushers[incarnation] == nil {
-			ctx, stop := context.WithCancel(r.ctx)
-			r.pushers[incarnation] = stop
-			r.wg.Go(func() { r.push(ctx, addr, rpc.Envelope{ClusterID: r.c.opts.ClusterID, Incarnation: incarnation}) })
+		if t.pushers[incarnation] != nil {
+			continue
 		}
+		ctx, stop := context.WithCancel(t.ctx)
+		t.pushers[incarnation] = stop
+		to := rpc.Envelope{ClusterID: t.c.clusterID, Incarnation: incarnation}
+		t.wg.Go(func() { t.push(ctx, addr, to) })
 	}
 }
 
-// push sends the whole image, and then each change. While nothing changes it sends an empty update
-// now and then, by which a broker knows that it is not forgotten, and a deposed controller that it is.
-func (r *reign) push(ctx context.Context, addr string, to rpc.Envelope) {
-	conn, err := rpc.Dial(addr, r.c.opts.TLS)
+// push sends a broker process the whole image, and then each change. While nothing changes it sends an empty
+// update now and then. That tells the broker that it is still registered, and the reply tells a deposed
+// controller that it has been replaced.
+func (t *term) push(ctx context.Context, addr string, to rpc.Envelope) {
+	conn, err := rpc.Dial(addr, t.c.opts.TLS)
 	if err != nil {
-		r.c.opts.Log.Warn("cannot push to a broker", "addr", addr, "error", err)
+		t.c.opts.Log.Warn("cannot push to a broker", "addr", addr, "error", err)
 		return
 	}
 	defer conn.Close()
 	client := api.NewBrokerClient(conn)
-	quiet := time.NewTicker(r.c.opts.FailureTimeout)
-	defer quiet.Stop()
 
+	keepAlive := time.NewTicker(t.c.opts.FailureTimeout)
+	defer keepAlive.Stop()
+
+	// No image has ever been at this position, so the update from it is the whole image.
 	unknown := backend.Position{Epoch: -1}
-	for from := unknown; ctx.Err() == nil; {
-		changed := r.c.opts.State.Changed()
-		u := r.leader.Update(from)
+	from := unknown
+	for ctx.Err() == nil {
+		changed := t.c.state.Changed()
+		u := t.active.Update(from)
 		if len(u.Chunks) == 0 {
 			select {
 			case <-ctx.Done():
 				return
 			case <-changed:
 				continue
-			case <-quiet.C:
+			case <-keepAlive.C:
 			}
 		}
-		switch reply, err := pushOnce(ctx, client, to, u); {
-		case err != nil, reply.Gap && from == unknown:
+
+		reply, err := pushOnce(ctx, client, to, u)
+		switch {
+		case err != nil || (reply.Gap && from == unknown):
 			wait.For(ctx, retryPause)
 		case reply.ControllerEpoch > u.Epoch:
-			r.c.refused.Add(1)
-			r.end(errHigherEpoch)
+			t.c.refused.Add(1)
+			t.end(errHigherEpoch)
 		case reply.Gap:
 			from = unknown
 		default:
 			from = reply.Position.Value()
-			r.leader.Report(reply.Host, from)
+			t.active.Report(reply.Host, from)
 		}
 	}
 }
 
-func pushOnce(ctx context.Context, client api.BrokerClient, to rpc.Envelope, u metadata.Update) (*api.PushReply, error) {
-	stream, err := client.Push(ctx, grpc.WaitForReady(true))
+func pushOnce(ctx context.Context, c api.BrokerClient, to rpc.Envelope, u metadata.Update) (*api.PushReply, error) {
+	stream, err := c.Push(ctx, grpc.WaitForReady(true))
 	if err != nil {
 		return nil, err
 	}

@@ -14,76 +14,72 @@ import (
 )
 
 // A request is one attempt at a change. Its error is the call's, or else the first refusal.
-type request func(desk, *api.Ticket) error
-
-func outcome(results *api.Results, err error) error { return errors.Join(err, results.Err()) }
-
-func retention(value string) *api.ConfigureTopicsRequest {
-	change := &api.ConfigChange{Topic: &api.TopicRef{Name: "orders"}, Set: map[string]string{"retention.ms": value}}
-	return &api.ConfigureTopicsRequest{Topics: []*api.ConfigChange{change}}
-}
+type request func(direct, *api.Ticket) error
 
 func setRetention(value string) request {
-	return func(d desk, ticket *api.Ticket) error {
-		req := retention(value)
-		req.Ticket = ticket
-		return outcome(d.ConfigureTopics(d.t.Context(), req))
+	return func(d direct, ticket *api.Ticket) error {
+		change := &api.ConfigChange{Topic: &api.TopicRef{Name: "orders"}, Set: map[string]string{"retention.ms": value}}
+		req := &api.ConfigureTopicsRequest{Topics: []*api.ConfigChange{change}, Ticket: ticket}
+		return firstError(d.ConfigureTopics(d.t.Context(), req))
 	}
 }
 
-// moveTo moves the first partition, or with no replicas cancels its move.
+// moveTo moves the first partition.
 func moveTo(replicas ...int32) request {
-	return func(d desk, ticket *api.Ticket) error {
-		moves := []*api.Move{{Topic: "orders", Replicas: replicas, Cancel: replicas == nil}}
-		return outcome(d.Reassign(d.t.Context(), &api.ReassignRequest{Moves: moves, Ticket: ticket}))
+	return reassign(&api.Move{Topic: "orders", Replicas: replicas})
+}
+
+func cancelMove() request { return reassign(&api.Move{Topic: "orders", Cancel: true}) }
+
+func reassign(move *api.Move) request {
+	return func(d direct, ticket *api.Ticket) error {
+		return firstError(d.Reassign(d.t.Context(), &api.ReassignRequest{Moves: []*api.Move{move}, Ticket: ticket}))
 	}
 }
 
 func growTo(total int32) request {
-	return func(d desk, ticket *api.Ticket) error {
+	return func(d direct, ticket *api.Ticket) error {
 		growths := []*api.Growth{{Topic: &api.TopicRef{Name: "orders"}, Partitions: total}}
-		return outcome(d.GrowTopics(d.t.Context(), &api.GrowTopicsRequest{Topics: growths, Ticket: ticket}))
+		return firstError(d.GrowTopics(d.t.Context(), &api.GrowTopicsRequest{Topics: growths, Ticket: ticket}))
 	}
 }
 
-func electPreferred(d desk, ticket *api.Ticket) error {
+func electPreferred(d direct, ticket *api.Ticket) error {
 	_, err := d.Elect(d.t.Context(), &api.ElectRequest{All: true, Ticket: ticket})
 	return err
 }
 
-func unregisterThird(d desk, ticket *api.Ticket) error {
-	return outcome(d.Unregister(d.t.Context(), &api.UnregisterRequest{Broker: 3, Ticket: ticket}))
+func unregisterThird(d direct, ticket *api.Ticket) error {
+	return firstError(d.Unregister(d.t.Context(), &api.UnregisterRequest{Broker: 3, Ticket: ticket}))
 }
 
-func registerThird(d desk, _ *api.Ticket) error {
+func registerThird(d direct, _ *api.Ticket) error {
 	_, err := d.Register(d.t.Context(), &api.RegisterRequest{ClusterId: clusterID, Broker: 3, Incarnation: 3})
 	return err
 }
 
-func createOrders(d desk, ticket *api.Ticket) error {
+func createOrders(d direct, ticket *api.Ticket) error {
 	req := newTopic("orders")
 	req.Ticket = ticket
-	return outcome(d.CreateTopics(d.t.Context(), req))
+	return firstError(d.CreateTopics(d.t.Context(), req))
 }
 
-func deleteOrders(d desk, _ *api.Ticket) error {
+func deleteOrders(d direct, _ *api.Ticket) error {
 	var id metadata.TopicID
 	d.state.Read(func(img *metadata.Image, _ backend.Position) { id = img.Topic("orders").ID })
-	return outcome(d.DeleteTopics(d.t.Context(), &api.DeleteTopicsRequest{Ids: [][]byte{id[:]}}))
+	return firstError(d.DeleteTopics(d.t.Context(), &api.DeleteTopicsRequest{Ids: [][]byte{id[:]}}))
 }
 
 // do makes each change at the first attempt.
-func (d desk) do(requests ...request) {
+func (d direct) do(requests ...request) {
 	d.t.Helper()
 	for _, send := range requests {
-		if err := send(d, d.NewTicket()); err != nil {
-			d.t.Fatal(err)
-		}
+		check(d.t, send(d, d.NewTicket()))
 	}
 }
 
 // shown describes all that clients can see.
-func (d desk) shown() string {
+func (d direct) shown() string {
 	var text strings.Builder
 	d.state.Read(func(img *metadata.Image, _ backend.Position) {
 		fmt.Fprintln(&text, img.Brokers())
@@ -97,11 +93,8 @@ func (d desk) shown() string {
 	return text.String()
 }
 
-// keyedDesk is on a store with a key for each record, where a commit can be cut between any two groups.
-func keyedDesk(t *testing.T) desk { return newDeskOn(t, memstore.Keys) }
-
 // interrupt fails an attempt, and returns the next controller and the ticket for a retry.
-func (d desk) interrupt(send request, fault memstore.Fault) (desk, *api.Ticket) {
+func (d direct) interrupt(send request, fault memstore.Fault) (direct, *api.Ticket) {
 	d.t.Helper()
 	ticket := d.NewTicket()
 	d.store.FailNext(fault)
@@ -112,17 +105,15 @@ func (d desk) interrupt(send request, fault memstore.Fault) (desk, *api.Ticket) 
 	return takeOver(d.t, d.store), ticket
 }
 
+// cutAfter lets only the first groups of a commit land. It needs the mode Keys, which cuts between any two groups.
 func cutAfter(groups int) memstore.Fault {
 	return memstore.Fault{Outcome: memstore.Partial, Whole: groups}
 }
 
+// In each case the first attempt at a change has its effect, but its client is not told.
+// Other changes follow, and only then does the retry arrive.
 func TestRetryLeavesALaterChangeAlone(t *testing.T) {
-	for name, c := range map[string]struct {
-		before []request
-		change request
-		groups int // that the change's own records take
-		later  []request
-	}{
+	cases := map[string]overtakenChange{
 		"Config": {change: setRetention("1"), groups: 1, later: []request{setRetention("2")}},
 		"ConfigPutBack": {
 			before: []request{setRetention("2")},
@@ -130,45 +121,61 @@ func TestRetryLeavesALaterChangeAlone(t *testing.T) {
 			groups: 1,
 			later:  []request{setRetention("2")},
 		},
-		"Move":         {change: moveTo(3, 2, 1), groups: 1, later: []request{moveTo(2, 1, 3)}},
-		"Cancellation": {before: []request{moveTo(1), moveTo(2)}, change: moveTo(), groups: 1, later: []request{moveTo(3)}},
+		"Move": {change: moveTo(3, 2, 1), groups: 1, later: []request{moveTo(2, 1, 3)}},
+		"Cancellation": {
+			before: []request{moveTo(1), moveTo(2)},
+			change: cancelMove(),
+			groups: 1,
+			later:  []request{moveTo(3)},
+		},
 		"Election": {
 			before: []request{moveTo(2, 1, 3)},
 			change: electPreferred,
 			groups: 1,
 			later:  []request{moveTo(3, 2, 1)},
+			// The record of a change's success does not hold the results of an election.
+			errAfterLostReply: rules.ErrAttempted,
 		},
 		"Unregistering": {change: unregisterThird, groups: 3, later: []request{registerThird}},
 		"GrowthByName":  {change: growTo(4), groups: 3, later: []request{deleteOrders, createOrders}},
 		"GrowthPassed":  {change: growTo(4), groups: 3, later: []request{growTo(5)}},
-	} {
-		faults := []memstore.Fault{{Outcome: memstore.ReplyLost}, cutAfter(1 + c.groups)}
-		for _, fault := range faults {
-			t.Run(fmt.Sprint(name, fault), func(t *testing.T) {
-				d := keyedDesk(t)
-				d.do(c.before...)
-				before := d.shown()
-				d, ticket := d.interrupt(c.change, fault)
-				if d.shown() == before {
-					t.Fatal("the first attempt had no effect")
-				}
-				d.do(c.later...)
-				want := d.shown()
+	}
+	for name, c := range cases {
+		t.Run(name+"/ReplyLost", func(t *testing.T) {
+			c.retry(t, memstore.Fault{Outcome: memstore.ReplyLost}, c.errAfterLostReply)
+		})
+		// The record of its beginning lands, and so does the change, but the record of its success does not.
+		t.Run(name+"/CutShort", func(t *testing.T) {
+			c.retry(t, cutAfter(1+c.groups), rules.ErrAttempted)
+		})
+	}
+}
 
-				err := c.change(d, ticket)
-				if got := d.shown(); got != want {
-					t.Errorf("the retry changed\n%sto\n%s", want, got)
-				}
-				// Only a record of its success tells the answer, and none holds an election's.
-				wantErr := rules.ErrAttempted
-				if fault.Outcome == memstore.ReplyLost && name != "Election" {
-					wantErr = nil
-				}
-				if !errors.Is(err, wantErr) {
-					t.Errorf("the retry ended with %v, want %v", err, wantErr)
-				}
-			})
-		}
+type overtakenChange struct {
+	before            []request
+	change            request
+	groups            int // is how many groups the change's own records take
+	later             []request
+	errAfterLostReply error
+}
+
+func (c overtakenChange) retry(t *testing.T, fault memstore.Fault, wantErr error) {
+	old := newDirect(t, memstore.Keys)
+	old.do(c.before...)
+	before := old.shown()
+
+	d, ticket := old.interrupt(c.change, fault)
+	if d.shown() == before {
+		t.Fatal("the first attempt had no effect")
+	}
+	d.do(c.later...)
+	want := d.shown()
+
+	if err := c.change(d, ticket); !errors.Is(err, wantErr) {
+		t.Errorf("the retry ended with %v, want %v", err, wantErr)
+	}
+	if got := d.shown(); got != want {
+		t.Errorf("the retry changed\n%sto\n%s", want, got)
 	}
 }
 
@@ -184,9 +191,10 @@ func TestRetryFinishesAChangeThatNothingHasFollowed(t *testing.T) {
 	} {
 		for _, groups := range c.cuts {
 			t.Run(fmt.Sprint(name, groups), func(t *testing.T) {
-				d := keyedDesk(t)
-				before := d.shown()
-				d, ticket := d.interrupt(c.change, cutAfter(groups))
+				old := newDirect(t, memstore.Keys)
+				before := old.shown()
+				d, ticket := old.interrupt(c.change, cutAfter(groups))
+
 				if err := c.change(d, ticket); err != nil || d.shown() == before {
 					t.Errorf("the retry ended with %v, and left\n%s", err, d.shown())
 				}
@@ -206,12 +214,15 @@ func TestAttemptThatArrivesAfterItsRetryDoesNothing(t *testing.T) {
 		"RetryWasRefused":     {change: createOrders, later: deleteOrders},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newDirect(t, memstore.Log)
 			d.do(c.before...)
 			first := d.NewTicket()
-			_ = c.change(d, &api.Ticket{Id: first.Id, LastTombstone: first.LastTombstone, Retry: true})
+			retry := &api.Ticket{Id: first.Id, LastTombstone: first.LastTombstone, Retry: true}
+
+			_ = c.change(d, retry)
 			d.do(c.later)
 			want := d.shown()
+
 			_ = c.change(d, first)
 			if got := d.shown(); got != want {
 				t.Errorf("the late attempt changed\n%sto\n%s", want, got)
@@ -220,11 +231,17 @@ func TestAttemptThatArrivesAfterItsRetryDoesNothing(t *testing.T) {
 	}
 }
 
-func TestRetryIsRefusedOnceItsRecordsAreForgotten(t *testing.T) {
-	d, ticket := newDesk(t).interrupt(setRetention("1"), memstore.Fault{Outcome: memstore.ReplyLost})
+// replaceEveryTombstone makes changes, of two tombstones each, until none of the present tombstones is left.
+func (d direct) replaceEveryTombstone() {
 	for i := range metadata.MaxTombstones / 2 {
 		d.do(setRetention(fmt.Sprint(2 + i)))
 	}
+}
+
+func TestRetryIsRefusedOnceItsRecordsAreForgotten(t *testing.T) {
+	d, ticket := newDirect(t, memstore.Log).interrupt(setRetention("1"), memstore.Fault{Outcome: memstore.ReplyLost})
+	d.replaceEveryTombstone()
+
 	want := d.shown()
 	if err := setRetention("1")(d, ticket); !errors.Is(err, rules.ErrTicketExpired) || d.shown() != want {
 		t.Errorf("the retry ended with %v, and left\n%s", err, d.shown())
@@ -232,50 +249,22 @@ func TestRetryIsRefusedOnceItsRecordsAreForgotten(t *testing.T) {
 }
 
 func TestRetriedDeletionSucceedsAfterItsTombstoneIsReplaced(t *testing.T) {
-	d := newDesk(t)
+	d := newDirect(t, memstore.Log)
 	gone := newTopic("gone")
 	must(d.CreateTopics(t.Context(), gone))(t)
 	deletion := &api.DeleteTopicsRequest{Ids: [][]byte{gone.Topics[0].Id}}
 	must(d.DeleteTopics(t.Context(), deletion))(t)
-	for i := range metadata.MaxTombstones / 2 {
-		d.do(setRetention(fmt.Sprint(i)))
-	}
+	d.replaceEveryTombstone()
+
 	deletion.Retry = true
-	if err := outcome(d.DeleteTopics(t.Context(), deletion)); err != nil {
-		t.Error(err)
-	}
+	check(t, firstError(d.DeleteTopics(t.Context(), deletion)))
 }
 
 func TestFirstAttemptThatChangesNothingWritesNothing(t *testing.T) {
-	d := newDesk(t)
+	d := newDirect(t, memstore.Log)
 	at := d.state.Position()
 	d.do(electPreferred)
 	if err := setRetention("soon")(d, d.NewTicket()); err == nil || d.state.Position() != at {
 		t.Errorf("got %v, and the position went from %v to %v", err, at, d.state.Position())
 	}
-}
-
-// Without its ticket the retry would be told that there is no move to cancel.
-func TestClientLearnsThatItsLostAttemptSucceeded(t *testing.T) {
-	inBothModes(t, func(t *testing.T, c *cluster) {
-		move := func(m *api.Move) {
-			t.Helper()
-			if err := outcome(c.client.Reassign(c.ctx, &api.ReassignRequest{Moves: []*api.Move{m}})); err != nil {
-				t.Fatal(err)
-			}
-		}
-		stopped := c.startBroker(4)
-		c.await("broker 4 is active", func() bool { return c.stored().Active(4) })
-		if err := stopped.stop(); err != nil {
-			t.Fatal(err)
-		}
-		move(&api.Move{Topic: "orders", Replicas: []int32{1, 2, 4}})
-		epoch := c.epoch()
-		c.store.FailNext(memstore.Fault{Outcome: memstore.ReplyLost})
-		move(&api.Move{Topic: "orders", Cancel: true})
-		if moving := c.stored().Tally().Reassigning; moving != 0 || c.epoch() == epoch {
-			t.Errorf("%d partitions are moving in epoch %d", moving, c.epoch())
-		}
-		c.awaitViews()
-	})
 }

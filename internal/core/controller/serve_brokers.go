@@ -11,121 +11,148 @@ import (
 	"github.com/kctl/kctl/internal/core/rpc"
 )
 
-// awaitReign holds a broker's call until this node is active. Brokers hear of an election before
-// its winner has loaded, and to turn them away would add their pause before a retry to every failover.
-func (c *Controller) awaitReign(ctx context.Context) (*reign, error) {
-	now, err := c.role.Await(ctx, func(now role) bool { return now.reign != nil && now.reign.ctx.Err() == nil })
-	return now.reign, err
-}
-
-// awaitChange waits for the metadata to change, or for a report if that channel is not nil.
-func (r *reign) awaitChange(ctx context.Context, changed, reported <-chan struct{}) error {
-	select {
-	case <-changed:
-	case <-reported:
-	case <-r.ctx.Done():
-		return ErrNotController
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	return nil
-}
-
-// Register implements the RPC. A broker whose last run is still live is answered once that has
-// expired, or refused if it has not after a few failure timeouts.
+// Register implements the RPC. A broker whose last incarnation is still live is answered once that has
+// expired, or is refused if it has not after a few failure timeouts.
 func (c *Controller) Register(ctx context.Context, req *api.RegisterRequest) (*api.RegisterReply, error) {
-	r, err := c.awaitReign(ctx)
+	t, err := c.awaitTerm(ctx)
 	if err != nil {
 		return nil, toStatus(err)
 	}
-	hold, cancel := context.WithTimeout(ctx, 5*c.opts.FailureTimeout)
+	waitCtx, cancel := context.WithTimeout(ctx, 5*c.opts.FailureTimeout)
 	defer cancel()
+
 	for {
-		changed := c.opts.State.Changed()
-		reply, err := submit(ctx, r, BrokerChange, func(ctx context.Context) (*api.RegisterReply, error) {
-			return r.leader.Register(ctx, req)
+		changed := c.state.Changed()
+		reply, err := submit(ctx, t, BrokerChange, func(ctx context.Context) (*api.RegisterReply, error) {
+			return t.active.Register(ctx, req)
 		})
-		if reply.GetResult().GetCode() != api.DuplicateBrokerRegistration || r.awaitChange(hold, changed, nil) != nil {
-			return reply, toStatus(err)
+		if err != nil {
+			return nil, toStatus(err)
+		}
+		if reply.Result.GetCode() != api.DuplicateBrokerRegistration {
+			return reply, nil
+		}
+		if err := t.awaitEither(waitCtx, changed, nil); err != nil {
+			return reply, nil //nolint:nilerr // The wait is over, and the refusal is the answer.
 		}
 	}
 }
 
 // Heartbeat implements the RPC. A broker that wants to shut down is answered once it may.
 func (c *Controller) Heartbeat(ctx context.Context, req *api.HeartbeatRequest) (*api.HeartbeatReply, error) {
-	r, err := c.awaitReign(ctx)
+	t, err := c.awaitTerm(ctx)
 	if err != nil {
 		return nil, toStatus(err)
 	}
-	state := BrokerChange
+
 	if req.WantShutdown {
-		state = ControlledShutdown
+		reply, err := t.controlledShutdown(ctx, req)
+		return reply, toStatus(err)
 	}
+	reply, err := submit(ctx, t, BrokerChange, func(ctx context.Context) (*api.HeartbeatReply, error) {
+		return t.active.Heartbeat(ctx, req)
+	})
+	return reply, toStatus(err)
+}
+
+// controlledShutdown queues a broker's request until the broker may stop, or is refused. That usually takes two
+// events. The first moves the broker's leadership to its peers, and the second fences it and lets it go.
+// In between, the call waits outside the queue until the peers have applied the first.
+func (t *term) controlledShutdown(ctx context.Context, req *api.HeartbeatRequest) (*api.HeartbeatReply, error) {
 	for {
-		var drainedAt backend.Position
-		reply, err := submit(ctx, r, state, func(ctx context.Context) (*api.HeartbeatReply, error) {
-			reply, err := r.leader.Heartbeat(ctx, req)
-			drainedAt = r.leader.DrainedAt(req.Broker)
+		var shutdownPosition backend.Position
+		reply, err := submit(ctx, t, ControlledShutdown, func(ctx context.Context) (*api.HeartbeatReply, error) {
+			reply, err := t.active.Heartbeat(ctx, req)
+			shutdownPosition = t.active.ShutdownPosition(req.Broker)
 			return reply, err
 		})
-		if err != nil || !req.WantShutdown || reply.ShouldShutdown || reply.Result != nil {
-			return reply, toStatus(err)
+		if err != nil {
+			return nil, err
 		}
-		if err := r.awaitSeen(ctx, drainedAt); err != nil {
-			return nil, toStatus(err)
+		if reply.Result.Err() != nil || reply.ShouldShutdown {
+			return reply, nil
+		}
+
+		if err := t.awaitCaughtUp(ctx, shutdownPosition); err != nil {
+			return nil, err
 		}
 	}
 }
 
-func (r *reign) awaitSeen(ctx context.Context, at backend.Position) error {
+// awaitCaughtUp waits until every active broker has applied a position.
+func (t *term) awaitCaughtUp(ctx context.Context, at backend.Position) error {
 	for {
-		// A change matters too: it may fence the broker that is behind.
-		changed, reported := r.c.opts.State.Changed(), r.leader.followers.next()
-		if r.leader.Seen(at) {
+		// A change of the metadata matters as much as a report, since it may fence the broker that is behind.
+		changed := t.c.state.Changed()
+		reported := t.active.reported.next()
+		if t.active.CaughtUp(at) {
 			return nil
 		}
-		if err := r.awaitChange(ctx, changed, reported); err != nil {
+		if err := t.awaitEither(ctx, changed, reported); err != nil {
 			return err
 		}
 	}
 }
 
+// awaitEither waits for one of two channels, of which either may be nil. It fails if the term or ctx ends first.
+func (t *term) awaitEither(ctx context.Context, first, second <-chan struct{}) error {
+	select {
+	case <-first:
+		return nil
+	case <-second:
+		return nil
+	case <-t.ctx.Done():
+		return ErrNotController
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 // AlterPartitions implements the RPC.
-func (c *Controller) AlterPartitions(ctx context.Context, req *api.AlterPartitionsRequest) (*api.AlterPartitionsReply, error) {
-	return handle(ctx, c, IsrChange, (*Leader).AlterPartitions, req)
+func (c *Controller) AlterPartitions(
+	ctx context.Context, req *api.AlterPartitionsRequest,
+) (*api.AlterPartitionsReply, error) {
+	return handle(ctx, c, IsrChange, (*Active).AlterPartitions, req)
 }
 
 // Fetch implements the RPC. It never enters the event queue.
 func (c *Controller) Fetch(req *api.FetchRequest, stream api.Controller_FetchServer) error {
-	if req.ClusterId != c.opts.ClusterID {
-		return status.Errorf(codes.InvalidArgument, "this is cluster %q, not %q", c.opts.ClusterID, req.ClusterId)
+	if req.ClusterId != c.clusterID {
+		return status.Errorf(codes.InvalidArgument, "this is cluster %q, not %q", c.clusterID, req.ClusterId)
 	}
-	ctx, from := stream.Context(), req.Position.Value()
-	r, err := c.reignFor(ctx, req)
+	ctx := stream.Context()
+	t, err := c.termForFetch(ctx, req)
 	if err != nil {
 		return toStatus(err)
 	}
-	r.leader.Report(req.Host, from)
+
+	from := req.Position.Value()
+	t.active.Report(req.Host, from)
 	for {
-		changed := c.opts.State.Changed()
-		if u := r.leader.Update(from); len(u.Chunks) > 0 {
-			return rpc.SendUpdate(stream.Send, rpc.Envelope{ClusterID: c.opts.ClusterID}, u)
+		changed := c.state.Changed()
+		if u := t.active.Update(from); len(u.Chunks) > 0 {
+			return rpc.SendUpdate(stream.Send, rpc.Envelope{ClusterID: c.clusterID}, u)
 		}
-		if err := r.awaitChange(ctx, changed, nil); err != nil {
+		if err := t.awaitEither(ctx, changed, nil); err != nil {
 			return toStatus(err)
 		}
 	}
 }
 
-func (c *Controller) reignFor(ctx context.Context, req *api.FetchRequest) (*reign, error) {
+// termForFetch returns the term that is to answer a fetch. A broker waits for one, and any other reader does not.
+// A broker that has seen a higher epoch shows that the present term is over, and so ends it.
+func (c *Controller) termForFetch(ctx context.Context, req *api.FetchRequest) (*term, error) {
 	if req.Host == nil {
-		return c.activeReign()
+		return c.currentTerm()
 	}
 	for {
-		r, err := c.awaitReign(ctx)
-		if err != nil || r.leader.Epoch() >= req.ControllerEpoch {
-			return r, err
+		t, err := c.awaitTerm(ctx)
+		if err != nil {
+			return nil, err
 		}
-		r.end(errHigherEpoch)
+		if t.active.Epoch() >= req.ControllerEpoch {
+			return t, nil
+		}
+		t.end(errHigherEpoch)
 	}
 }

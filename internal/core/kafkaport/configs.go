@@ -1,7 +1,6 @@
 package kafkaport
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -11,6 +10,7 @@ import (
 	"github.com/kctl/kctl/internal/core/topicname"
 )
 
+// A resource is Kafka's word for something that has configs, such as a topic or a broker.
 type resource struct {
 	kind kmsg.ConfigResourceType
 	name string
@@ -20,10 +20,12 @@ func unsupportedResource() *api.Result {
 	return refuse(kerr.InvalidRequest, "kctl has configs for topics only")
 }
 
-// An alteration is what either kind of request asks for one resource.
+// An alteration is what AlterConfigs or IncrementalAlterConfigs asks for one resource.
 type alteration struct {
-	resource
-	edits []edit
+	resource resource
+	edits    []edit
+	// replace says that every config that the edits do not set is unset.
+	replace bool
 }
 
 type edit = kmsg.IncrementalAlterConfigsRequestResourceConfig
@@ -31,103 +33,138 @@ type edit = kmsg.IncrementalAlterConfigsRequestResourceConfig
 func (s *Server) alterConfigs(ctx context.Context, req *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
 	asked := make([]alteration, len(req.Resources))
 	for i, r := range req.Resources {
-		asked[i].resource = resource{r.ResourceType, r.ResourceName}
+		asked[i] = alteration{resource: resource{r.ResourceType, r.ResourceName}, replace: true}
 		for _, c := range r.Configs {
 			asked[i].edits = append(asked[i].edits, edit{Name: c.Name, Op: kmsg.IncrementalAlterConfigOpSet, Value: c.Value})
 		}
 	}
+
 	resp := kmsg.NewPtrAlterConfigsResponse()
-	resp.Resources = s.configure(ctx, asked, true, req.ValidateOnly)
+	resp.Resources = s.configure(ctx, asked, req.ValidateOnly)
 	return resp
 }
 
-func (s *Server) incrementalAlterConfigs(ctx context.Context, req *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
+func (s *Server) incrementalAlterConfigs(
+	ctx context.Context, req *kmsg.IncrementalAlterConfigsRequest,
+) *kmsg.IncrementalAlterConfigsResponse {
 	asked := make([]alteration, len(req.Resources))
 	for i, r := range req.Resources {
-		asked[i] = alteration{resource{r.ResourceType, r.ResourceName}, r.Configs}
+		asked[i] = alteration{resource: resource{r.ResourceType, r.ResourceName}, edits: r.Configs}
 	}
+
 	resp := kmsg.NewPtrIncrementalAlterConfigsResponse()
-	for _, out := range s.configure(ctx, asked, false, req.ValidateOnly) {
-		resp.Resources = append(resp.Resources, kmsg.IncrementalAlterConfigsResponseResource(out))
+	for _, answer := range s.configure(ctx, asked, req.ValidateOnly) {
+		resp.Resources = append(resp.Resources, kmsg.IncrementalAlterConfigsResponseResource(answer))
 	}
 	return resp
 }
 
-func (s *Server) configure(ctx context.Context, asked []alteration, replace, validateOnly bool) (outs []kmsg.AlterConfigsResponseResource) {
+func (s *Server) configure(
+	ctx context.Context, asked []alteration, validateOnly bool,
+) []kmsg.AlterConfigsResponseResource {
 	asked, results := distinct(asked, func(a alteration) resource { return a.resource })
 	changes := make([]*api.ConfigChange, len(asked))
 	for i, a := range asked {
-		results[i] = cmp.Or(results[i], a.settle())
 		if results[i] == nil {
-			changes[i] = a.change(replace)
+			changes[i], results[i] = a.changeOrResult()
 		}
 	}
+
 	forward(ctx, s, changes, results, func(changes []*api.ConfigChange) (*api.Results, error) {
-		return s.opts.Controller.ConfigureTopics(ctx, &api.ConfigureTopicsRequest{Topics: changes, ValidateOnly: validateOnly})
+		req := &api.ConfigureTopicsRequest{Topics: changes, ValidateOnly: validateOnly}
+		return s.opts.Controller.ConfigureTopics(ctx, req)
 	})
+
+	answers := make([]kmsg.AlterConfigsResponseResource, len(asked))
 	for i, a := range asked {
-		code, message := outcome(results[i])
-		outs = append(outs, kmsg.AlterConfigsResponseResource{ErrorCode: code, ErrorMessage: message, ResourceType: a.kind, ResourceName: a.name})
+		answers[i].ResourceType = a.resource.kind
+		answers[i].ResourceName = a.resource.name
+		answers[i].ErrorCode, answers[i].ErrorMessage = outcome(results[i])
 	}
-	return outs
+	return answers
 }
 
-// settle returns the result of an alteration that needs no controller, and otherwise nil.
-func (a alteration) settle() *api.Result {
-	broker := a.kind == kmsg.ConfigResourceTypeBroker
-	if !broker && a.kind != kmsg.ConfigResourceTypeTopic {
-		return unsupportedResource()
+// changeOrResult returns either the change to send to the controller, or the result if the controller is not needed.
+func (a alteration) changeOrResult() (*api.ConfigChange, *api.Result) {
+	switch a.resource.kind {
+	case kmsg.ConfigResourceTypeTopic:
+		if topicname.Check(a.resource.name) != nil {
+			return nil, refuse(kerr.InvalidTopicException, "no topic can have this name")
+		}
+		if refusal := a.checkEdits(); refusal != nil {
+			return nil, refusal
+		}
+		return a.topicChange(), nil
+
+	case kmsg.ConfigResourceTypeBroker:
+		if refusal := a.checkEdits(); refusal != nil {
+			return nil, refusal
+		}
+		// The reassignment tool sets and clears throttles. kctl copies no messages, so it keeps within any throttle.
+		return nil, &api.Result{Code: api.NoError}
+
+	default:
+		return nil, unsupportedResource()
 	}
-	if !broker && topicname.Check(a.name) != nil {
-		return refuse(kerr.InvalidTopicException, "no topic can have this name")
-	}
+}
+
+func (a alteration) checkEdits() *api.Result {
 	seen := map[string]bool{}
 	for _, e := range a.edits {
-		deletes := e.Op == kmsg.IncrementalAlterConfigOpDelete
-		switch {
-		case seen[e.Name]:
+		if seen[e.Name] {
 			return refuse(kerr.InvalidRequest, "a config is named twice: "+e.Name)
-		case e.Op < kmsg.IncrementalAlterConfigOpSet || e.Op > kmsg.IncrementalAlterConfigOpSubtract:
-			return refuse(kerr.InvalidRequest, "unknown operation on the config "+e.Name)
-		case e.Value == nil && !deletes:
-			return refuse(kerr.InvalidRequest, "a config has no value: "+e.Name)
-		case broker && !deletes && e.Op != kmsg.IncrementalAlterConfigOpSet:
-			return refuse(kerr.InvalidConfig, "kctl's brokers have no list to append to or subtract from")
-		case broker && !deletes && !isThrottle(e.Name):
-			return refuse(kerr.InvalidConfig, "kctl's brokers have no configs, so it cannot set "+e.Name)
 		}
 		seen[e.Name] = true
-	}
-	if broker {
-		// The reassignment tool sets and clears throttles. With nothing to copy, every throttle is kept to.
-		return &api.Result{}
+
+		if refusal := checkEdit(a.resource.kind, e); refusal != nil {
+			return refusal
+		}
 	}
 	return nil
 }
 
-func isThrottle(key string) bool {
-	return key == "leader.replication.throttled.rate" || key == "follower.replication.throttled.rate" || key == "replica.alter.log.dirs.io.max.bytes.per.second"
+func checkEdit(kind kmsg.ConfigResourceType, e edit) *api.Result {
+	ofBroker := kind == kmsg.ConfigResourceTypeBroker
+	switch {
+	case e.Op < kmsg.IncrementalAlterConfigOpSet || e.Op > kmsg.IncrementalAlterConfigOpSubtract:
+		return refuse(kerr.InvalidRequest, "unknown operation on the config "+e.Name)
+	case e.Op == kmsg.IncrementalAlterConfigOpDelete:
+		return nil
+	case e.Value == nil:
+		return refuse(kerr.InvalidRequest, "a config has no value: "+e.Name)
+	case ofBroker && e.Op != kmsg.IncrementalAlterConfigOpSet:
+		return refuse(kerr.InvalidConfig, "kctl's brokers have no list to append to or subtract from")
+	case ofBroker && !isThrottle(e.Name):
+		return refuse(kerr.InvalidConfig, "kctl's brokers have no configs, so it cannot set "+e.Name)
+	}
+	return nil
 }
 
-func (a alteration) change(replace bool) *api.ConfigChange {
+func isThrottle(config string) bool {
+	return config == "leader.replication.throttled.rate" ||
+		config == "follower.replication.throttled.rate" ||
+		config == "replica.alter.log.dirs.io.max.bytes.per.second"
+}
+
+func (a alteration) topicChange() *api.ConfigChange {
 	change := &api.ConfigChange{
-		Topic:    &api.TopicRef{Name: text(a.name)},
+		Topic:    &api.TopicRef{Name: toUTF8(a.resource.name)},
 		Set:      map[string]string{},
 		Append:   map[string]string{},
 		Subtract: map[string]string{},
-		Replace:  replace,
+		Replace:  a.replace,
 	}
 	for _, e := range a.edits {
-		key := text(e.Name)
+		name := toUTF8(e.Name)
 		switch e.Op {
 		case kmsg.IncrementalAlterConfigOpDelete:
-			change.Unset = append(change.Unset, key)
+			change.Unset = append(change.Unset, name)
 		case kmsg.IncrementalAlterConfigOpAppend:
-			change.Append[key] = text(*e.Value)
+			change.Append[name] = toUTF8(*e.Value)
 		case kmsg.IncrementalAlterConfigOpSubtract:
-			change.Subtract[key] = text(*e.Value)
+			change.Subtract[name] = toUTF8(*e.Value)
 		default:
-			change.Set[key] = text(*e.Value)
+			change.Set[name] = toUTF8(*e.Value)
 		}
 	}
 	return change

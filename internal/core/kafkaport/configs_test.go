@@ -54,6 +54,7 @@ func TestConcurrentEditsOfAListAreAllKept(t *testing.T) {
 			change := &api.ConfigChange{Topic: &api.TopicRef{Name: "a"}, Set: map[string]string{throttledKey: "0:1"}}
 			d.ConfigureTopics(&api.ConfigureTopicsRequest{Topics: []*api.ConfigChange{change}})
 		})
+
 		var wg sync.WaitGroup
 		for _, e := range []edit{
 			{Name: throttledKey, Op: kmsg.IncrementalAlterConfigOpAppend, Value: new("0:2")},
@@ -66,21 +67,24 @@ func TestConcurrentEditsOfAListAreAllKept(t *testing.T) {
 			})
 		}
 		wg.Wait()
-		list := *s.describeConfigs(t.Context(), describeRequest(throttledKey)).Resources[0].Configs[0].Value
+
+		described := s.describeConfigs(t.Context(), describeRequest(throttledKey))
+		list := *described.Resources[0].Configs[0].Value
 		equal(t, fmt.Sprint(slices.Sorted(strings.SplitSeq(list, ","))), "[0:2 0:3]")
 	})
 }
 
 func TestEachConfigIsDescribedAsKafkaDoes(t *testing.T) {
 	f := serve(t, Options{UncleanElection: true})
-	f.create(t, "a", 1)
+	f.controller.create(t, "a", 1)
 	conn := f.dial(t)
 	set := editRequest(
 		edit{Name: "cleanup.policy", Value: new("compact, delete")},
 		edit{Name: "min.cleanable.dirty.ratio", Value: new(".00010")},
 		edit{Name: "preallocate", Value: new(" TRUE")},
 	)
-	must(t, kerr.ErrorForCode(ask[*kmsg.IncrementalAlterConfigsResponse](t, conn, set, 1).Resources[0].ErrorCode))
+	altered := ask[*kmsg.IncrementalAlterConfigsResponse](t, conn, set, 1)
+	must(t, kerr.ErrorForCode(altered.Resources[0].ErrorCode))
 
 	for key, want := range map[string]string{
 		"retention.ms":   "604800000 DEFAULT_CONFIG LONG",
@@ -107,7 +111,7 @@ func TestEachConfigIsDescribedAsKafkaDoes(t *testing.T) {
 
 func TestEveryConfigIsListedAndTakesItsDefault(t *testing.T) {
 	conn := serve(t, Options{}).dial(t)
-	created := ask[*kmsg.CreateTopicsResponse](t, conn, createRequest(patience, "a"), 7).Topics[0].Configs
+	created := ask[*kmsg.CreateTopicsResponse](t, conn, createRequest(longTimeout, "a"), 7).Topics[0].Configs
 	described := ask[*kmsg.DescribeConfigsResponse](t, conn, describeRequest(), 4).Resources[0].Configs
 	equal(t, fmt.Sprint(len(created), len(described)), "37 37")
 
@@ -120,10 +124,10 @@ func TestEveryConfigIsListedAndTakesItsDefault(t *testing.T) {
 }
 
 func TestAHugeCreationIsAnsweredWithoutDefaults(t *testing.T) {
-	req := createRequest(patience)
+	req := createRequest(longTimeout)
 	req.ValidateOnly = true
 	for i := range maxTopicsWithDefaults + 1 {
-		req.Topics = append(req.Topics, createRequest(patience, fmt.Sprint("t", i)).Topics...)
+		req.Topics = append(req.Topics, createRequest(longTimeout, fmt.Sprint("t", i)).Topics...)
 	}
 	req.Topics[0].Configs = []kmsg.CreateTopicsRequestTopicConfig{{Name: "retention.ms", Value: new("5")}}
 	topics := ask[*kmsg.CreateTopicsResponse](t, serve(t, Options{}).dial(t), req, 7).Topics

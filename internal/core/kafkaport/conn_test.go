@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -38,17 +39,17 @@ func requireOpen(t *testing.T, conn net.Conn) {
 
 // rawFrame has a header with no client id, and then any bytes.
 func rawFrame(key kmsg.Key, version int16, rest ...byte) []byte {
-	frame, _ := binary.Append(nil, binary.BigEndian, struct {
-		Size         int32
-		Key, Version int16
-		Correlation  int32
-		NoClientID   int16
-	}{int32(10 + len(rest)), key.Int16(), version, correlationID, -1})
+	const noClientID = -1
+	frame := kbin.AppendInt32(nil, int32(headerBytes+2+len(rest)))
+	frame = kbin.AppendInt16(frame, key.Int16())
+	frame = kbin.AppendInt16(frame, version)
+	frame = kbin.AppendInt32(frame, correlationID)
+	frame = kbin.AppendInt16(frame, noClientID)
 	return append(frame, rest...)
 }
 
 func badFrames() map[string][]byte {
-	huge := []byte{0xff, 0xff, 0xff, 0xff, 0x07} // as a varint
+	huge := binary.AppendUvarint(nil, math.MaxInt32)
 	return map[string][]byte{
 		"empty":                 {0, 0, 0, 0},
 		"negative size":         {0xff, 0xff, 0xff, 0xff},
@@ -83,7 +84,11 @@ func TestABadFrameClosesOnlyItsConnectionAndAllocatesLittle(t *testing.T) {
 	for name, frame := range badFrames() {
 		t.Run(name, func(t *testing.T) {
 			conn := f.dial(t)
-			if n := allocatedBy(func() { write(t, conn, frame); requireClosed(t, conn) }); n > 1<<20 {
+			n := allocatedBy(func() {
+				write(t, conn, frame)
+				requireClosed(t, conn)
+			})
+			if n > 1<<20 {
 				t.Errorf("%d bytes were allocated", n)
 			}
 			requireOpen(t, bystander)
@@ -93,7 +98,9 @@ func TestABadFrameClosesOnlyItsConnectionAndAllocatesLittle(t *testing.T) {
 
 func TestADeclaredSizeIsNotAllocated(t *testing.T) {
 	n := allocatedBy(func() {
-		if _, err := (head{rest: maxRequestBytes}).readRest(bytes.NewReader([]byte("short"))); !errors.Is(err, io.ErrUnexpectedEOF) {
+		h := header{restBytes: maxRequestBytes}
+		_, err := h.readRest(bytes.NewReader([]byte("short")))
+		if !errors.Is(err, io.ErrUnexpectedEOF) {
 			t.Errorf("the error is %v", err)
 		}
 	})
@@ -103,6 +110,7 @@ func TestADeclaredSizeIsNotAllocated(t *testing.T) {
 }
 
 func TestAPanicClosesOnlyItsConnection(t *testing.T) {
+	// Every call to a nil controller panics.
 	f := serve(t, Options{Controller: (*fakeController)(nil)})
 	conn := f.dial(t)
 	write(t, conn, frameOf(kmsg.NewPtrUnregisterBrokerRequest(), 0))
@@ -110,13 +118,13 @@ func TestAPanicClosesOnlyItsConnection(t *testing.T) {
 	requireOpen(t, f.dial(t))
 }
 
-// pipeTo starts a conversation, and returns the client's end and a function that waits for it to be over.
+// pipeTo opens a connection in memory. It returns the client's end, and a function that waits for its close.
 func pipeTo(t *testing.T, s *Server) (net.Conn, func() error) {
 	client, server := net.Pipe()
 	over := make(chan error, 1)
 	go func() {
 		defer server.Close()
-		over <- s.converse(t.Context(), server)
+		over <- s.answerRequests(t.Context(), server)
 	}()
 	t.Cleanup(func() { _ = client.Close() })
 	return client, func() error { return <-over }
@@ -141,7 +149,8 @@ func TestIdleAndSlowClientsAreCutOff(t *testing.T) {
 				if test.sent != nil {
 					write(t, conn, test.sent)
 				}
-				if err := over(); !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(began).Round(time.Second) != test.after {
+				err := over()
+				if !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(began).Round(time.Second) != test.after {
 					t.Errorf("after %s: %v", time.Since(began), err)
 				}
 			})
@@ -153,6 +162,8 @@ func TestLargeRepliesTakeTurnsAndSmallOnesPass(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, c := newServer("a:1", Options{})
 		c.create(t, "big", largeReplyPartitions+1)
+
+		// No client reads its reply, so each keeps a slot.
 		var conns []net.Conn
 		for range largeSlots + 1 {
 			conn, _ := pipeTo(t, s)
@@ -160,6 +171,7 @@ func TestLargeRepliesTakeTurnsAndSmallOnesPass(t *testing.T) {
 			synctest.Wait()
 			conns = append(conns, conn)
 		}
+
 		last := conns[largeSlots]
 		must(t, last.SetReadDeadline(time.Now().Add(time.Second)))
 		if _, err := last.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
@@ -168,9 +180,12 @@ func TestLargeRepliesTakeTurnsAndSmallOnesPass(t *testing.T) {
 		small, _ := pipeTo(t, s)
 		requireOpen(t, small)
 
-		must(t, errors.Join(conns[0].Close(), last.SetReadDeadline(time.Time{})))
+		// A client that goes away frees its slot.
+		must(t, conns[0].Close())
+		must(t, last.SetReadDeadline(time.Time{}))
 		resp := &kmsg.MetadataResponse{Version: 1}
-		if receive(t, last, resp); len(resp.Topics[0].Partitions) != largeReplyPartitions+1 {
+		receive(t, last, resp)
+		if len(resp.Topics[0].Partitions) != largeReplyPartitions+1 {
 			t.Errorf("the reply has %d partitions", len(resp.Topics[0].Partitions))
 		}
 	})
@@ -187,30 +202,39 @@ func TestABrokerWithNoMetadataDoesNotAnswer(t *testing.T) {
 	})
 }
 
+func (c *connections) busy() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	busy := 0
+	for _, since := range c.idleSince {
+		if since.IsZero() {
+			busy++
+		}
+	}
+	return busy
+}
+
 func TestAFullServerClosesTheLongestIdleAndNeverABusyConnection(t *testing.T) {
 	f := serve(t, Options{MaxConnections: 2})
-	f.set(&f.absent, true)
+	f.controller.vanish()
+	// occupy sends a request that is never answered, and waits until so many connections are busy.
 	occupy := func(conn net.Conn, total int) {
 		write(t, conn, frameOf(&kmsg.DeleteTopicsRequest{TopicNames: []string{"a"}, TimeoutMillis: math.MaxInt32}, 0))
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		ctx, cancel := context.WithTimeout(t.Context(), longTimeout)
 		defer cancel()
 		must(t, wait.Until(ctx, time.Millisecond, func() error {
-			f.server.mu.Lock()
-			defer f.server.mu.Unlock()
-			busy := 0
-			for _, since := range f.server.conns {
-				if since.IsZero() {
-					busy++
-				}
-			}
-			if busy < total {
+			if f.server.conns.busy() < total {
 				return errors.New("the request has not begun")
 			}
 			return nil
 		}))
 	}
-	oldest, older, newer := f.dial(t), f.dial(t), f.dial(t)
+
+	oldest := f.dial(t)
+	older := f.dial(t)
+	newer := f.dial(t)
 	requireClosed(t, oldest)
+
 	occupy(older, 1)
 	occupy(newer, 2)
 	requireClosed(t, f.dial(t))
@@ -240,7 +264,8 @@ func TestANewerClientIsToldInVersionZeroWhatToAskWith(t *testing.T) {
 	conn := serve(t, Options{}).dial(t)
 	write(t, conn, rawFrame(kmsg.ApiVersions, 99, 1, 2, 3))
 	resp := kmsg.NewPtrApiVersionsResponse()
-	if receive(t, conn, resp); resp.ErrorCode != kerr.UnsupportedVersion.Code || len(resp.ApiKeys) != 1 || resp.ApiKeys[0].MaxVersion != 4 {
+	receive(t, conn, resp)
+	if resp.ErrorCode != kerr.UnsupportedVersion.Code || len(resp.ApiKeys) != 1 || resp.ApiKeys[0].MaxVersion != 4 {
 		t.Errorf("the answer is %+v", resp)
 	}
 	requireOpen(t, conn)
@@ -260,7 +285,7 @@ func (r *recorder) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
-// It calls exchange itself, since converse would hide a panic.
+// FuzzFrames calls exchange itself, since answerRequests would hide a panic.
 func FuzzFrames(f *testing.F) {
 	for _, frame := range badFrames() {
 		f.Add(frame)
@@ -280,33 +305,47 @@ func FuzzFrames(f *testing.F) {
 			}
 			return
 		}
-		if size := binary.BigEndian.Uint32(conn.written); int(size) != len(conn.written)-sizeBytes || !bytes.Equal(conn.written[4:8], input[8:12]) {
+
+		size := int(binary.BigEndian.Uint32(conn.written))
+		sameCorrelationID := bytes.Equal(conn.written[4:8], input[8:12])
+		if size != len(conn.written)-sizeBytes || !sameCorrelationID {
 			t.Fatalf("the reply's size or correlation id is wrong: %x", conn.written)
 		}
 	})
 }
 
 func sampleRequests() []kmsg.Request {
-	name, key, topic := "a", "cleanup.policy", kmsg.ConfigResourceTypeTopic
+	name := "a"
 	return []kmsg.Request{
 		&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &name}}},
-		&kmsg.DescribeTopicPartitionsRequest{ResponsePartitionLimit: 1, Cursor: &kmsg.DescribeTopicPartitionsRequestCursor{Topic: name, Partition: 1}},
+		&kmsg.DescribeTopicPartitionsRequest{
+			ResponsePartitionLimit: 1,
+			Cursor:                 &kmsg.DescribeTopicPartitionsRequestCursor{Topic: name, Partition: 1},
+		},
 		&kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{{
-			Topic: "b", NumPartitions: -1, ReplicationFactor: -1, ReplicaAssignment: []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Replicas: []int32{1}}},
+			Topic:             "b",
+			NumPartitions:     -1,
+			ReplicationFactor: -1,
+			ReplicaAssignment: []replicaAssignment{{Replicas: []int32{1}}},
 		}}},
 		&kmsg.CreatePartitionsRequest{Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: name, Count: 3}}},
 		&kmsg.DeleteTopicsRequest{TopicNames: []string{name}, Topics: []kmsg.DeleteTopicsRequestTopic{{Topic: &name}}},
-		&kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: topic, ResourceName: name}}},
-		&kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
-			ResourceType: topic, ResourceName: name, Configs: []edit{{Name: key, Op: kmsg.IncrementalAlterConfigOpAppend, Value: new("compact")}},
-		}}},
+		describeRequest(),
+		editRequest(edit{Name: "cleanup.policy", Op: kmsg.IncrementalAlterConfigOpAppend, Value: new("compact")}),
 		&kmsg.ElectLeadersRequest{Topics: []kmsg.ElectLeadersRequestTopic{{Topic: name, Partitions: []int32{0}}}},
 		&kmsg.AlterPartitionAssignmentsRequest{Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{{
-			Topic: name, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Replicas: []int32{3, 1}}},
+			Topic:      name,
+			Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Replicas: []int32{3, 1}}},
 		}}},
 		&kmsg.ListPartitionReassignmentsRequest{},
 		quorumRequest(),
-		&kmsg.ProduceRequest{Acks: 1, Topics: []kmsg.ProduceRequestTopic{{Topic: name, Partitions: make([]kmsg.ProduceRequestTopicPartition, 1)}}},
-		&kmsg.FetchRequest{Topics: []kmsg.FetchRequestTopic{{Topic: name, Partitions: make([]kmsg.FetchRequestTopicPartition, 1)}}},
+		&kmsg.ProduceRequest{Acks: 1, Topics: []kmsg.ProduceRequestTopic{{
+			Topic:      name,
+			Partitions: make([]kmsg.ProduceRequestTopicPartition, 1),
+		}}},
+		&kmsg.FetchRequest{Topics: []kmsg.FetchRequestTopic{{
+			Topic:      name,
+			Partitions: make([]kmsg.FetchRequestTopicPartition, 1),
+		}}},
 	}
 }

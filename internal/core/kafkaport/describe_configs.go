@@ -23,43 +23,53 @@ func (s *Server) describeConfigs(_ context.Context, req *kmsg.DescribeConfigsReq
 	resources, _ := distinct(req.Resources, func(r kmsg.DescribeConfigsRequestResource) resource {
 		return resource{kind: r.ResourceType, name: r.ResourceName}
 	})
-	lister := s.newConfigLister(req.IncludeSynonyms)
+	lister := &configLister{uncleanElection: s.opts.UncleanElection, withSynonyms: req.IncludeSynonyms}
+
 	resp := kmsg.NewPtrDescribeConfigsResponse()
 	s.opts.View.Read(func(img *metadata.Image, _ backend.Position) {
 		for _, asked := range resources {
-			out := kmsg.DescribeConfigsResponseResource{ResourceType: asked.ResourceType, ResourceName: asked.ResourceName}
-			switch asked.ResourceType {
-			case kmsg.ConfigResourceTypeTopic:
-				t, code := topicRef{name: asked.ResourceName}.find(img)
-				out.ErrorCode = code
-				if t != nil {
-					out.Configs = onlyNamed(lister.list(t.Configs), asked.ConfigNames)
-				}
-			case kmsg.ConfigResourceTypeBroker:
-				out.ErrorCode, out.ErrorMessage = outcome(checkBrokerName(asked.ResourceName))
-			default:
-				out.ErrorCode, out.ErrorMessage = outcome(unsupportedResource())
-			}
-			resp.Resources = append(resp.Resources, out)
+			resp.Resources = append(resp.Resources, describeResource(img, asked, lister))
 		}
 	})
 	return resp
 }
 
+func describeResource(
+	img *metadata.Image, asked kmsg.DescribeConfigsRequestResource, lister *configLister,
+) kmsg.DescribeConfigsResponseResource {
+	out := kmsg.DescribeConfigsResponseResource{ResourceType: asked.ResourceType, ResourceName: asked.ResourceName}
+	switch asked.ResourceType {
+	case kmsg.ConfigResourceTypeTopic:
+		t, code := topicRef{name: asked.ResourceName}.find(img)
+		out.ErrorCode = code
+		if t != nil {
+			out.Configs = onlyNamed(lister.list(t.Configs), asked.ConfigNames)
+		}
+	case kmsg.ConfigResourceTypeBroker:
+		out.ErrorCode, out.ErrorMessage = outcome(checkBrokerName(asked.ResourceName))
+	default:
+		out.ErrorCode, out.ErrorMessage = outcome(unsupportedResource())
+	}
+	return out
+}
+
 // checkBrokerName accepts a broker's id, or no name, which stands for all brokers.
 func checkBrokerName(name string) *api.Result {
-	_, err := strconv.ParseInt(name, 10, 32)
-	if name != "" && err != nil {
-		return refuse(kerr.InvalidRequest, "a broker is named by its id, and not by "+text(name))
+	if name == "" {
+		return nil
+	}
+	if _, err := strconv.ParseInt(name, 10, 32); err != nil {
+		return refuse(kerr.InvalidRequest, "a broker is named by its id, and not by "+toUTF8(name))
 	}
 	return nil
 }
 
-// onlyNamed keeps the configs that a client asks for. With no names it asks for all.
-func onlyNamed(all []configEntry, names []string) (named []configEntry) {
+// onlyNamed keeps the configs that a client asks for. A client that gives no names asks for all.
+func onlyNamed(all []configEntry, names []string) []configEntry {
 	if len(names) == 0 {
 		return all
 	}
+	var named []configEntry
 	for _, c := range all {
 		if slices.Contains(names, c.Name) {
 			named = append(named, c)
@@ -76,17 +86,19 @@ type configLister struct {
 	defaults []configEntry
 }
 
-func (s *Server) newConfigLister(withSynonyms bool) configLister {
-	l := configLister{withSynonyms: withSynonyms, uncleanElection: s.opts.UncleanElection}
-	l.defaults = l.list(nil)
-	return l
+// list returns all configs of a topic, given those that it sets. The caller must not change them.
+func (l *configLister) list(own map[string]string) []configEntry {
+	if len(own) > 0 {
+		return l.entries(own)
+	}
+	if l.defaults == nil {
+		l.defaults = l.entries(nil)
+	}
+	return l.defaults
 }
 
-// list returns the configs of a topic that sets own. The caller must not change them.
-func (l configLister) list(own map[string]string) (entries []configEntry) {
-	if len(own) == 0 && l.defaults != nil {
-		return l.defaults
-	}
+func (l *configLister) entries(own map[string]string) []configEntry {
+	var entries []configEntry
 	for c := range topicconfig.All() {
 		_, set := own[c.Name]
 		if set || !c.Internal {
@@ -96,7 +108,7 @@ func (l configLister) list(own map[string]string) (entries []configEntry) {
 	return entries
 }
 
-func (l configLister) entry(c topicconfig.Config, own map[string]string) configEntry {
+func (l *configLister) entry(c topicconfig.Config, own map[string]string) configEntry {
 	entry := configEntry{Name: c.Name, Value: new(c.Default), Source: kmsg.ConfigSourceDefaultConfig, ConfigType: c.Type()}
 	synonyms := l.synonyms(c, own)
 	if len(synonyms) > 0 {
@@ -111,10 +123,12 @@ func (l configLister) entry(c topicconfig.Config, own map[string]string) configE
 }
 
 // synonyms returns each place that gives the config a value. The first is the one that counts.
-func (l configLister) synonyms(c topicconfig.Config, own map[string]string) (synonyms []configSynonym) {
+func (l *configLister) synonyms(c topicconfig.Config, own map[string]string) []configSynonym {
+	var synonyms []configSynonym
 	add := func(name, value string, source kmsg.ConfigSource) {
 		synonyms = append(synonyms, configSynonym{Name: name, Value: &value, Source: source})
 	}
+
 	if value, set := own[c.Name]; set {
 		add(c.Name, c.Canonical(value), kmsg.ConfigSourceDynamicTopicConfig)
 	}

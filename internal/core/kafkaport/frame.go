@@ -15,72 +15,89 @@ const (
 	maxRequestBytes = 4 << 20
 	// maxRequestItems is what bounds the memory of a request and its reply.
 	maxRequestItems = 100_000
-	maxStringBytes  = math.MaxInt16 // as in Kafka
+	// maxStringBytes is the same as in Kafka.
+	maxStringBytes = math.MaxInt16
 
-	sizeBytes  = 4
-	fixedBytes = 8 // of a header: key, version and correlation id
+	// A frame starts with its size. A request goes on with a header: its key, version and correlation id.
+	sizeBytes   = 4
+	headerBytes = 8
 )
 
 var errPastLimit = errors.New("past a limit of the Kafka port")
 
-// A head is the start of a request, which says enough to refuse it unread.
-type head struct {
-	key, version int16
-	correlation  int32
-	rest         int // bytes that follow
+// A header is the start of a request, which says enough to refuse it unread.
+type header struct {
+	key           int16
+	version       int16
+	correlationID int32
+	restBytes     int
 }
 
-func readHead(in io.Reader) (head, error) {
-	var b [fixedBytes]byte
+func readHeader(in io.Reader) (header, error) {
+	var b [headerBytes]byte
 	if _, err := io.ReadFull(in, b[:sizeBytes]); err != nil {
-		return head{}, err
+		return header{}, err
 	}
 	size := binary.BigEndian.Uint32(b[:])
-	if size < fixedBytes || size > maxRequestBytes {
-		return head{}, fmt.Errorf("%w: a request takes %d to %d bytes, not %d", errPastLimit, fixedBytes, maxRequestBytes, size)
+	if size < headerBytes || size > maxRequestBytes {
+		return header{}, fmt.Errorf("%w: a request takes %d to %d bytes, not %d",
+			errPastLimit, headerBytes, maxRequestBytes, size)
 	}
+
 	if _, err := io.ReadFull(in, b[:]); err != nil {
-		return head{}, err
+		return header{}, err
 	}
 	r := kbin.Reader{Src: b[:]}
-	return head{key: r.Int16(), version: r.Int16(), correlation: r.Int32(), rest: int(size) - fixedBytes}, nil
+	return header{
+		key:           r.Int16(),
+		version:       r.Int16(),
+		correlationID: r.Int32(),
+		restBytes:     int(size) - headerBytes,
+	}, nil
 }
 
-// readRest allocates as bytes arrive, so that a declared size costs nothing.
-func (h head) readRest(in io.Reader) ([]byte, error) {
-	rest, err := io.ReadAll(io.LimitReader(in, int64(h.rest)))
-	if err == nil && len(rest) < h.rest {
-		err = io.ErrUnexpectedEOF
+// readRest reads what follows the header. It allocates as bytes arrive, so that a declared size costs nothing.
+func (h header) readRest(in io.Reader) ([]byte, error) {
+	rest, err := io.ReadAll(io.LimitReader(in, int64(h.restBytes)))
+	if err != nil {
+		return nil, err
 	}
-	return rest, err
+	if len(rest) < h.restBytes {
+		return nil, io.ErrUnexpectedEOF
+	}
+	return rest, nil
 }
 
-// measure returns an empty request of a known key, the bytes to read it from, and the items in those.
-func (h head) measure(rest []byte, layout field) (req kmsg.Request, body []byte, items int, err error) {
-	req = kmsg.RequestForKey(h.key)
-	req.SetVersion(h.version)
-	s := scan{Reader: kbin.Reader{Src: rest}, version: h.version, flexible: req.IsFlexible()}
-	s.NullableString() // the client's id
+// measure finds the body in what follows a header, and counts its items without decoding them.
+// req is still empty, and gives only the kind of request and its version.
+func measure(req kmsg.Request, rest []byte, layout field) (body []byte, items int, err error) {
+	s := scan{Reader: kbin.Reader{Src: rest}, version: req.GetVersion(), flexible: req.IsFlexible()}
+	s.NullableString() // This skips the client's id.
 	if s.flexible {
 		kmsg.SkipTags(&s.Reader)
 	}
 	body = s.Src
-	switch layout(&s); {
-	case s.items > maxRequestItems:
-		err = fmt.Errorf("%w: it lists %d items, and the most is %d; split it", errPastLimit, s.items, maxRequestItems)
-	case s.longest > maxStringBytes:
-		err = fmt.Errorf("%w: a string has %d bytes, and the most is %d", errPastLimit, s.longest, maxStringBytes)
-	default:
-		err = s.Complete()
+
+	layout(&s)
+	if s.items > maxRequestItems {
+		return nil, 0, fmt.Errorf("%w: it lists %d items, and the most is %d; split it",
+			errPastLimit, s.items, maxRequestItems)
 	}
-	return req, body, s.items, err
+	if s.longestString > maxStringBytes {
+		return nil, 0, fmt.Errorf("%w: a string has %d bytes, and the most is %d",
+			errPastLimit, s.longestString, maxStringBytes)
+	}
+	return body, s.items, s.Complete()
 }
 
-func (h head) encodeReply(resp kmsg.Response) []byte {
-	frame := kbin.AppendInt32(make([]byte, sizeBytes, 512), h.correlation)
-	// A client reads ApiVersions before it knows which header to expect, so that never has tags.
+// encodeReply returns the frame that answers the request with this header.
+func (h header) encodeReply(resp kmsg.Response) []byte {
+	frame := make([]byte, sizeBytes, 512)
+	frame = kbin.AppendInt32(frame, h.correlationID)
+	// A client reads ApiVersions before it knows which header to expect, so that reply never has tagged fields.
 	if resp.IsFlexible() && h.key != kmsg.ApiVersions.Int16() {
-		frame = append(frame, 0)
+		const noTaggedFields = 0
+		frame = append(frame, noTaggedFields)
 	}
 	frame = resp.AppendTo(frame)
 	binary.BigEndian.PutUint32(frame, uint32(len(frame)-sizeBytes))

@@ -19,22 +19,23 @@ import (
 	"github.com/kctl/kctl/internal/core/metadata"
 )
 
-// patience turns a hang into a failure.
-const patience = time.Minute
+// longTimeout turns a hang into a failure.
+const longTimeout = time.Minute
 
 // A fakeController runs the real rules, and feeds a view unless it is told to hold changes back.
 type fakeController struct {
-	state, view *metadata.State
+	state *metadata.State
+	view  *metadata.State
 
-	mu     sync.Mutex
-	held   bool
-	absent bool // no call is answered
+	mu       sync.Mutex
+	viewHeld bool
+	absent   bool
 }
 
 // newFakeController returns a cluster of the active brokers 1, 2 and 3, which share an address.
 func newFakeController(addr string) *fakeController {
 	c := &fakeController{state: metadata.NewState(1 << 20), view: metadata.NewState(0)}
-	c.decide(func(d *rules.Decision) { d.Claim("test") })
+	c.decide(func(d *rules.Decision) { d.BeginTerm("test") })
 	for id := int32(1); id <= 3; id++ {
 		c.decide(func(d *rules.Decision) {
 			d.Register(&api.RegisterRequest{ClusterId: "test", Broker: id, Incarnation: 1, KafkaAddr: addr, Rack: "r"})
@@ -46,41 +47,63 @@ func newFakeController(addr string) *fakeController {
 	return c
 }
 
-func (c *fakeController) decide(rule func(*rules.Decision)) *api.Position {
+// decide runs a rule, applies its records, and returns the position after them.
+func (c *fakeController) decide(rule rules.Rule) *api.Position {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+
 	var chunks [][]byte
 	c.state.Read(func(img *metadata.Image, _ backend.Position) {
 		d := rules.Decide(img, rules.Policy{MaxPartitions: 50_000, MaxPartitionsPerRequest: 50_000})
-		if rule(d); !d.Batch().Empty() {
-			chunks = d.Batch().Chunks()
-		}
+		rule(d)
+		chunks = d.Batch().Chunks()
 	})
 	for _, chunk := range chunks {
-		if err := c.state.Apply(backend.Position{Epoch: 1, Seq: c.state.Position().Seq + 1}, chunk); err != nil {
+		next := backend.Position{Epoch: 1, Seq: c.state.Position().Seq + 1}
+		if err := c.state.Apply(next, chunk); err != nil {
 			panic(err)
 		}
 	}
-	if !c.held {
-		at, snapshot := c.state.Snapshot()
-		if err := c.view.Restore(at, metadata.SnapshotUpdate(at, snapshot).Bytes()); err != nil {
-			panic(err)
-		}
+
+	if !c.viewHeld {
+		c.updateView()
 	}
 	return api.NewPosition(c.state.Position())
 }
 
-func (c *fakeController) set(flag *bool, value bool) {
+func (c *fakeController) updateView() {
+	at, snapshot := c.state.Snapshot()
+	if err := c.view.Restore(at, metadata.SnapshotUpdate(at, snapshot).Bytes()); err != nil {
+		panic(err)
+	}
+}
+
+// holdView keeps changes from the view until releaseView.
+func (c *fakeController) holdView() {
 	c.mu.Lock()
-	*flag = value
-	c.mu.Unlock()
-	c.decide(func(*rules.Decision) {})
+	defer c.mu.Unlock()
+	c.viewHeld = true
+}
+
+func (c *fakeController) releaseView() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.viewHeld = false
+	c.updateView()
+}
+
+// vanish makes the controller answer no more calls.
+func (c *fakeController) vanish() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.absent = true
 }
 
 func (c *fakeController) expire(id int32) {
 	c.decide(func(d *rules.Decision) { d.Expire(backend.Member{ID: id, Incarnation: 1}) })
 }
 
+// reach waits for ctx to end if the controller has vanished.
 func (c *fakeController) reach(ctx context.Context) error {
 	c.mu.Lock()
 	absent := c.absent
@@ -91,7 +114,9 @@ func (c *fakeController) reach(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func apply[Request any](ctx context.Context, c *fakeController, rule func(*rules.Decision, Request) []*api.Result, req Request) (*api.Results, error) {
+func apply[Request any](
+	ctx context.Context, c *fakeController, rule func(*rules.Decision, Request) []*api.Result, req Request,
+) (*api.Results, error) {
 	if err := c.reach(ctx); err != nil {
 		return nil, err
 	}
@@ -125,7 +150,8 @@ func (c *fakeController) Reassign(ctx context.Context, req *api.ReassignRequest)
 }
 
 func (c *fakeController) Unregister(ctx context.Context, broker int32) (*api.Results, error) {
-	return apply(ctx, c, func(d *rules.Decision, id int32) []*api.Result { return []*api.Result{d.Unregister(id)} }, broker)
+	unregister := func(d *rules.Decision, id int32) []*api.Result { return []*api.Result{d.Unregister(id)} }
+	return apply(ctx, c, unregister, broker)
 }
 
 func (c *fakeController) Elect(ctx context.Context, req *api.ElectRequest) (*api.ElectReply, error) {
@@ -155,15 +181,21 @@ func (c *fakeController) Statuses(context.Context, []int32, *api.StatusRequest) 
 	end := &api.Position{Epoch: 2, Seq: 7}
 	return map[int32]*api.StatusReply{
 		9001: {Controller: &api.ControllerStatus{
-			Active: true, Epoch: 2, Image: &api.ImageStatus{Position: end}, BrokerPositions: map[int32]*api.Position{1: end, 2: {Epoch: 2, Seq: 5}},
+			Active:          true,
+			Epoch:           2,
+			Image:           &api.ImageStatus{Position: end},
+			BrokerPositions: map[int32]*api.Position{1: end, 2: {Epoch: 2, Seq: 5}},
 		}},
 		9002: {Controller: &api.ControllerStatus{Image: &api.ImageStatus{Position: &api.Position{Epoch: 1, Seq: 40}}}},
 	}
 }
 
+// newServer returns the server of broker 2.
 func newServer(addr string, opts Options) (*Server, *fakeController) {
 	c := newFakeController(addr)
-	opts.Broker, opts.View, opts.Log = 2, c.view, slog.New(slog.DiscardHandler)
+	opts.Broker = 2
+	opts.View = c.view
+	opts.Log = slog.New(slog.DiscardHandler)
 	opts.Voters = map[int32]string{9001: "a:1", 9002: "b:2", 9003: "c:3"}
 	if opts.Controller == nil {
 		opts.Controller = c
@@ -171,17 +203,18 @@ func newServer(addr string, opts Options) (*Server, *fakeController) {
 	return New(opts), c
 }
 
+// A fixture is a server that listens on loopback.
 type fixture struct {
-	*fakeController
-	server *Server
-	addr   string
+	controller *fakeController
+	server     *Server
+	addr       string
 }
 
 func serve(t *testing.T, opts Options) fixture {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	f := fixture{addr: listener.Addr().String()}
-	f.server, f.fakeController = newServer(f.addr, opts)
+	f.server, f.controller = newServer(f.addr, opts)
 	var wg sync.WaitGroup
 	wg.Go(func() { _ = f.server.Serve(t.Context(), listener) })
 	t.Cleanup(wg.Wait)
@@ -191,18 +224,21 @@ func serve(t *testing.T, opts Options) fixture {
 func (f fixture) dial(t *testing.T) net.Conn {
 	conn, err := net.Dial("tcp", f.addr)
 	must(t, err)
-	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	must(t, conn.SetDeadline(time.Now().Add(longTimeout)))
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
 
 // create adds a topic whose partitions are all on brokers 1 and 2.
 func (c *fakeController) create(t testing.TB, name string, partitions int) {
-	id, assignment := metadata.NewTopicID(), &api.Assignment{}
+	assignment := &api.Assignment{}
 	for range partitions {
 		assignment.Append(1, 2)
 	}
-	results, err := c.CreateTopics(t.Context(), &api.CreateTopicsRequest{Topics: []*api.NewTopic{{Name: name, Id: id[:], Partitions: -1, Replicas: -1, Assignment: assignment}}})
+	id := metadata.NewTopicID()
+	topic := &api.NewTopic{Name: name, Id: id[:], Partitions: -1, Replicas: -1, Assignment: assignment}
+
+	results, err := c.CreateTopics(t.Context(), &api.CreateTopicsRequest{Topics: []*api.NewTopic{topic}})
 	must(t, err)
 	must(t, results.Err())
 }
@@ -237,12 +273,15 @@ func receive(t *testing.T, conn net.Conn, resp kmsg.Response) {
 	if got := binary.BigEndian.Uint32(body); got != correlationID {
 		t.Fatalf("the correlation id is %d", got)
 	}
-	if body = body[4:]; resp.IsFlexible() && resp.Key() != kmsg.ApiVersions.Int16() {
-		body = body[1:]
+
+	body = body[4:]
+	if resp.IsFlexible() && resp.Key() != kmsg.ApiVersions.Int16() {
+		body = body[1:] // This skips the header's empty list of tagged fields.
 	}
 	must(t, resp.ReadFrom(body))
 }
 
+// ask sends a request in a version, and returns the reply.
 func ask[Response kmsg.Response](t *testing.T, conn net.Conn, req kmsg.Request, version int16) Response {
 	t.Helper()
 	write(t, conn, frameOf(req, version))

@@ -1,139 +1,168 @@
 package kafkaport
 
-import (
-	"math"
-
-	"github.com/twmb/franz-go/pkg/kbin"
-	"github.com/twmb/franz-go/pkg/kmsg"
-)
-
-// A scan counts the items of a request without decoding it. Two bytes of a request can become hundreds
-// in memory, and kmsg has no limit of its own.
-type scan struct {
-	kbin.Reader
-	version  int16
-	flexible bool
-
-	items   int // elements of lists, other than replicas, and tagged fields
-	longest int // of the strings
-}
-
-// A field steps over one part of a request.
-type field func(*scan)
+import "github.com/twmb/franz-go/pkg/kmsg"
 
 // layoutOf describes the body of each request that has a route, in the versions of that route.
+// The comments give Kafka's names for the fields.
 func layoutOf(key kmsg.Key) field {
-	partitions := list(fixed(4))
+	// Only the size of a number matters here.
+	var (
+		i8         = fixed(1) // also stands for a boolean
+		i16        = fixed(2)
+		i32        = fixed(4)
+		i64        = fixed(8)
+		uuid       = fixed(16)
+		partitions = list(i32)
+	)
+
 	switch key {
 	case kmsg.ApiVersions:
-		return record(since(3, str), since(3, str))
+		return record(
+			since(3, str), // ClientSoftwareName
+			since(3, str), // ClientSoftwareVersion
+		)
 	case kmsg.Metadata:
-		return record(records(since(10, fixed(16)), str), since(4, fixed(1)), between(8, 10, fixed(1)), since(8, fixed(1)))
+		return record(
+			records(since(10, uuid), str), // Topics: TopicId, Name
+			since(4, i8),                  // AllowAutoTopicCreation
+			between(8, 10, i8),            // IncludeClusterAuthorizedOperations
+			since(8, i8),                  // IncludeTopicAuthorizedOperations
+		)
 	case kmsg.DescribeCluster:
-		return record(fixed(1), since(1, fixed(1)), since(2, fixed(1)))
+		return record(
+			i8,           // IncludeClusterAuthorizedOperations
+			since(1, i8), // EndpointType
+			since(2, i8), // IncludeFencedBrokers
+		)
 	case kmsg.DescribeTopicPartitions:
-		return record(records(str), fixed(4), nullable(record(str, fixed(4))))
+		return record(
+			records(str),               // Topics: Name
+			i32,                        // ResponsePartitionLimit
+			nullable(record(str, i32)), // Cursor: TopicName, PartitionIndex
+		)
 	case kmsg.DescribeConfigs:
-		return record(records(fixed(1), str, list(str)), since(1, fixed(1)), since(3, fixed(1)))
+		return record(
+			records(i8, str, list(str)), // Resources: ResourceType, ResourceName, ConfigurationKeys
+			since(1, i8),                // IncludeSynonyms
+			since(3, i8),                // IncludeDocumentation
+		)
 	case kmsg.ListPartitionReassignments:
-		return record(fixed(4), records(str, partitions))
+		return record(
+			i32,                      // TimeoutMs
+			records(str, partitions), // Topics: Name, PartitionIndexes
+		)
 	case kmsg.DescribeQuorum:
-		return record(records(str, records(fixed(4))))
+		return record(
+			records(str, records(i32)), // Topics: TopicName, Partitions
+		)
 	case kmsg.CreateTopics:
-		return record(records(str, fixed(6), records(fixed(4), replicas), records(str, str)), fixed(4), since(1, fixed(1)))
+		assignments := records(i32, replicas) // PartitionIndex, BrokerIds
+		configs := records(str, str)          // Name, Value
+		return record(
+			records(str, i32, i16, assignments, configs), // Topics: Name, NumPartitions, ReplicationFactor, ...
+			i32,          // TimeoutMs
+			since(1, i8), // ValidateOnly
+		)
 	case kmsg.DeleteTopics:
-		return record(between(0, 5, list(str)), since(6, records(str, fixed(16))), fixed(4))
+		return record(
+			between(0, 5, list(str)),     // TopicNames
+			since(6, records(str, uuid)), // Topics: Name, TopicId
+			i32,                          // TimeoutMs
+		)
 	case kmsg.CreatePartitions:
-		return record(records(str, fixed(4), records(replicas)), fixed(5))
+		return record(
+			records(str, i32, records(replicas)), // Topics: Name, Count, Assignments
+			i32,                                  // TimeoutMs
+			i8,                                   // ValidateOnly
+		)
 	case kmsg.AlterConfigs:
-		return record(records(fixed(1), str, records(str, str)), fixed(1))
+		configs := records(str, str) // Name, Value
+		return record(
+			records(i8, str, configs), // Resources: ResourceType, ResourceName, Configs
+			i8,                        // ValidateOnly
+		)
 	case kmsg.IncrementalAlterConfigs:
-		return record(records(fixed(1), str, records(str, fixed(1), str)), fixed(1))
+		configs := records(str, i8, str) // Name, ConfigOperation, Value
+		return record(
+			records(i8, str, configs), // Resources: ResourceType, ResourceName, Configs
+			i8,                        // ValidateOnly
+		)
 	case kmsg.ElectLeaders:
-		return record(since(1, fixed(1)), records(str, partitions), fixed(4))
+		return record(
+			since(1, i8),             // ElectionType
+			records(str, partitions), // TopicPartitions: Topic, Partitions
+			i32,                      // TimeoutMs
+		)
 	case kmsg.AlterPartitionAssignments:
-		return record(fixed(4), since(1, fixed(1)), records(str, records(fixed(4), replicas)))
+		moves := records(i32, replicas) // PartitionIndex, Replicas
+		return record(
+			i32,                 // TimeoutMs
+			since(1, i8),        // AllowReplicationFactorChange
+			records(str, moves), // Topics: Name, Partitions
+		)
 	case kmsg.UnregisterBroker:
-		return record(fixed(4))
+		return record(
+			i32, // BrokerId
+		)
 	case kmsg.Produce:
-		return record(since(3, str), fixed(6), records(str, records(fixed(4), blob)))
+		data := records(i32, blob) // Index, Records
+		return record(
+			since(3, str),      // TransactionalId
+			i16,                // Acks
+			i32,                // TimeoutMs
+			records(str, data), // TopicData: Name, PartitionData
+		)
 	case kmsg.Fetch:
-		each := records(fixed(16), since(5, fixed(8)), since(9, fixed(4)), since(12, fixed(4)))
-		return record(fixed(12), since(3, fixed(4)), since(4, fixed(1)), since(7, fixed(8)),
-			records(str, each), since(7, records(str, partitions)), since(11, str))
+		fetched := records(
+			i32,            // Partition
+			since(9, i32),  // CurrentLeaderEpoch
+			i64,            // FetchOffset
+			since(12, i32), // LastFetchedEpoch
+			since(5, i64),  // LogStartOffset
+			i32,            // PartitionMaxBytes
+		)
+		return record(
+			i32,                                // ReplicaId
+			i32,                                // MaxWaitMs
+			i32,                                // MinBytes
+			since(3, i32),                      // MaxBytes
+			since(4, i8),                       // IsolationLevel
+			since(7, i32),                      // SessionId
+			since(7, i32),                      // SessionEpoch
+			records(str, fetched),              // Topics: Topic, Partitions
+			since(7, records(str, partitions)), // ForgottenTopicsData: Topic, Partitions
+			since(11, str),                     // RackId
+		)
 	case kmsg.ListOffsets:
-		each := records(fixed(12), between(0, 0, fixed(4)), since(4, fixed(4)))
-		return record(fixed(4), since(2, fixed(1)), records(str, each), since(10, fixed(4)))
+		listed := records(
+			i32,                // PartitionIndex
+			since(4, i32),      // CurrentLeaderEpoch
+			i64,                // Timestamp
+			between(0, 0, i32), // MaxNumOffsets
+		)
+		return record(
+			i32,                  // ReplicaId
+			since(2, i8),         // IsolationLevel
+			records(str, listed), // Topics: Name, Partitions
+			since(10, i32),       // TimeoutMs
+		)
 	case kmsg.FindCoordinator:
-		return record(between(0, 3, str), since(1, fixed(1)), since(4, list(str)))
+		return record(
+			between(0, 3, str),  // Key
+			since(1, i8),        // KeyType
+			since(4, list(str)), // CoordinatorKeys
+		)
 	case kmsg.InitProducerID:
-		return record(str, fixed(4), since(3, fixed(10)))
+		return record(
+			str,           // TransactionalId
+			i32,           // TransactionTimeoutMs
+			since(3, i64), // ProducerId
+			since(3, i16), // ProducerEpoch
+		)
 	case kmsg.DescribeLogDirs:
-		return record(records(str, partitions))
+		return record(
+			records(str, partitions), // Topics: Topic, Partitions
+		)
 	}
 	return nil
-}
-
-// length reads that of a list or of bytes. Null counts as empty.
-func (s *scan) length() int {
-	if s.flexible {
-		return max(int(s.Uvarint())-1, 0)
-	}
-	return max(int(s.Int32()), 0)
-}
-
-func fixed(size int) field { return func(s *scan) { s.Span(size) } }
-func blob(s *scan)         { s.Span(s.length()) }
-func replicas(s *scan)     { s.Span(4 * s.length()) }
-
-func str(s *scan) {
-	if s.flexible {
-		s.longest = max(s.longest, len(s.Span(s.length())))
-	} else {
-		s.Span(max(int(s.Int16()), 0))
-	}
-}
-
-func list(element field) field {
-	return func(s *scan) {
-		for n := s.length(); n > 0 && s.Ok(); n-- {
-			s.items++
-			element(s)
-		}
-	}
-}
-
-func records(fields ...field) field { return list(record(fields...)) }
-
-func record(fields ...field) field {
-	return func(s *scan) {
-		for _, f := range fields {
-			f(s)
-		}
-		if !s.flexible {
-			return
-		}
-		for n := s.Uvarint(); n > 0 && s.Ok(); n-- {
-			s.Uvarint()
-			s.items += 1 + len(s.Span(int(s.Uvarint())))/2 // it may hold tagged fields of its own
-		}
-	}
-}
-
-func nullable(f field) field {
-	return func(s *scan) {
-		if s.Int8() != -1 {
-			f(s)
-		}
-	}
-}
-
-func since(first int16, f field) field { return between(first, math.MaxInt16, f) }
-
-func between(first, last int16, f field) field {
-	return func(s *scan) {
-		if s.version >= first && s.version <= last {
-			f(s)
-		}
-	}
 }

@@ -38,14 +38,16 @@ func fill(v reflect.Value) {
 func TestEveryLayoutCoversJustWhatKmsgWrites(t *testing.T) {
 	s, _ := newServer("a:1", Options{})
 	for key, r := range s.routes {
-		bare, full := kmsg.RequestForKey(key), kmsg.RequestForKey(key)
+		bare := kmsg.RequestForKey(key)
+		full := kmsg.RequestForKey(key)
 		fill(reflect.ValueOf(full).Elem())
 		for version := range r.maxVersion + 1 {
 			for _, req := range []kmsg.Request{bare, full} {
 				req.SetVersion(version)
 				scanned := scan{version: version, flexible: req.IsFlexible()}
 				scanned.Src = req.AppendTo(nil)
-				if r.layout(&scanned); !scanned.Ok() || len(scanned.Src) > 0 {
+				r.layout(&scanned)
+				if !scanned.Ok() || len(scanned.Src) > 0 {
 					t.Errorf("%s v%d: %d bytes are left, %v", kmsg.NameForKey(key), version, len(scanned.Src), scanned.Complete())
 				}
 			}
@@ -53,24 +55,26 @@ func TestEveryLayoutCoversJustWhatKmsgWrites(t *testing.T) {
 	}
 }
 
-// crowded returns requests of about n items, each as small as an item can be.
-func crowded(n int) map[string][]byte {
+// requestsOfItems returns requests of about n items, each as small as an item can be.
+func requestsOfItems(n int) map[string][]byte {
 	tagged := make([]kmsg.MetadataRequestTopic, n/2+1)
 	for i := range tagged {
 		tagged[i].UnknownTags.Set(0, nil)
 	}
+	configs := []kmsg.DescribeConfigsRequestResource{{ConfigNames: make([]string, n-1)}}
+	elections := []kmsg.ElectLeadersRequestTopic{{Partitions: make([]int32, n-1)}}
 	return map[string][]byte{
 		"names":      frameOf(&kmsg.MetadataRequest{Topics: make([]kmsg.MetadataRequestTopic, n)}, 1),
 		"tags":       frameOf(&kmsg.MetadataRequest{Topics: tagged}, 9),
 		"keys":       frameOf(&kmsg.FindCoordinatorRequest{CoordinatorKeys: make([]string, n)}, 4),
-		"configs":    frameOf(&kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{{ConfigNames: make([]string, n-1)}}}, 4),
-		"partitions": frameOf(&kmsg.ElectLeadersRequest{Topics: []kmsg.ElectLeadersRequestTopic{{Partitions: make([]int32, n-1)}}}, 2),
+		"configs":    frameOf(&kmsg.DescribeConfigsRequest{Resources: configs}, 4),
+		"partitions": frameOf(&kmsg.ElectLeadersRequest{Topics: elections}, 2),
 	}
 }
 
 func TestARequestPastALimitIsRefusedBeforeItIsDecoded(t *testing.T) {
 	s, _ := newServer("a:1", Options{})
-	frames := crowded(maxRequestItems + 1)
+	frames := requestsOfItems(maxRequestItems + 1)
 	frames["long name"] = frameOf(&kmsg.DeleteTopicsRequest{TopicNames: []string{strings.Repeat("a", 1<<15)}}, 4)
 	for name, frame := range frames {
 		var err error
@@ -79,18 +83,23 @@ func TestARequestPastALimitIsRefusedBeforeItIsDecoded(t *testing.T) {
 			t.Errorf("%s: %d bytes were allocated for %d, and the error is %v", name, n, len(frame), err)
 		}
 	}
-	must(t, s.exchange(t.Context(), &recorder{}, bytes.NewReader(crowded(maxRequestItems)["names"])))
+
+	atTheLimit := requestsOfItems(maxRequestItems)["names"]
+	must(t, s.exchange(t.Context(), &recorder{}, bytes.NewReader(atTheLimit)))
 }
 
 func TestASmallRequestOfManyItemsWaitsItsTurn(t *testing.T) {
+	// Every slot is taken, and the wait for one times out at once.
 	s, _ := newServer("a:1", Options{IOTimeout: 1})
 	for range largeSlots {
-		s.large <- struct{}{}
+		s.largeSlots <- struct{}{}
 	}
-	for name, frame := range crowded(largeRequestItems + 1) {
+	for name, frame := range requestsOfItems(largeRequestItems + 1) {
 		if err := s.exchange(t.Context(), &recorder{}, bytes.NewReader(frame)); !errors.Is(err, errPastLimit) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	must(t, s.exchange(t.Context(), &recorder{}, bytes.NewReader(crowded(largeRequestItems)["names"])))
+
+	stillSmall := requestsOfItems(largeRequestItems)["names"]
+	must(t, s.exchange(t.Context(), &recorder{}, bytes.NewReader(stillSmall)))
 }

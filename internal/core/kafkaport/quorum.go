@@ -20,33 +20,52 @@ const (
 	// voterTimeout is how long a paused controller holds up the description.
 	voterTimeout = 2 * time.Second
 	quorumPause  = 50 * time.Millisecond
+	// unknown is Kafka's value for an offset or a time that the leader does not know.
+	unknown = -1
 )
 
-type replicaState = kmsg.DescribeQuorumResponseTopicPartitionReplicaState
+type (
+	quorumState  = kmsg.DescribeQuorumResponseTopicPartition
+	replicaState = kmsg.DescribeQuorumResponseTopicPartitionReplicaState
+)
 
 // describeQuorum shows the controllers as voters and the brokers as observers, on every backend.
 func (s *Server) describeQuorum(ctx context.Context, req *kmsg.DescribeQuorumRequest) *kmsg.DescribeQuorumResponse {
-	if len(req.Topics) != 1 || req.Topics[0].Topic != metadataTopic || len(req.Topics[0].Partitions) != 1 || req.Topics[0].Partitions[0].Partition != 0 {
+	if !asksForMetadataLog(req) {
 		return unknownQuorum(req)
 	}
 	resp := kmsg.NewPtrDescribeQuorumResponse()
 	voters := slices.Sorted(maps.Keys(s.opts.Voters))
-	var quorum kmsg.DescribeQuorumResponseTopicPartition
-	err := wait.Until(ctx, quorumPause, func() (err error) {
+
+	var quorum quorumState
+	err := wait.Until(ctx, quorumPause, func() error {
+		var err error
 		quorum, err = s.surveyQuorum(ctx, voters)
 		return err
 	})
 	if err != nil {
-		resp.ErrorCode, resp.ErrorMessage = outcome(failed(ctx, err))
+		resp.ErrorCode, resp.ErrorMessage = outcome(undecided(ctx, err))
 		return resp
 	}
-	resp.Topics = []kmsg.DescribeQuorumResponseTopic{{Topic: metadataTopic, Partitions: []kmsg.DescribeQuorumResponseTopicPartition{quorum}}}
+
+	resp.Topics = []kmsg.DescribeQuorumResponseTopic{{Topic: metadataTopic, Partitions: []quorumState{quorum}}}
 	for _, id := range voters {
 		host, port, _ := splitAddr(s.opts.Voters[id])
-		listener := kmsg.DescribeQuorumResponseNodeListener{Name: "CONTROLLER", Host: host, Port: port}
-		resp.Nodes = append(resp.Nodes, kmsg.DescribeQuorumResponseNode{NodeID: id, Listeners: []kmsg.DescribeQuorumResponseNodeListener{listener}})
+		resp.Nodes = append(resp.Nodes, kmsg.DescribeQuorumResponseNode{
+			NodeID:    id,
+			Listeners: []kmsg.DescribeQuorumResponseNodeListener{{Name: "CONTROLLER", Host: host, Port: port}},
+		})
 	}
 	return resp
+}
+
+// asksForMetadataLog says whether a request names just the one partition that a quorum has.
+func asksForMetadataLog(req *kmsg.DescribeQuorumRequest) bool {
+	if len(req.Topics) != 1 {
+		return false
+	}
+	t := req.Topics[0]
+	return t.Topic == metadataTopic && len(t.Partitions) == 1 && t.Partitions[0].Partition == 0
 }
 
 func unknownQuorum(req *kmsg.DescribeQuorumRequest) *kmsg.DescribeQuorumResponse {
@@ -54,52 +73,67 @@ func unknownQuorum(req *kmsg.DescribeQuorumRequest) *kmsg.DescribeQuorumResponse
 	for _, t := range req.Topics {
 		out := kmsg.DescribeQuorumResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
-			out.Partitions = append(out.Partitions, kmsg.DescribeQuorumResponseTopicPartition{Partition: p.Partition, ErrorCode: kerr.UnknownTopicOrPartition.Code})
+			refusal := quorumState{Partition: p.Partition, ErrorCode: kerr.UnknownTopicOrPartition.Code}
+			out.Partitions = append(out.Partitions, refusal)
 		}
 		resp.Topics = append(resp.Topics, out)
 	}
 	return resp
 }
 
-func (s *Server) surveyQuorum(ctx context.Context, voters []int32) (quorum kmsg.DescribeQuorumResponseTopicPartition, err error) {
+// surveyQuorum asks each voter for its position, and the active controller for those of the brokers.
+func (s *Server) surveyQuorum(ctx context.Context, voters []int32) (quorumState, error) {
 	active, err := s.opts.Controller.Controller(ctx)
 	if err != nil {
-		return quorum, err
+		return quorumState{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, voterTimeout)
 	defer cancel()
 	replies := s.opts.Controller.Statuses(ctx, voters, &api.StatusRequest{})
 	leader := replies[active.ID].GetController()
 	if !leader.GetActive() {
-		return quorum, fmt.Errorf("controller %d is no longer active", active.ID)
+		return quorumState{}, fmt.Errorf("controller %d is no longer active", active.ID)
 	}
 
-	end, now := leader.GetImage().GetPosition().Value(), time.Now()
-	quorum.LeaderID, quorum.LeaderEpoch, quorum.HighWatermark = active.ID, int32(leader.Epoch), end.Seq
+	now := time.Now()
+	end := leader.GetImage().GetPosition().Value()
+	quorum := quorumState{LeaderID: active.ID, LeaderEpoch: int32(leader.Epoch), HighWatermark: end.Seq}
+
 	for _, id := range voters {
-		quorum.CurrentVoters = append(quorum.CurrentVoters, s.replicaState(id, replies[id].GetController().GetImage().GetPosition(), end, now))
+		at := replies[id].GetController().GetImage().GetPosition()
+		quorum.CurrentVoters = append(quorum.CurrentVoters, s.replicaState(id, at, end, now))
 	}
 	for _, id := range slices.Sorted(maps.Keys(leader.BrokerPositions)) {
-		if !slices.Contains(voters, id) {
-			state := s.replicaState(id, leader.BrokerPositions[id], end, now)
-			state.LastFetchTimestamp = -1 // the controller keeps no such time
-			quorum.Observers = append(quorum.Observers, state)
+		if slices.Contains(voters, id) {
+			continue
 		}
+		observer := s.replicaState(id, leader.BrokerPositions[id], end, now)
+		observer.LastFetchTimestamp = unknown // The controller does not keep the time of a broker's report.
+		quorum.Observers = append(quorum.Observers, observer)
 	}
 	return quorum, nil
 }
 
-// replicaState describes a node at a position, which is nil if it did not answer.
+// replicaState describes a node at a position, which is nil if the node did not answer.
 func (s *Server) replicaState(id int32, at *api.Position, end backend.Position, now time.Time) replicaState {
-	state := replicaState{ReplicaID: id, LogEndOffset: -1, LastFetchTimestamp: -1, LastCaughtUpTimestamp: -1}
+	state := replicaState{
+		ReplicaID:             id,
+		LogEndOffset:          unknown,
+		LastFetchTimestamp:    unknown,
+		LastCaughtUpTimestamp: unknown,
+	}
 	if at == nil {
 		return state
 	}
-	state.LogEndOffset, state.LastFetchTimestamp = min(at.Seq, end.Seq), now.UnixMilli()
-	if at.Value().Compare(end) >= 0 {
+
+	state.LogEndOffset = min(at.Seq, end.Seq)
+	state.LastFetchTimestamp = now.UnixMilli()
+	switch {
+	case at.Value().Compare(end) >= 0:
 		state.LastCaughtUpTimestamp = now.UnixMilli()
-	} else if at.Epoch < end.Epoch && !s.opts.SharedLog {
-		state.LogEndOffset = 0 // it has nothing of this epoch
+	case at.Epoch < end.Epoch && !s.opts.SharedLog:
+		// Each controller counts afresh, and the node has nothing of this one's.
+		state.LogEndOffset = 0
 	}
 	return state
 }

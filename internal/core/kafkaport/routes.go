@@ -11,45 +11,59 @@ import (
 
 // A route answers one kind of request, in every version from 0.
 type route struct {
-	key, maxVersion int16
-	layout          field
-	answer          func(context.Context, kmsg.Request) kmsg.Response
+	key        int16
+	maxVersion int16
+	layout     field
+	answer     func(context.Context, kmsg.Request) kmsg.Response
 }
 
-func handle[Request kmsg.Request, Response kmsg.Response](maxVersion int16, answer func(context.Context, Request) Response) route {
+// upToVersion returns the route for the kind of request that answer takes.
+func upToVersion[Request kmsg.Request, Response kmsg.Response](
+	maxVersion int16, answer func(context.Context, Request) Response,
+) route {
 	var kind Request
-	return route{kind.Key(), maxVersion, layoutOf(kmsg.Key(kind.Key())), func(ctx context.Context, req kmsg.Request) kmsg.Response {
-		return answer(ctx, req.(Request))
-	}}
+	return route{
+		key:        kind.Key(),
+		maxVersion: maxVersion,
+		layout:     layoutOf(kmsg.Key(kind.Key())),
+		answer: func(ctx context.Context, req kmsg.Request) kmsg.Response {
+			return answer(ctx, req.(Request))
+		},
+	}
 }
 
 func (s *Server) newRoutes() map[int16]route {
+	all := []route{
+		// These only read.
+		upToVersion(4, s.apiVersions),
+		upToVersion(13, s.metadata),
+		upToVersion(2, s.describeCluster),
+		upToVersion(0, s.describeTopicPartitions),
+		upToVersion(4, s.describeConfigs),
+		upToVersion(0, s.listReassignments),
+		upToVersion(2, s.describeQuorum),
+
+		// These are forwarded to the controller.
+		upToVersion(7, s.createTopics),
+		upToVersion(6, s.deleteTopics),
+		upToVersion(3, s.createPartitions),
+		upToVersion(2, s.alterConfigs),
+		upToVersion(1, s.incrementalAlterConfigs),
+		upToVersion(2, s.electLeaders),
+		upToVersion(1, s.alterReassignments),
+		upToVersion(0, s.unregisterBroker),
+
+		// These are about messages, which kctl does not store.
+		upToVersion(12, refuseProduce),
+		upToVersion(12, refuseFetch),
+		upToVersion(10, refuseListOffsets),
+		upToVersion(6, refuseFindCoordinator),
+		upToVersion(5, initProducerID),
+		upToVersion(4, describeLogDirs),
+	}
+
 	routes := map[int16]route{}
-	for _, r := range []route{
-		handle(4, s.apiVersions),
-		handle(13, s.metadata),
-		handle(2, s.describeCluster),
-		handle(0, s.describeTopicPartitions),
-		handle(4, s.describeConfigs),
-		handle(0, s.listReassignments),
-		handle(2, s.describeQuorum),
-
-		handle(7, s.createTopics),
-		handle(6, s.deleteTopics),
-		handle(3, s.createPartitions),
-		handle(2, s.alterConfigs),
-		handle(1, s.incrementalAlterConfigs),
-		handle(2, s.electLeaders),
-		handle(1, s.alterReassignments),
-		handle(0, s.unregisterBroker),
-
-		handle(12, refuseProduce),
-		handle(12, refuseFetch),
-		handle(10, refuseListOffsets),
-		handle(6, refuseFindCoordinator),
-		handle(5, initProducerID),
-		handle(4, describeLogDirs),
-	} {
+	for _, r := range all {
 		routes[r.key] = r
 	}
 	return routes

@@ -20,8 +20,6 @@ const (
 	defaultIdleTimeout    = 10 * time.Minute
 	defaultIOTimeout      = 30 * time.Second
 
-	// largeSlots is how many large requests and replies may be in memory at once.
-	largeSlots = 4
 	// acceptPause lets a shortage of file descriptors pass.
 	acceptPause = 100 * time.Millisecond
 )
@@ -40,20 +38,21 @@ type Options struct {
 	UncleanElection bool
 	Log             *slog.Logger
 
-	// Each limit has a default in place of zero.
+	// Each of the following limits has a default in place of zero.
+
 	MaxConnections int
-	IdleTimeout    time.Duration // between requests
-	IOTimeout      time.Duration // for the rest of a request to arrive, and for a reply to be taken
+	// IdleTimeout bounds the time between two requests.
+	IdleTimeout time.Duration
+	// IOTimeout bounds the time for the rest of a request to arrive, and for a reply to be taken.
+	IOTimeout time.Duration
 }
 
 // A Server is one Kafka port.
 type Server struct {
-	opts   Options
-	routes map[int16]route
-	large  chan struct{}
-
-	mu    sync.Mutex
-	conns map[net.Conn]time.Time // since when each is idle; zero during a request
+	opts       Options
+	routes     map[int16]route
+	conns      *connections
+	largeSlots chan struct{}
 }
 
 // New returns a server.
@@ -61,7 +60,12 @@ func New(opts Options) *Server {
 	opts.MaxConnections = cmp.Or(opts.MaxConnections, defaultMaxConnections)
 	opts.IdleTimeout = cmp.Or(opts.IdleTimeout, defaultIdleTimeout)
 	opts.IOTimeout = cmp.Or(opts.IOTimeout, defaultIOTimeout)
-	s := &Server{opts: opts, large: make(chan struct{}, largeSlots), conns: map[net.Conn]time.Time{}}
+
+	s := &Server{
+		opts:       opts,
+		conns:      &connections{limit: opts.MaxConnections, idleSince: map[net.Conn]time.Time{}},
+		largeSlots: make(chan struct{}, largeSlots),
+	}
 	s.routes = s.newRoutes()
 	return s
 }
@@ -76,63 +80,38 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		<-ctx.Done()
 		_ = listener.Close()
 	})
+
 	for {
 		conn, err := listener.Accept()
-		switch {
-		case errors.Is(err, net.ErrClosed):
+		if errors.Is(err, net.ErrClosed) {
 			return err
-		case err != nil:
+		}
+		if err != nil {
 			s.opts.Log.Warn("cannot accept a Kafka client", "error", err)
 			wait.For(ctx, acceptPause)
-		case s.admit(conn):
-			wg.Go(func() {
-				defer s.drop(conn)
-				defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-				level, reason := slog.LevelDebug, s.converse(ctx, conn)
-				if errors.Is(reason, errPastLimit) && ctx.Err() == nil {
-					level = slog.LevelWarn // the client learns only that the connection closed
-				}
-				s.opts.Log.Log(ctx, level, "closed a Kafka connection", "client", conn.RemoteAddr(), "reason", reason)
-			})
-		default:
+			continue
+		}
+
+		admitted := s.conns.admit(conn)
+		if !admitted {
 			_ = conn.Close()
+			continue
 		}
+		wg.Go(func() { s.serveConn(ctx, conn) })
 	}
 }
 
-// admit makes room by closing the connection that has been idle longest, so that forgotten ones
-// cannot lock clients out. It fails if all are busy.
-func (s *Server) admit(conn net.Conn) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.conns) >= s.opts.MaxConnections {
-		var oldest net.Conn
-		for other, since := range s.conns {
-			if !since.IsZero() && (oldest == nil || since.Before(s.conns[oldest])) {
-				oldest = other
-			}
-		}
-		if oldest == nil {
-			return false
-		}
-		delete(s.conns, oldest)
-		_ = oldest.Close()
-	}
-	s.conns[conn] = time.Now()
-	return true
-}
+func (s *Server) serveConn(ctx context.Context, conn net.Conn) {
+	defer s.conns.close(conn)
+	stopWatching := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	defer stopWatching()
 
-func (s *Server) setIdleSince(conn net.Conn, since time.Time) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, admitted := s.conns[conn]; admitted {
-		s.conns[conn] = since
-	}
-}
+	reason := s.answerRequests(ctx, conn)
 
-func (s *Server) drop(conn net.Conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.conns, conn)
-	_ = conn.Close()
+	// The client learns only that its connection has closed, so the log must show a limit that it ran into.
+	level := slog.LevelDebug
+	if errors.Is(reason, errPastLimit) && ctx.Err() == nil {
+		level = slog.LevelWarn
+	}
+	s.opts.Log.Log(ctx, level, "closed a Kafka connection", "client", conn.RemoteAddr(), "reason", reason)
 }

@@ -1,50 +1,63 @@
 package metadata
 
+import "iter"
+
 // A Batch collects the records of one decision, already encoded. It implements backend.Batch.
 type Batch struct {
-	img     *Image
-	w       packer
-	groups  []mark // where each starts
-	barrier bool
-	changed int
+	img    *Image
+	packer packer
+
+	groupStarts []mark
+	// afterBarrier says that the next record starts a group.
+	afterBarrier bool
+
+	partitionsChanged int
+	// scratch is reused for encoding each record that is not a partition's.
 	scratch []byte
-	rereads []string
 }
 
-// A mark is a place between two records of a batch. Its offset does not count the version byte.
+// A mark is a place between two records of a batch. Its offset does not count the chunk's version byte.
 type mark struct{ chunk, offset int }
 
 // NewBatch returns an empty batch of changes to img.
-func NewBatch(img *Image) *Batch { return &Batch{img: img, barrier: true} }
+func NewBatch(img *Image) *Batch { return &Batch{img: img, afterBarrier: true} }
 
 // Barrier starts a new group: later records land only after all earlier ones.
-// A key may appear once in a group.
-func (b *Batch) Barrier() { b.barrier = true }
+// Within a group records land in any order, so a group may change each broker, topic or partition only once.
+func (b *Batch) Barrier() { b.afterBarrier = true }
 
 // Empty says whether there is nothing to commit.
-func (b *Batch) Empty() bool { return len(b.groups) == 0 }
+func (b *Batch) Empty() bool { return len(b.groupStarts) == 0 }
 
 // GroupCount returns the number of groups that hold a record.
-func (b *Batch) GroupCount() int { return len(b.groups) }
+func (b *Batch) GroupCount() int { return len(b.groupStarts) }
 
 // PartitionsChanged returns the number of partitions written.
-func (b *Batch) PartitionsChanged() int { return b.changed }
+func (b *Batch) PartitionsChanged() int { return b.partitionsChanged }
 
 // Chunks returns the packed records. Nothing may be added afterwards.
-func (b *Batch) Chunks() [][]byte { return b.w.finish() }
+func (b *Batch) Chunks() [][]byte { return b.packer.finish() }
 
-func (b *Batch) startGroup() {
-	b.w.room(0)
-	b.groups = append(b.groups, mark{chunk: len(b.w.sealed), offset: len(b.w.open) - 1})
-	b.w.next, b.barrier = -1, false
-}
-
-func (b *Batch) put(record []byte) {
-	if b.barrier {
-		b.startGroup()
+// ExistingPartitions yields the partitions that the batch changes, but not those that it creates.
+// The image must not have changed since the batch was begun, and nothing may be added afterwards.
+func (b *Batch) ExistingPartitions() iter.Seq2[TopicID, int32] {
+	return func(yield func(TopicID, int32) bool) {
+		var d decoder
+		var topic *Topic
+		for _, chunk := range b.Chunks() {
+			d.reset(recordsOf(chunk))
+			for d.next() {
+				if d.kind == kindUse {
+					topic = b.img.byID[d.topicID]
+				}
+				isPartition := d.kind == kindPartition || d.kind == kindLeadership
+				exists := isPartition && topic != nil && d.index < topic.Count
+				if exists && !yield(d.topicID, d.index) {
+					return
+				}
+			}
+		}
 	}
-	b.w.put(record)
-	b.scratch = record[:0]
 }
 
 // SetCluster writes the cluster's record.
@@ -54,17 +67,13 @@ func (b *Batch) SetCluster(c Cluster) { b.put(appendCluster(b.scratch, c)) }
 func (b *Batch) SetBroker(r Broker) { b.put(appendBroker(b.scratch, r)) }
 
 // RemoveBroker removes a registration.
-func (b *Batch) RemoveBroker(id BrokerID) {
-	b.put(appendNumber(append(b.scratch, byte(kindBrokerGone)), id))
-}
+func (b *Batch) RemoveBroker(id BrokerID) { b.put(appendBrokerGone(b.scratch, id)) }
 
 // SetTopic writes a topic's record.
 func (b *Batch) SetTopic(r TopicRecord) { b.put(appendTopic(b.scratch, r)) }
 
 // DropHidden removes the partitions that r hides. An earlier group must have made r current.
-func (b *Batch) DropHidden(r TopicRecord) {
-	b.put(appendNumber(appendNumber(appendID(b.scratch, kindDrop, r.ID), r.Count), r.Extent))
-}
+func (b *Batch) DropHidden(r TopicRecord) { b.put(appendDrop(b.scratch, r)) }
 
 // RemoveTopic removes a hidden topic whose partitions have been dropped.
 func (b *Batch) RemoveTopic(id TopicID) { b.put(appendID(b.scratch, kindTopicGone, id)) }
@@ -74,19 +83,32 @@ func (b *Batch) SetTombstone(t Tombstone) { b.put(appendTombstone(b.scratch, t))
 
 // SetPartition writes a whole partition.
 func (b *Batch) SetPartition(topic *TopicID, index int32, p *Partition) {
-	if b.barrier {
+	if b.afterBarrier {
 		b.startGroup()
 	}
-	b.changed++
-	b.w.putPartition(topic, index, p)
+	b.partitionsChanged++
+	b.packer.putPartition(topic, index, p)
 }
 
 // SetLeadership changes a visible partition, whose replicas this batch must leave as they are.
 func (b *Batch) SetLeadership(topic *TopicID, index int32, l *Leadership) {
-	if b.barrier {
+	if b.afterBarrier {
 		b.startGroup()
 	}
-	b.changed++
-	skip := b.w.seek(topic, index)
-	b.w.open = appendLeadership(b.w.open, skip, l)
+	b.partitionsChanged++
+	skip := b.packer.seek(topic, index)
+	b.packer.open = appendLeadership(b.packer.open, skip, l)
+}
+
+func (b *Batch) put(record []byte) {
+	if b.afterBarrier {
+		b.startGroup()
+	}
+	b.packer.put(record)
+	b.scratch = record[:0]
+}
+
+func (b *Batch) startGroup() {
+	b.groupStarts = append(b.groupStarts, b.packer.startGroup())
+	b.afterBarrier = false
 }

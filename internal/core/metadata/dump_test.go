@@ -13,11 +13,16 @@ import (
 	"github.com/kctl/kctl/internal/core/metadata"
 )
 
+// These name the formats of a dump.
+const (
+	asText = false
+	asJSON = true
+)
+
 // dumpStory dumps a snapshot with one topic, and then a change of leader and the topic's deletion.
-func dumpStory(t *testing.T, asJSON bool) string {
+func dumpStory(t *testing.T, format bool) string {
 	t.Helper()
-	var out strings.Builder
-	img, dumper := metadata.NewImage(), metadata.NewDumper(&out, asJSON)
+	img := metadata.NewImage()
 	commit := func(write func(*metadata.Batch)) []byte {
 		b := metadata.NewBatch(img)
 		write(b)
@@ -27,6 +32,7 @@ func dumpStory(t *testing.T, asJSON bool) string {
 		}
 		return chunk
 	}
+
 	id := metadata.TopicID{1}
 	hidden := metadata.TopicRecord{ID: id, Name: "orders", Extent: 1}
 	commit(func(b *metadata.Batch) {
@@ -37,6 +43,7 @@ func dumpStory(t *testing.T, asJSON bool) string {
 		b.SetTopic(metadata.TopicRecord{ID: id, Name: "orders", Count: 1, Extent: 1, Configs: map[string]string{"a.b": "1"}})
 	})
 	snapshot := metadata.SnapshotUpdate(backend.Position{Epoch: 2, Seq: 5}, img.Snapshot())
+
 	change := commit(func(b *metadata.Batch) {
 		b.SetLeadership(&id, 0, &metadata.Leadership{ISR: 2, LeaderPlace: 1, LeaderEpoch: 1, PartitionEpoch: 1})
 		b.SetTopic(hidden)
@@ -45,9 +52,11 @@ func dumpStory(t *testing.T, asJSON bool) string {
 		b.RemoveBroker(7)
 	})
 	next := metadata.Update{Chunks: []metadata.Chunk{{At: backend.Position{Epoch: 2, Seq: 6}, Bytes: change}}}
-	if err := errors.Join(dumper.Dump(snapshot), dumper.Dump(next)); err != nil {
-		t.Fatal(err)
-	}
+
+	var out strings.Builder
+	dumper := metadata.NewDumper(&out, format)
+	must(t, dumper.Dump(snapshot))
+	must(t, dumper.Dump(next))
 	return out.String()
 }
 
@@ -63,7 +72,7 @@ func TestDumpNamesTopicsAndBrokers(t *testing.T) {
 2:6 topic-removed topic=orders id=AQAAAAAAAAAAAAAAAAAAAA
 2:6 broker-removed broker=7
 `
-	if diff := cmp.Diff(want, dumpStory(t, false)); diff != "" {
+	if diff := cmp.Diff(want, dumpStory(t, asText)); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -75,13 +84,18 @@ func TestEveryLineOfAJSONDumpIsAnObject(t *testing.T) {
 		ISR          []int
 	}
 	var got []record
-	for line := range strings.Lines(dumpStory(t, true)) {
-		got = append(got, record{})
-		if err := json.Unmarshal([]byte(line), &got[len(got)-1]); err != nil {
+	for line := range strings.Lines(dumpStory(t, asJSON)) {
+		var r record
+		if err := json.Unmarshal([]byte(line), &r); err != nil {
 			t.Fatalf("%v in %s", err, line)
 		}
+		got = append(got, r)
 	}
-	want := []record{{5, "broker", `east "1"`, nil}, {6, "partition-change", "", []int{1001}}}
+
+	want := []record{
+		{Offset: 5, Record: "broker", Rack: `east "1"`},
+		{Offset: 6, Record: "partition-change", ISR: []int{1001}},
+	}
 	if diff := cmp.Diff(want, []record{got[2], got[5]}); diff != "" {
 		t.Error(diff)
 	}
@@ -89,7 +103,7 @@ func TestEveryLineOfAJSONDumpIsAnObject(t *testing.T) {
 
 func TestDumpRefusesADamagedChunk(t *testing.T) {
 	u := metadata.Update{Chunks: []metadata.Chunk{{Bytes: []byte("not a chunk")}}}
-	if err := metadata.NewDumper(io.Discard, false).Dump(u); !errors.Is(err, backend.ErrUnusable) {
+	if err := metadata.NewDumper(io.Discard, asText).Dump(u); !errors.Is(err, backend.ErrUnusable) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"hash/crc32"
 	"maps"
 	"slices"
-
-	"github.com/kctl/kctl/backend"
 )
 
 // Format is the version of the encoding that this release writes, and the newest that it reads.
@@ -17,6 +15,7 @@ import (
 // before, so that a typical change of leader or ISR takes five bytes.
 const Format = 1
 
+// A kind is the first byte of a record.
 type kind byte
 
 // These values are stored: never change one.
@@ -27,14 +26,15 @@ const (
 	kindTopic      kind = 4
 	kindTopicGone  kind = 5
 	kindTombstone  kind = 6
-	kindUse        kind = 7    // a topic id
-	kindPartition  kind = 8    // a whole partition
-	kindDrop       kind = 9    // a range of hidden partitions
-	kindEnd        kind = 10   // of a snapshot, with a checksum of its other chunks
-	kindLeadership kind = 0x80 // with the leader's place, plus one, in the low bits
+	kindUse        kind = 7    // names the topic of the partition records that follow
+	kindPartition  kind = 8    // holds a whole partition
+	kindDrop       kind = 9    // removes a range of hidden partitions
+	kindEnd        kind = 10   // ends a snapshot, with a checksum of its other chunks
+	kindLeadership kind = 0x80 // holds a Leadership, and has the leader's place plus one in its own low bits
 )
 
 const (
+	versionBytes  = 1
 	checksumBytes = 4
 	// maxPartitionBytes bounds a kindUse and a kindPartition together.
 	maxPartitionBytes = 96 + 5*MaxReplicas
@@ -51,7 +51,10 @@ func appendNumber[N ~int | ~int32 | ~int64 | ~uint64 | ~uint8](b []byte, n N) []
 	return binary.AppendUvarint(b, uint64(n))
 }
 
-func appendString(b []byte, s string) []byte { return append(appendNumber(b, len(s)), s...) }
+func appendString(b []byte, s string) []byte {
+	b = appendNumber(b, len(s))
+	return append(b, s...)
+}
 
 func appendBool(b []byte, v bool) []byte {
 	if v {
@@ -60,101 +63,86 @@ func appendBool(b []byte, v bool) []byte {
 	return append(b, 0)
 }
 
+// appendID starts a record whose first field is a topic id.
+func appendID(b []byte, k kind, id TopicID) []byte {
+	b = append(b, byte(k))
+	return append(b, id[:]...)
+}
+
 func appendCluster(b []byte, c Cluster) []byte {
-	return appendNumber(appendString(append(b, byte(kindCluster)), c.ID), c.LastBrokerEpoch)
+	b = append(b, byte(kindCluster))
+	b = appendString(b, c.ID)
+	return appendNumber(b, c.LastBrokerEpoch)
 }
 
 func appendBroker(b []byte, r Broker) []byte {
-	b = appendNumber(append(b, byte(kindBroker)), r.ID)
-	b = appendNumber(appendNumber(b, r.Epoch), r.Incarnation)
-	b = appendString(appendString(appendString(b, r.Addr), r.KafkaAddr), r.Rack)
-	return appendNumber(appendBool(appendBool(b, r.Fenced), r.Draining), r.Pending)
+	b = append(b, byte(kindBroker))
+	b = appendNumber(b, r.ID)
+	b = appendNumber(b, r.Epoch)
+	b = appendNumber(b, r.Incarnation)
+	b = appendString(b, r.Addr)
+	b = appendString(b, r.KafkaAddr)
+	b = appendString(b, r.Rack)
+	b = appendBool(b, r.Fenced)
+	b = appendBool(b, r.Draining)
+	return appendNumber(b, r.Pending)
 }
 
-func appendID(b []byte, k kind, id TopicID) []byte { return append(append(b, byte(k)), id[:]...) }
+func appendBrokerGone(b []byte, id BrokerID) []byte {
+	b = append(b, byte(kindBrokerGone))
+	return appendNumber(b, id)
+}
 
 func appendTopic(b []byte, r TopicRecord) []byte {
-	b = appendString(appendID(b, kindTopic, r.ID), r.Name)
-	b = appendNumber(appendNumber(appendNumber(b, r.Count), r.Extent), len(r.Configs))
-	if len(r.Configs) > 0 {
-		for _, key := range slices.Sorted(maps.Keys(r.Configs)) {
-			b = appendString(appendString(b, key), r.Configs[key])
-		}
+	b = appendID(b, kindTopic, r.ID)
+	b = appendString(b, r.Name)
+	b = appendNumber(b, r.Count)
+	b = appendNumber(b, r.Extent)
+	b = appendNumber(b, len(r.Configs))
+	if len(r.Configs) == 0 {
+		return b // Most topics have no configs, and sorting even none would allocate.
+	}
+
+	for _, name := range slices.Sorted(maps.Keys(r.Configs)) {
+		b = appendString(b, name)
+		b = appendString(b, r.Configs[name])
 	}
 	return b
 }
 
+func appendDrop(b []byte, r TopicRecord) []byte {
+	b = appendID(b, kindDrop, r.ID)
+	b = appendNumber(b, r.Count)
+	return appendNumber(b, r.Extent)
+}
+
 func appendTombstone(b []byte, t Tombstone) []byte {
-	return appendNumber(appendID(b, kindTombstone, t.ID), t.Seq)
+	b = appendID(b, kindTombstone, t.ID)
+	return appendNumber(b, t.Seq)
 }
 
 func appendLeadership(b []byte, skip int32, l *Leadership) []byte {
-	b = appendNumber(append(b, byte(kindLeadership)|byte(l.LeaderPlace+1)), skip)
-	return appendNumber(appendNumber(appendNumber(b, l.ISR), l.LeaderEpoch), l.PartitionEpoch)
+	b = append(b, byte(kindLeadership)|byte(l.LeaderPlace+1))
+	b = appendNumber(b, skip)
+	b = appendNumber(b, l.ISR)
+	b = appendNumber(b, l.LeaderEpoch)
+	return appendNumber(b, l.PartitionEpoch)
 }
 
 func appendPartition(b []byte, skip int32, p *Partition) []byte {
-	b = append(appendNumber(append(b, byte(kindPartition)), skip), byte(len(p.Replicas)))
+	b = append(b, byte(kindPartition))
+	b = appendNumber(b, skip)
+
+	b = append(b, byte(len(p.Replicas)))
 	for _, id := range p.Replicas {
 		b = appendNumber(b, id)
 	}
-	b = appendNumber(append(b, byte(p.LeaderPlace+1)), p.ISR)
-	b = appendNumber(appendNumber(b, p.LeaderEpoch), p.PartitionEpoch)
-	return appendNumber(appendNumber(b, p.Adding), p.Removing)
-}
 
-// A packer cuts a run of records into chunks.
-type packer struct {
-	sealed [][]byte
-	open   []byte
+	b = append(b, byte(p.LeaderPlace+1))
+	b = appendNumber(b, p.ISR)
+	b = appendNumber(b, p.LeaderEpoch)
+	b = appendNumber(b, p.PartitionEpoch)
 
-	// The topic of the last kindUse, and the index after its last partition record; -1 for no topic.
-	topic TopicID
-	next  int32
-}
-
-// room makes sure that the open chunk can take n more bytes.
-func (w *packer) room(n int) {
-	if len(w.open) == 0 || len(w.open)+n > backend.MaxChunkBytes-checksumBytes {
-		w.turn()
-	}
-}
-
-func (w *packer) turn() {
-	w.finish()
-	// Most batches are tiny, but one that has filled a chunk will probably fill another.
-	size := 256
-	if len(w.sealed) > 0 {
-		size = backend.MaxChunkBytes
-	}
-	w.open, w.next = append(make([]byte, 0, size), Format), -1
-}
-
-func (w *packer) finish() [][]byte {
-	if len(w.open) > 0 {
-		w.sealed, w.open = append(w.sealed, seal(w.open, 0)), nil
-	}
-	return w.sealed
-}
-
-// put adds an encoded record that is not a partition's.
-func (w *packer) put(record []byte) {
-	w.room(len(record))
-	w.open, w.next = append(w.open, record...), -1
-}
-
-// seek prepares for a partition's record, and returns the distance to write in it.
-func (w *packer) seek(topic *TopicID, index int32) int32 {
-	w.room(maxPartitionBytes)
-	if w.next < 0 || index < w.next || *topic != w.topic {
-		w.open, w.topic, w.next = appendID(w.open, kindUse, *topic), *topic, 0
-	}
-	skip := index - w.next
-	w.next = index + 1
-	return skip
-}
-
-func (w *packer) putPartition(topic *TopicID, index int32, p *Partition) {
-	skip := w.seek(topic, index)
-	w.open = appendPartition(w.open, skip, p)
+	b = appendNumber(b, p.Adding)
+	return appendNumber(b, p.Removing)
 }

@@ -2,7 +2,6 @@ package metadata_test
 
 import (
 	"encoding/hex"
-	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -13,47 +12,84 @@ import (
 
 // format1Cluster is what testdata/format1.txt holds, with every kind of record.
 func format1Cluster() model {
+	fenced := metadata.Broker{
+		ID:          1,
+		Epoch:       7,
+		Incarnation: 1<<63 + 5,
+		Addr:        "127.0.0.1:1",
+		KafkaAddr:   "127.0.0.1:2",
+		Rack:        "east",
+		Fenced:      true,
+	}
+	draining := metadata.Broker{ID: 1000, Epoch: 300, Incarnation: 9, Draining: true, Pending: metadata.Draining}
+
+	orders := metadata.TopicRecord{
+		ID:      metadata.TopicID{0: 1, 15: 255},
+		Name:    "orders",
+		Count:   2,
+		Extent:  4,
+		Configs: map[string]string{"a": "1", "b": ""},
+	}
+	led := metadata.Partition{
+		Replicas:   []int32{1, 1000},
+		Leadership: metadata.Leadership{ISR: 2, LeaderPlace: 1, LeaderEpoch: 3, PartitionEpoch: 200},
+	}
+	moving := metadata.Partition{
+		Replicas:   []int32{1000, 5, 1},
+		Leadership: metadata.Leadership{ISR: 4, LeaderPlace: metadata.NoLeader, LeaderEpoch: 1, PartitionEpoch: 2},
+		Move:       metadata.Move{Adding: 1, Removing: 4},
+	}
+
 	return model{
 		Cluster: metadata.Cluster{ID: "golden", LastBrokerEpoch: 300},
-		Brokers: map[metadata.BrokerID]metadata.Broker{
-			1:    {ID: 1, Epoch: 7, Incarnation: 1<<63 + 5, Addr: "127.0.0.1:1", KafkaAddr: "127.0.0.1:2", Rack: "east", Fenced: true},
-			1000: {ID: 1000, Epoch: 300, Incarnation: 9, Draining: true, Pending: metadata.Draining},
-		},
-		Topics: map[string]modelTopic{"orders": {
-			Record: metadata.TopicRecord{ID: metadata.TopicID{1, 15: 255}, Name: "orders", Count: 2, Extent: 4, Configs: map[string]string{"a": "1", "b": ""}},
-			Partitions: []metadata.Partition{
-				{Replicas: []int32{1, 1000}, Leadership: metadata.Leadership{ISR: 2, LeaderPlace: 1, LeaderEpoch: 3, PartitionEpoch: 200}},
-				{Replicas: []int32{1000, 5, 1}, Leadership: metadata.Leadership{ISR: 4, LeaderPlace: metadata.NoLeader, LeaderEpoch: 1, PartitionEpoch: 2}, Move: metadata.Move{Adding: 1, Removing: 4}},
-			},
-		}},
+		Brokers: map[metadata.BrokerID]metadata.Broker{1: fenced, 1000: draining},
+		Topics:  map[string]modelTopic{"orders": {Record: orders, Partitions: []metadata.Partition{led, moving}}},
 	}
 }
 
-func TestFormat1IsStillRead(t *testing.T) {
+// storedForms is one cluster in each of the forms in which it can be stored.
+type storedForms struct {
+	log      [][]byte
+	keys     map[string][]byte
+	snapshot [][]byte
+}
+
+// readFormat1 reads the file, in which each line after the first is a form, a key or number, and a chunk in hex.
+func readFormat1(t *testing.T) storedForms {
 	text, err := os.ReadFile("testdata/format1.txt")
-	if err != nil {
-		t.Fatal(err)
-	}
-	states := map[string]*metadata.State{"log": metadata.NewState(0), "keys": metadata.NewState(0), "snapshot": metadata.NewState(0)}
-	keys := map[string][]byte{}
-	var snapshot [][]byte
-	for _, line := range strings.Split(strings.TrimSpace(string(text)), "\n")[1:] {
+	must(t, err)
+	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
+
+	forms := storedForms{keys: map[string][]byte{}}
+	for _, line := range lines[1:] {
 		fields := strings.Fields(line)
-		chunk, bad := hex.DecodeString(fields[2])
-		switch err = errors.Join(err, bad); fields[0] {
+		chunk, err := hex.DecodeString(fields[2])
+		must(t, err)
+		switch fields[0] {
 		case "log":
-			err = errors.Join(err, states["log"].Apply(backend.Position{}, chunk))
+			forms.log = append(forms.log, chunk)
 		case "key":
-			keys[fields[1]] = chunk
+			forms.keys[fields[1]] = chunk
 		default:
-			snapshot = append(snapshot, chunk)
+			forms.snapshot = append(forms.snapshot, chunk)
 		}
 	}
-	err = errors.Join(err, states["keys"].Rebuild(backend.Position{}, entries(keys, nil)), states["snapshot"].Restore(backend.Position{}, source(snapshot)))
-	if err != nil {
-		t.Fatal(err)
+	return forms
+}
+
+func TestFormat1IsStillRead(t *testing.T) {
+	forms := readFormat1(t)
+
+	fromLog := metadata.NewState(0)
+	for _, chunk := range forms.log {
+		must(t, fromLog.Apply(backend.Position{}, chunk))
 	}
-	for name, s := range states {
+	fromKeys := metadata.NewState(0)
+	must(t, fromKeys.Rebuild(backend.Position{}, entries(forms.keys)))
+	fromSnapshot := metadata.NewState(0)
+	must(t, fromSnapshot.Restore(backend.Position{}, source(forms.snapshot)))
+
+	for name, s := range map[string]*metadata.State{"log": fromLog, "keys": fromKeys, "snapshot": fromSnapshot} {
 		img := imageOf(s)
 		if diff := format1Cluster().diff(img); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
@@ -62,16 +98,21 @@ func TestFormat1IsStillRead(t *testing.T) {
 			t.Errorf("%s: the tombstone or the pending growth is lost", name)
 		}
 	}
+}
 
-	// A later release overwrites and deletes these keys, so their names are part of the format.
-	b := metadata.NewBatch(imageOf(states["keys"]))
+// A later release overwrites and deletes the keys of an earlier one, so their names are part of the format.
+func TestKeysAreNamedAsInFormat1(t *testing.T) {
+	keys := readFormat1(t).keys
 	want := format1Cluster()
 	orders := want.Topics["orders"]
+
+	b := metadata.NewBatch(metadata.NewImage())
 	b.SetCluster(want.Cluster)
 	b.SetBroker(want.Brokers[1000])
 	b.SetTopic(orders.Record)
 	b.SetPartition(&orders.Record.ID, 1, &orders.Partitions[1])
 	b.SetTombstone(metadata.Tombstone{Seq: 1025})
+
 	for group := range b.Groups() {
 		for e := range group {
 			if keys[e.Key] == nil {

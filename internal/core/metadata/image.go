@@ -16,18 +16,18 @@ type Image struct {
 	brokers map[BrokerID]Broker
 	active  map[BrokerID]struct{}
 
-	topics  []*Topic // hidden ones too
+	topics  []*Topic // includes the hidden ones
 	byID    map[TopicID]*Topic
-	byName  map[string]*Topic // visible ones, by topicname.Fold
-	pending map[TopicID]*Topic
+	byName  map[string]*Topic  // holds the visible topics, by topicname.Fold
+	pending map[TopicID]*Topic // holds the topics that are being created, grown or deleted
 	tally   Tally
 	leaders leaderCounts
 
-	tombstones    map[int64]Tombstone // by Seq modulo MaxTombstones
-	deleted       map[TopicID]int64   // the Seq of each one's tombstone
+	tombstones    map[int64]Tombstone // is keyed by Seq modulo MaxTombstones
+	deleted       map[TopicID]int64   // holds the Seq of each id's latest tombstone
 	lastTombstone int64
 
-	openings uint64
+	expansionVersion uint64
 }
 
 // NewImage returns the image of a cluster that has no records.
@@ -59,6 +59,12 @@ func (img *Image) Brokers() []Broker {
 		brokers = append(brokers, img.brokers[id])
 	}
 	return brokers
+}
+
+// Registered says whether a broker has a registration.
+func (img *Image) Registered(id BrokerID) bool {
+	_, ok := img.brokers[id]
+	return ok
 }
 
 // Active says whether a broker is registered and active.
@@ -139,17 +145,20 @@ func (img *Image) DeletedLast(id TopicID) bool {
 // LastTombstone returns the highest Seq of any tombstone.
 func (img *Image) LastTombstone() int64 { return img.lastTombstone }
 
-// follows says why no records could have led from old to img, if it can tell.
-func (img *Image) follows(old *Image) error {
+// checkFollows returns an error if no records could have led from old to img, as far as it can tell.
+func (img *Image) checkFollows(old *Image) error {
+	registrations, oldRegistrations := img.cluster.LastBrokerEpoch, old.cluster.LastBrokerEpoch
 	switch {
-	case img.cluster.LastBrokerEpoch < old.cluster.LastBrokerEpoch:
-		return fmt.Errorf("it knows of %d registrations, not %d", img.cluster.LastBrokerEpoch, old.cluster.LastBrokerEpoch)
+	case registrations < oldRegistrations:
+		return fmt.Errorf("it knows of %d registrations, not %d", registrations, oldRegistrations)
 	case img.lastTombstone < old.lastTombstone:
 		return fmt.Errorf("it knows of %d deletions and other changes, not %d", img.lastTombstone, old.lastTombstone)
 	case img.lastTombstone > old.lastTombstone:
-		return nil
+		return nil // Any topic may have been deleted since.
 	}
-	// A topic goes only after new tombstones, and old may lie between the two.
+
+	// A deletion writes its tombstones before it hides its topics. Without a new tombstone, a topic can be gone
+	// only if old was taken between those two steps, and then it shows a topic that has a tombstone.
 	var lost error
 	for t := range old.Topics() {
 		if old.Deleted(t.ID) {
@@ -162,9 +171,9 @@ func (img *Image) follows(old *Image) error {
 	return lost
 }
 
-// Openings changes whenever a replica may have become able to join an ISR, so that leaders know
+// ExpansionVersion changes whenever a replica may have become able to join an ISR, so that leaders know
 // when to look. It is local to one [State], and no part of the metadata.
-func (img *Image) Openings() uint64 { return img.openings }
+func (img *Image) ExpansionVersion() uint64 { return img.expansionVersion }
 
 // A Load is what one broker holds.
 type Load struct{ Leaderships, Replicas int }

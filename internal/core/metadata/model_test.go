@@ -28,14 +28,20 @@ type modelTopic struct {
 }
 
 func modelOf(img *metadata.Image) model {
-	m := model{Cluster: img.Cluster(), Brokers: map[metadata.BrokerID]metadata.Broker{}, Topics: map[string]modelTopic{}}
+	m := model{
+		Cluster: img.Cluster(),
+		Brokers: map[metadata.BrokerID]metadata.Broker{},
+		Topics:  map[string]modelTopic{},
+	}
 	for _, b := range img.Brokers() {
 		m.Brokers[b.ID] = b
 	}
 	for t := range img.Topics() {
 		topic := modelTopic{Record: t.TopicRecord}
 		for _, p := range t.Partitions() {
-			topic.Partitions = append(topic.Partitions, metadata.Partition{Replicas: slices.Clone(p.Replicas), Leadership: p.Leadership, Move: p.Move})
+			own := *p
+			own.Replicas = slices.Clone(p.Replicas)
+			topic.Partitions = append(topic.Partitions, own)
 		}
 		m.Topics[t.Name] = topic
 	}
@@ -46,127 +52,170 @@ func (m model) diff(img *metadata.Image) string {
 	return cmp.Diff(m, modelOf(img), cmpopts.EquateEmpty())
 }
 
-// A history is random batches, kept in both views, and the image that they have built.
-type history struct {
-	model
-	img    *metadata.Image
+// A sample is a series of random batches, and all that they should and do lead to.
+type sample struct {
+	want model
+	img  *metadata.Image
+
+	// The batches are kept in both forms in which a store may hold them.
 	chunks [][]byte
 	keys   map[string][]byte
-	serial int64
+
+	// topicChanges keeps the ids of topics and the numbers of tombstones apart.
+	topicChanges int64
 }
 
-func drawHistory(t *rapid.T) *history {
-	h := &history{img: metadata.NewImage(), keys: map[string][]byte{}}
-	h.model = modelOf(h.img)
+func drawSample(t *rapid.T) *sample {
+	s := &sample{img: metadata.NewImage(), keys: map[string][]byte{}}
+	s.want = modelOf(s.img)
 	for range rapid.IntRange(1, 12).Draw(t, "batches") {
-		b := metadata.NewBatch(h.img)
-		h.changeBrokers(t, b)
+		b := metadata.NewBatch(s.img)
+		s.changeBroker(t, b)
 		for _, name := range []string{"a", "b.c", "long-name_3"} {
 			if rapid.Bool().Draw(t, "touch") {
-				h.changeTopic(t, b, name)
+				s.changeTopic(t, b, name)
 			}
 		}
-		for group := range b.Groups() {
-			store(h.keys, group)
-		}
+
+		storeKeys(s.keys, b)
 		for _, chunk := range b.Chunks() {
-			if err := h.img.Apply(chunk); err != nil {
-				t.Fatal(err)
+			must(t, s.img.Apply(chunk))
+			s.chunks = append(s.chunks, chunk)
+		}
+	}
+	return s
+}
+
+// storeKeys does with a batch what a store of keys does.
+func storeKeys(keys map[string][]byte, b *metadata.Batch) {
+	for group := range b.Groups() {
+		for e := range group {
+			if e.Value == nil {
+				delete(keys, e.Key)
+			} else {
+				keys[e.Key] = e.Value
 			}
-			h.chunks = append(h.chunks, chunk)
-		}
-	}
-	return h
-}
-
-func store(keys map[string][]byte, group iter.Seq[backend.Entry]) {
-	for e := range group {
-		if keys[e.Key] = e.Value; e.Value == nil {
-			delete(keys, e.Key)
 		}
 	}
 }
 
-func (h *history) changeBrokers(t *rapid.T, b *metadata.Batch) {
-	h.Cluster = metadata.Cluster{ID: rapid.String().Draw(t, "cluster"), LastBrokerEpoch: rapid.Int64Min(0).Draw(t, "epoch")}
-	b.SetCluster(h.Cluster)
+func (s *sample) changeBroker(t *rapid.T, b *metadata.Batch) {
+	epoch := rapid.Int64Min(0).Draw(t, "epoch")
+	s.want.Cluster = metadata.Cluster{ID: rapid.String().Draw(t, "cluster"), LastBrokerEpoch: epoch}
+	b.SetCluster(s.want.Cluster)
+
 	id := rapid.SampledFrom([]int32{0, 1, 200, math.MaxInt32}).Draw(t, "broker")
 	if rapid.IntRange(0, 3).Draw(t, "remove") == 0 {
-		delete(h.Brokers, id)
+		delete(s.want.Brokers, id)
 		b.RemoveBroker(id)
 		return
 	}
-	h.Brokers[id] = metadata.Broker{
-		ID: id, Epoch: h.Cluster.LastBrokerEpoch, Incarnation: rapid.Uint64().Draw(t, "incarnation"),
-		Addr: rapid.String().Draw(t, "addr"), KafkaAddr: "kafka", Rack: rapid.String().Draw(t, "rack"),
-		Fenced: rapid.Bool().Draw(t, "fenced"), Draining: rapid.Bool().Draw(t, "draining"),
-		Pending: metadata.Operation(rapid.IntRange(0, int(metadata.Unregistering)).Draw(t, "pending")),
+	s.want.Brokers[id] = metadata.Broker{
+		ID:          id,
+		Epoch:       epoch,
+		Incarnation: rapid.Uint64().Draw(t, "incarnation"),
+		Addr:        rapid.String().Draw(t, "addr"),
+		KafkaAddr:   "kafka",
+		Rack:        rapid.String().Draw(t, "rack"),
+		Fenced:      rapid.Bool().Draw(t, "fenced"),
+		Draining:    rapid.Bool().Draw(t, "draining"),
+		Pending:     metadata.Operation(rapid.IntRange(0, int(metadata.Unregistering)).Draw(t, "pending")),
 	}
-	b.SetBroker(h.Brokers[id])
+	b.SetBroker(s.want.Brokers[id])
 }
 
-func (h *history) changeTopic(t *rapid.T, b *metadata.Batch, name string) {
-	topic, exists := h.Topics[name]
-	r := &topic.Record
-	h.serial++
-	switch choice := rapid.IntRange(0, 5).Draw(t, "change"); {
+func (s *sample) changeTopic(t *rapid.T, b *metadata.Batch, name string) {
+	s.topicChanges++
+	topic, exists := s.want.Topics[name]
+	changes := []string{"delete", "grow", "elect", "replace", "replace", "replace"}
+	change := rapid.SampledFrom(changes).Draw(t, "change")
+
+	switch {
 	case !exists:
-		*r = metadata.TopicRecord{
-			ID: metadata.TopicID{rapid.Byte().Draw(t, "id"), 15: byte(h.serial)}, Name: name,
+		topic.Record = metadata.TopicRecord{
+			ID:      metadata.TopicID{0: rapid.Byte().Draw(t, "id"), 15: byte(s.topicChanges)},
+			Name:    name,
 			Configs: rapid.MapOfN(rapid.String(), rapid.String(), 0, 3).Draw(t, "configs"),
 		}
-		grow(t, b, &topic)
-	case r.Extent > r.Count:
-		b.DropHidden(*r)
-		b.Barrier()
-		r.Extent = r.Count
-		b.SetTopic(*r)
-	case choice == 0:
-		b.SetTombstone(metadata.Tombstone{Seq: h.serial * 300, ID: r.ID})
-		r.Count = 0
-		b.SetTopic(*r)
-		b.Barrier()
-		b.DropHidden(*r)
-		b.Barrier()
-		b.RemoveTopic(r.ID)
-	case choice == 1:
-		grow(t, b, &topic)
+		topic.grow(t, b)
+	case topic.Record.Extent > topic.Record.Count:
+		topic.abortGrowth(b)
+	case change == "delete":
+		// The numbers are far apart, so that some tombstones replace others.
+		b.SetTombstone(metadata.Tombstone{Seq: s.topicChanges * 300, ID: topic.Record.ID})
+		topic.remove(b)
+		delete(s.want.Topics, name)
+		return
+	case change == "grow" && rapid.Bool().Draw(t, "abandon"):
+		topic.growHalfWay(t, b)
+	case change == "grow":
+		topic.grow(t, b)
+	case change == "elect":
+		for _, i := range topic.drawIndexes(t) {
+			p := &topic.Partitions[i]
+			p.Leadership = drawLeadership(t, len(p.Replicas))
+			b.SetLeadership(&topic.Record.ID, i, &p.Leadership)
+		}
 	default:
-		for _, i := range rapid.SliceOfDistinct(rapid.Int32Range(0, r.Count-1), rapid.ID).Draw(t, "partitions") {
-			if p := &topic.Partitions[i]; choice == 2 {
-				p.Leadership = drawLeadership(t, len(p.Replicas))
-				b.SetLeadership(&r.ID, i, &p.Leadership)
-			} else {
-				*p = drawPartition(t)
-				b.SetPartition(&r.ID, i, p)
-			}
+		for _, i := range topic.drawIndexes(t) {
+			topic.Partitions[i] = drawPartition(t)
+			b.SetPartition(&topic.Record.ID, i, &topic.Partitions[i])
 		}
 	}
-	if h.Topics[name] = topic; r.Count == 0 {
-		delete(h.Topics, name)
-	}
+	s.want.Topics[name] = topic
 }
 
-// grow adds partitions. For a topic that has some, it may leave them hidden, and with holes.
-func grow(t *rapid.T, b *metadata.Batch, topic *modelTopic) {
-	r := &topic.Record
-	abandon := r.Count > 0 && rapid.Bool().Draw(t, "abandon")
-	r.Extent += rapid.Int32Range(1, 5).Draw(t, "added")
-	b.SetTopic(*r)
+func (topic *modelTopic) drawIndexes(t *rapid.T) []int32 {
+	return rapid.SliceOfDistinct(rapid.Int32Range(0, topic.Record.Count-1), rapid.ID).Draw(t, "partitions")
+}
+
+// extend makes room for hidden partitions.
+func (topic *modelTopic) extend(t *rapid.T, b *metadata.Batch) {
+	topic.Record.Extent += rapid.Int32Range(1, 5).Draw(t, "added")
+	b.SetTopic(topic.Record)
 	b.Barrier()
+}
+
+func (topic *modelTopic) grow(t *rapid.T, b *metadata.Batch) {
+	topic.extend(t, b)
+	r := &topic.Record
 	for i := r.Count; i < r.Extent; i++ {
 		p := drawPartition(t)
-		if !abandon {
-			topic.Partitions = append(topic.Partitions, p)
-		} else if rapid.Bool().Draw(t, "hole") {
-			continue
-		}
+		topic.Partitions = append(topic.Partitions, p)
 		b.SetPartition(&r.ID, i, &p)
 	}
-	if b.Barrier(); !abandon {
-		r.Count = r.Extent
-		b.SetTopic(*r)
+	b.Barrier()
+	r.Count = r.Extent
+	b.SetTopic(*r)
+}
+
+// growHalfWay writes only some of the new partitions, and leaves them hidden.
+func (topic *modelTopic) growHalfWay(t *rapid.T, b *metadata.Batch) {
+	topic.extend(t, b)
+	r := &topic.Record
+	for i := r.Count; i < r.Extent; i++ {
+		if rapid.Bool().Draw(t, "lands") {
+			p := drawPartition(t)
+			b.SetPartition(&r.ID, i, &p)
+		}
 	}
+	b.Barrier()
+}
+
+func (topic *modelTopic) abortGrowth(b *metadata.Batch) {
+	b.DropHidden(topic.Record)
+	b.Barrier()
+	topic.Record.Extent = topic.Record.Count
+	b.SetTopic(topic.Record)
+}
+
+func (topic *modelTopic) remove(b *metadata.Batch) {
+	topic.Record.Count = 0
+	b.SetTopic(topic.Record)
+	b.Barrier()
+	b.DropHidden(topic.Record)
+	b.Barrier()
+	b.RemoveTopic(topic.Record.ID)
 }
 
 func drawPartition(t *rapid.T) metadata.Partition {
@@ -185,16 +234,23 @@ func drawPartition(t *rapid.T) metadata.Partition {
 
 func drawLeadership(t *rapid.T, replicas int) metadata.Leadership {
 	leader := rapid.IntRange(metadata.NoLeader, replicas-1).Draw(t, "leader")
+	isr := metadata.Set(rapid.Uint64().Draw(t, "isr")) & metadata.FirstN(replicas)
+	// An ISR holds the leader, and is never empty.
+	isr |= metadata.Only(max(leader, 0))
 	return metadata.Leadership{
-		ISR:         metadata.Set(rapid.Uint64().Draw(t, "isr"))&metadata.FirstN(replicas) | metadata.Only(max(leader, 0)),
-		LeaderPlace: int8(leader), LeaderEpoch: rapid.Int32Min(0).Draw(t, "leader epoch"), PartitionEpoch: rapid.Int32Min(0).Draw(t, "partition epoch"),
+		ISR:            isr,
+		LeaderPlace:    int8(leader),
+		LeaderEpoch:    rapid.Int32Min(0).Draw(t, "leader epoch"),
+		PartitionEpoch: rapid.Int32Min(0).Draw(t, "partition epoch"),
 	}
 }
 
-func entries(keys map[string][]byte, order []string) iter.Seq2[backend.Entry, error] {
-	if order == nil {
-		order = slices.Sorted(maps.Keys(keys))
-	}
+// entries yields the keys of a store, sorted.
+func entries(keys map[string][]byte) iter.Seq2[backend.Entry, error] {
+	return entriesInOrder(keys, slices.Sorted(maps.Keys(keys)))
+}
+
+func entriesInOrder(keys map[string][]byte, order []string) iter.Seq2[backend.Entry, error] {
 	return func(yield func(backend.Entry, error) bool) {
 		for _, key := range order {
 			if !yield(backend.Entry{Key: key, Value: keys[key]}, nil) {
@@ -204,24 +260,43 @@ func entries(keys map[string][]byte, order []string) iter.Seq2[backend.Entry, er
 	}
 }
 
+// source yields the chunks of a snapshot.
 func source(chunks [][]byte) iter.Seq2[[]byte, error] {
 	return metadata.SnapshotUpdate(backend.Position{}, chunks).Bytes()
 }
 
-func imageOf(s *metadata.State) (img *metadata.Image) {
-	s.Read(func(read *metadata.Image, _ backend.Position) { img = read })
-	return img
+func imageOf(s *metadata.State) *metadata.Image {
+	var image *metadata.Image
+	s.Read(func(img *metadata.Image, _ backend.Position) { image = img })
+	return image
+}
+
+// A fataler is a test, or one run of a property.
+type fataler interface {
+	Helper()
+	Fatal(args ...any)
+}
+
+func must(t fataler, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 // bulk returns a batch that creates topics of 100 partitions with 3 replicas.
 func bulk(img *metadata.Image, topics int) *metadata.Batch {
 	b := metadata.NewBatch(img)
 	for n := range topics {
-		r := metadata.TopicRecord{ID: metadata.TopicID{1, byte(n), byte(n >> 8)}, Name: fmt.Sprint("topic-", n), Extent: 100}
+		id := metadata.TopicID{1, byte(n), byte(n >> 8)}
+		r := metadata.TopicRecord{ID: id, Name: fmt.Sprint("topic-", n), Extent: 100}
 		b.SetTopic(r)
 		b.Barrier()
 		for i := range r.Extent {
-			p := metadata.Partition{Replicas: []int32{1000 + i%5, 1000 + (i+1)%5, 1000 + (i+2)%5}, Leadership: metadata.Leadership{ISR: 7}}
+			p := metadata.Partition{
+				Replicas:   []int32{1000 + i%5, 1000 + (i+1)%5, 1000 + (i+2)%5},
+				Leadership: metadata.Leadership{ISR: metadata.FirstN(3)},
+			}
 			b.SetPartition(&r.ID, i, &p)
 		}
 		b.Barrier()

@@ -8,10 +8,10 @@ import (
 // NoLeader is the leader of a partition that has none, both as a broker and as a place.
 const NoLeader = -1
 
-// A Set holds places in a partition's replica list.
+// A Set holds some of a partition's replicas, as one bit for each place. A place is an index in the replica list.
 type Set uint64
 
-// Only returns the set of one place.
+// Only returns the set of one place. The mask spares a test for a shift that is out of range.
 func Only(place int) Set { return 1 << (place & 63) }
 
 // FirstN returns the set of the first n places.
@@ -26,7 +26,7 @@ func (s Set) Len() int { return bits.OnesCount64(uint64(s)) }
 // A Partition is a copy of one partition's state. Its Replicas belong to the image: they must not
 // be changed, nor kept after the image's lock is released.
 type Partition struct {
-	Replicas []BrokerID // the first is preferred
+	Replicas []BrokerID // has the preferred leader first
 	Leadership
 	Move
 }
@@ -36,10 +36,10 @@ type Leadership struct {
 	ISR            Set
 	LeaderEpoch    int32
 	PartitionEpoch int32
-	LeaderPlace    int8 // in Replicas, or NoLeader
+	LeaderPlace    int8 // is an index in Replicas, or NoLeader
 }
 
-// A Move is a reassignment under way, or zero.
+// A Move is a reassignment under way. The zero Move is none.
 type Move struct{ Adding, Removing Set }
 
 // Leader returns the leading broker, or NoLeader.
@@ -80,7 +80,11 @@ func (p *Partition) AppendBrokers(dst []BrokerID, s Set) []BrokerID {
 	return dst
 }
 
-// fits says whether the leadership makes sense for so many replicas.
+// fits says whether the leadership makes sense for so many replicas:
+// the ISR is some of them, and holds the leader if there is one.
 func (l Leadership) fits(replicas int) bool {
-	return l.ISR != 0 && l.ISR&^FirstN(replicas) == 0 && (l.LeaderPlace == NoLeader || l.ISR.Has(int(l.LeaderPlace)))
+	if l.ISR == 0 || l.ISR&^FirstN(replicas) != 0 {
+		return false
+	}
+	return l.LeaderPlace == NoLeader || l.ISR.Has(int(l.LeaderPlace))
 }

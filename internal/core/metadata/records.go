@@ -1,4 +1,7 @@
 // Package metadata holds a cluster's records, the flat image that they build, and their encoding.
+//
+// The controller collects the records of a decision in a [Batch], which packs them into chunks. Once those are
+// committed, every node applies them to the [Image] in its [State]. A snapshot is a whole image as chunks.
 package metadata
 
 import (
@@ -15,15 +18,17 @@ type BrokerID = int32
 
 // Limits of the format.
 const (
-	MaxReplicas        = 64 // of one partition, also during a reassignment
+	// MaxReplicas bounds the replicas of one partition, also during a reassignment.
+	MaxReplicas        = 64
 	MaxTopicPartitions = 10_000_000
-	// MaxTombstones is how many spent ids are remembered.
+	// MaxTombstones is how many tombstones an image keeps.
 	MaxTombstones = 1024
 )
 
-// Cluster is the record that there is only one of.
+// Cluster is the record about the cluster as a whole.
 type Cluster struct {
-	ID              string
+	ID string
+	// LastBrokerEpoch is the epoch of the latest registration. Each registration takes the next number.
 	LastBrokerEpoch int64
 }
 
@@ -36,7 +41,8 @@ type Broker struct {
 	KafkaAddr   string
 	Rack        string
 	Fenced      bool
-	Draining    bool // in controlled shutdown
+	// Draining says that the broker is in controlled shutdown, or, if it is also fenced, has finished that.
+	Draining bool
 	// Pending marks an operation whose changes to partitions may have landed only in part.
 	Pending Operation
 }
@@ -44,7 +50,7 @@ type Broker struct {
 // An Operation is a change to a broker that takes several writes.
 type Operation uint8
 
-// The operations.
+// The operations. Settled means that none is under way. These values are stored.
 const (
 	Settled Operation = iota
 	Fencing
@@ -53,9 +59,15 @@ const (
 	Unregistering
 )
 
-func (o Operation) String() string {
-	return [...]string{"settled", "fencing", "unfencing", "draining", "unregistering"}[o]
+var operationNames = [...]string{
+	Settled:       "settled",
+	Fencing:       "fencing",
+	Unfencing:     "unfencing",
+	Draining:      "draining",
+	Unregistering: "unregistering",
 }
+
+func (o Operation) String() string { return operationNames[o] }
 
 // Active says whether the broker may lead partitions and join ISRs.
 func (b Broker) Active() bool {
@@ -73,7 +85,7 @@ func (b Broker) State() string {
 	return "active"
 }
 
-// Member returns the run of the broker that registered.
+// Member returns the incarnation of the broker that registered.
 func (b Broker) Member() backend.Member { return backend.Member{ID: b.ID, Incarnation: b.Incarnation} }
 
 // A TopicID tells a topic from any other of the same name.
@@ -88,7 +100,8 @@ func DrawTopicID(source io.Reader) TopicID {
 	for {
 		var id TopicID
 		_, _ = io.ReadFull(source, id[:])
-		if [8]byte(id[:8]) != [8]byte{} && id.String()[0] != '-' {
+		reserved := [8]byte(id[:8]) == [8]byte{}
+		if !reserved && id.String()[0] != '-' {
 			return id
 		}
 	}
@@ -115,12 +128,12 @@ type TopicRecord struct {
 	Name    string
 	Count   int32
 	Extent  int32
-	Configs map[string]string // never changed in place
+	Configs map[string]string // is never changed in place
 }
 
-// A Tombstone remembers an id that is spent, so that a late retry does nothing: the id of a
-// deleted topic, or one that stands for a stage of an administrator's change.
-// It replaces the one that is MaxTombstones older.
+// A Tombstone remembers an id that must not be used again, so that a late retry does nothing. That is the
+// id of a deleted topic, or an id that stands for a stage of an administrator's change.
+// A new tombstone replaces the one that is MaxTombstones older.
 type Tombstone struct {
 	Seq int64
 	ID  TopicID

@@ -19,10 +19,10 @@ func (n *node) Status(_ context.Context, req *api.StatusRequest) (*api.StatusRep
 	reply := &api.StatusReply{ClusterId: n.cfg.ID, Node: n.self.ID}
 	if n.controller != nil {
 		reply.Controller = n.controller.Status(req)
-		candidate := n.candidate.Load()
-		reply.Controller.Opening = candidate == nil
-		if candidate != nil {
-			reply.Controller.Abstains = abstains(*candidate)
+		if coordinator := n.controllerCoordinator.Load(); coordinator != nil {
+			reply.Controller.Abstains = abstains(*coordinator)
+		} else {
+			reply.Controller.Opening = true
 		}
 	}
 	if n.brokers != nil {
@@ -31,6 +31,7 @@ func (n *node) Status(_ context.Context, req *api.StatusRequest) (*api.StatusRep
 	return reply, nil
 }
 
+// abstains returns why a voter takes no part in elections, or "" if it does.
 func abstains(c backend.Coordinator) string {
 	if voter, ok := c.(backend.Abstainer); ok {
 		return voter.Abstains()
@@ -40,18 +41,23 @@ func abstains(c backend.Coordinator) string {
 
 // Image implements the RPC.
 func (n *node) Image(req *api.ImageRequest, stream api.Node_ImageServer) error {
-	state := n.state
-	if req.Broker && n.brokers != nil {
+	var state *metadata.State
+	switch {
+	case req.Broker && n.brokers != nil:
 		state = n.brokers.View().State
-	} else if req.Broker || state == nil {
+	case !req.Broker && n.controller != nil:
+		state = n.state
+	default:
 		return status.Errorf(codes.NotFound, "node %d does not have that role", n.self.ID)
 	}
-	return rpc.SendUpdate(stream.Send, rpc.Envelope{ClusterID: n.cfg.ID}, metadata.SnapshotUpdate(state.Snapshot()))
+
+	snapshot := metadata.SnapshotUpdate(state.Snapshot())
+	return rpc.SendUpdate(stream.Send, rpc.Envelope{ClusterID: n.cfg.ID}, snapshot)
 }
 
 // Freeze implements the RPC.
 func (n *node) Freeze(context.Context, *api.FreezeRequest) (*api.FreezeReply, error) {
-	if !n.cfg.Local.Scratch || n.controller == nil {
+	if !n.inBench() || n.controller == nil {
 		return nil, status.Error(codes.PermissionDenied, "only a controller of a bench can be frozen")
 	}
 	n.freeze.Store(true)
@@ -60,14 +66,14 @@ func (n *node) Freeze(context.Context, *api.FreezeRequest) (*api.FreezeReply, er
 
 // Hurry implements the RPC.
 func (n *node) Hurry(_ context.Context, req *api.HurryRequest) (*api.HurryReply, error) {
-	if !n.cfg.Local.Scratch || n.controller == nil {
+	if !n.inBench() || n.controller == nil {
 		return nil, status.Error(codes.PermissionDenied, "only a controller of a bench can be hurried")
 	}
 	n.hurry.Store(req.On)
 	return &api.HurryReply{}, nil
 }
 
-// freezeIfAsked stops the whole process until it gets SIGCONT.
+// freezeIfAsked is called before each commit. After a Freeze, it stops the whole process until that gets SIGCONT.
 func (n *node) freezeIfAsked() {
 	if n.freeze.Swap(false) {
 		n.trace.Write(trace.Event{Kind: trace.Frozen})

@@ -24,21 +24,33 @@ func (n *node) serveKafka(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	defer controller.Close()
-	ctx, cancel := context.WithCancel(ctx)
+
+	// The brokers hear of each new controller at once, which spares the client from searching for it.
 	var wg sync.WaitGroup
 	defer wg.Wait()
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	wg.Go(func() {
-		n.brokers.OnController(ctx, func(id int32, epoch int64) { controller.Announce(admin.Controller{ID: id, Epoch: epoch}) })
+	announce := func(id int32, epoch int64) { controller.Announce(admin.Controller{ID: id, Epoch: epoch}) }
+	wg.Go(func() { n.brokers.OnController(ctx, announce) })
+
+	port := kafkaport.New(kafkaport.Options{
+		Broker:          n.self.ID,
+		View:            n.brokers.View().State,
+		Controller:      controller,
+		Voters:          n.controllerAddrs(),
+		SharedLog:       n.cfg.Target.Mode.Pull,
+		UncleanElection: n.cfg.Controller.UncleanElection,
+		Log:             n.log,
 	})
-	voters := map[int32]string{}
+	return port.Serve(ctx, listener)
+}
+
+func (n *node) controllerAddrs() map[int32]string {
+	addrs := map[int32]string{}
 	for _, peer := range n.cfg.Nodes {
 		if peer.Has(spec.RoleController) {
-			voters[peer.ID] = peer.Addr()
+			addrs[peer.ID] = peer.Addr()
 		}
 	}
-	return kafkaport.New(kafkaport.Options{
-		Broker: n.self.ID, View: n.brokers.View().State, Controller: controller, Voters: voters,
-		SharedLog: n.target.Mode.Pull, UncleanElection: n.cfg.Controller.UncleanElection, Log: n.log,
-	}).Serve(ctx, listener)
+	return addrs
 }

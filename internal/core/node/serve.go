@@ -16,11 +16,12 @@ import (
 	"github.com/kctl/kctl/internal/core/rpc"
 )
 
-// A server is one of the node's ports. Its stop makes its serve return.
+// A server is one of the node's ports.
 type server struct {
-	key, addr string // no address turns it off
-	serve     func(net.Listener) error
-	stop      func()
+	key   string // is the config key of the address
+	addr  string // is empty if the port is turned off
+	serve func(net.Listener) error
+	stop  func() // makes serve return
 }
 
 // serve starts the node's servers, and returns a function that stops them and waits.
@@ -33,6 +34,7 @@ func (n *node) serve() (stop func(), err error) {
 		}
 		wg.Wait()
 	}
+
 	for _, s := range []server{n.rpcServer(), n.metricsServer(), n.kafkaServer()} {
 		if s.addr == "" {
 			continue
@@ -43,7 +45,10 @@ func (n *node) serve() (stop func(), err error) {
 			return nil, fmt.Errorf("node %d: %s: %w", n.self.ID, s.key, err)
 		}
 		started = append(started, s)
-		wg.Go(func() { n.log.Debug("stopped serving", "port", s.key, "reason", s.serve(listener)) })
+		wg.Go(func() {
+			err := s.serve(listener)
+			n.log.Debug("stopped serving", "port", s.key, "reason", err)
+		})
 	}
 	return stop, nil
 }
@@ -62,18 +67,26 @@ func (n *node) rpcServer() server {
 
 func (n *node) metricsServer() server {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector())
+	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if n.controller != nil {
 		registry.MustRegister(n.controller.Collectors()...)
 	}
 	if n.brokers != nil {
 		registry.MustRegister(n.brokers.Collectors()...)
 	}
+
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	routes.HandleFunc("GET /healthz", n.health)
-	s := &http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
-	return server{key: "metrics_listen", addr: n.self.MetricsListen, serve: s.Serve, stop: func() { _ = s.Close() }}
+	s := &http.Server{
+		Handler:      routes,
+		ReadTimeout:  10 * time.Second,
+		WriteTimeout: time.Minute,
+		IdleTimeout:  2 * time.Minute,
+	}
+	stop := func() { _ = s.Close() }
+	return server{key: "metrics_listen", addr: n.self.MetricsListen, serve: s.Serve, stop: stop}
 }
 
 // health fails for a broker that is not active. A standby controller is healthy.

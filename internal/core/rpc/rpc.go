@@ -34,7 +34,8 @@ func NewServer(config *tls.Config) *grpc.Server {
 	return grpc.NewServer(
 		grpc.Creds(transport(config)),
 		grpc.MaxRecvMsgSize(maxMessageBytes),
-		grpc.InitialWindowSize(windowBytes), grpc.InitialConnWindowSize(windowBytes),
+		grpc.InitialWindowSize(windowBytes),
+		grpc.InitialConnWindowSize(windowBytes),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval, Timeout: pingTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2, PermitWithoutStream: true}),
 		grpc.WaitForHandlers(true),
@@ -43,15 +44,20 @@ func NewServer(config *tls.Config) *grpc.Server {
 
 // Dial returns a connection that is made on first use, and made again soon after it breaks.
 func Dial(addr string, config *tls.Config, options ...grpc.DialOption) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///"+addr, append(options,
+	reconnect := backoff.Config{
+		BaseDelay:  10 * time.Millisecond,
+		Multiplier: 1.5,
+		Jitter:     0.2,
+		MaxDelay:   200 * time.Millisecond,
+	}
+	options = append(options,
 		grpc.WithTransportCredentials(transport(config)),
 		grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes)),
-		grpc.WithInitialWindowSize(windowBytes), grpc.WithInitialConnWindowSize(windowBytes),
+		grpc.WithInitialWindowSize(windowBytes),
+		grpc.WithInitialConnWindowSize(windowBytes),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingTimeout}),
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 10 * time.Millisecond, Multiplier: 1.5, Jitter: 0.2, MaxDelay: 200 * time.Millisecond},
-			MinConnectTimeout: 5 * time.Second,
-		}),
-	)...)
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 5 * time.Second}),
+	)
+	return grpc.NewClient("passthrough:///"+addr, options...)
 }

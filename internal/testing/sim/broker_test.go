@@ -13,168 +13,221 @@ import (
 	"github.com/kctl/kctl/internal/testing/memstore"
 )
 
-// A brokerRun stands in for the goroutines of a broker.Host.
-type brokerRun struct {
+// A brokerProcess stands in for the goroutines of a broker.Host.
+type brokerProcess struct {
 	process
-	w        *world
-	member   backend.Member
-	host     *api.Host
-	view     *broker.View
-	life     *broker.Lifecycle
-	expander broker.Expander
-	stopping bool
 
-	node       *memstore.Node
-	session    backend.Session
-	link       backend.Controller
-	lifeLine   line
-	isrLine    line
-	answered   backend.Position
-	lastUpdate instant
+	w      *world
+	member backend.Member
+	host   *api.Host
+
+	view      *broker.View
+	lifecycle *broker.Lifecycle
+	expander  broker.Expander
+	stopping  bool
+
+	node    *memstore.Node
+	session backend.Session
+	// controller is the latest that the broker has heard of.
+	controller      backend.Controller
+	lifecycleCaller caller
+	isrCaller       caller
+	lastUpdate      instant
 }
 
 func (w *world) startBroker(id int32) {
 	m := backend.Member{ID: id, Incarnation: w.random.Uint64() | 1}
-	b := &brokerRun{
-		w: w, member: m, host: &api.Host{Incarnation: m.Incarnation, Brokers: []int32{id}}, view: broker.NewView(),
-		life: broker.NewLifecycle(&api.RegisterRequest{
-			ClusterId: clusterID, Broker: id, Incarnation: m.Incarnation, Addr: strconv.Itoa(int(id)), Rack: strconv.Itoa(int(id % 3)),
-		}),
-		expander: broker.Expander{Incarnation: m.Incarnation}, node: w.store.Open(backend.Node{ID: id}), lastUpdate: w.now,
+	registration := &api.RegisterRequest{
+		ClusterId:   clusterID,
+		Broker:      id,
+		Incarnation: m.Incarnation,
+		Addr:        strconv.Itoa(int(id)),
+		Rack:        strconv.Itoa(int(id % 3)),
 	}
+	b := &brokerProcess{
+		w:          w,
+		member:     m,
+		host:       &api.Host{Incarnation: m.Incarnation, Brokers: []int32{id}},
+		view:       broker.NewView(),
+		lifecycle:  broker.NewLifecycle(registration),
+		expander:   broker.Expander{Incarnation: m.Incarnation},
+		node:       w.store.Open(backend.Node{ID: id}),
+		lastUpdate: w.now,
+	}
+	b.lifecycleCaller = caller{w: w, process: &b.process}
+	b.isrCaller = caller{w: w, process: &b.process}
+
 	w.brokers[id] = b
 	w.note("broker %v starts", m)
-	w.tick(&b.process, b.tick)
+	w.everyTick(&b.process, b.tick)
 }
 
-func (b *brokerRun) tick() {
+func (b *brokerProcess) tick() {
 	w := b.w
-	if b.life.Done() {
+	if b.lifecycle.Done() {
 		w.store.Expire(b.member)
 		b.exit()
 		return
 	}
+
 	b.keepSession()
-	if active, ok := w.store.Controller(); ok && active.Epoch > b.link.Epoch && !w.mishap(40) {
-		b.link, b.lifeLine.busyUntil, b.isrLine.busyUntil = active, 0, 0
-		b.view.See(active.Epoch)
-	}
-	if b.link.Epoch == 0 {
+	b.findController()
+	if b.controller.Epoch == 0 {
 		return
 	}
-	c := w.controllers[b.link.ID]
+	c := w.controllers[b.controller.ID]
+
 	if w.mode == memstore.Log {
-		from, seen := b.view.Position(), b.view.Epoch()
-		w.send(&c.process, func() { c.fetch(b, from, seen) })
-	} else if w.now > b.lastUpdate+5*failureTimeout && !b.stopping {
-		b.life.Doubt()
-		b.lastUpdate = w.now
+		b.fetch(c)
+	} else {
+		b.checkPushes()
 	}
-	if b.lifeLine.idle(w) {
-		b.ask(c)
+	if b.lifecycleCaller.idle() {
+		b.sendNextRequest(c)
 	}
-	if b.isrLine.idle(w) && w.plant != neverExpand {
-		b.expand(c)
+	if b.isrCaller.idle() && w.bug != neverExpand {
+		b.expandISRs(c)
 	}
 }
 
-func (b *brokerRun) keepSession() {
-	if b.session != nil {
-		select {
-		case <-b.session.Done():
-		default:
-			return
-		}
+func (b *brokerProcess) hasSession() bool {
+	if b.session == nil {
+		return false
 	}
-	if !b.w.mishap(50) {
-		b.session, _ = b.node.Join(context.Background(), b.member) // only a closed node fails
+	select {
+	case <-b.session.Done():
+		return false
+	default:
+		return true
 	}
 }
 
-func (b *brokerRun) ask(c *controllerRun) {
-	var registration *api.RegisterRequest
-	var heartbeat *api.HeartbeatRequest
-	epoch := b.link.Epoch
-	b.view.Read(func(img *metadata.Image, _ backend.Position) { registration, heartbeat = b.life.Next(img, epoch) })
+func (b *brokerProcess) keepSession() {
+	if b.hasSession() || b.w.chance(50) {
+		return
+	}
+	b.session, _ = b.node.Join(context.Background(), b.member) // Only a closed node fails.
+}
+
+// findController turns to a new controller, though perhaps only in a later tick.
+func (b *brokerProcess) findController() {
+	active, ok := b.w.store.Controller()
+	if !ok || active.Epoch <= b.controller.Epoch || b.w.chance(40) {
+		return
+	}
+	b.controller = active
+	b.lifecycleCaller.abandon()
+	b.isrCaller.abandon()
+	b.view.NoteEpoch(active.Epoch)
+}
+
+func (b *brokerProcess) fetch(c *controllerProcess) {
+	from := b.view.Position()
+	highestEpoch := b.view.Epoch()
+	b.w.send(&c.process, func() { c.answerFetch(b, from, highestEpoch) })
+}
+
+// checkPushes registers again when no push has come for a long time.
+func (b *brokerProcess) checkPushes() {
+	if b.w.now > b.lastUpdate+5*failureTimeout && !b.stopping {
+		b.lifecycle.RegisterAgain()
+		b.lastUpdate = b.w.now
+	}
+}
+
+func (b *brokerProcess) sendNextRequest(c *controllerProcess) {
+	next := b.lifecycle.Next(imageOf(b.view.State), b.controller.Epoch)
 	switch {
-	case registration != nil:
-		b.lifeLine.call(b.w, &b.process, &c.process, func() func() {
-			reply, ok := answer(c, (*controller.Leader).Register, registration)
-			if !ok {
-				return nil
-			}
-			return func() {
-				if err := b.life.Registered(reply); err != nil && reply.Result.Code != api.DuplicateBrokerRegistration {
-					b.w.audit.fail(convergence, "broker %v would exit: %v", b.member, err)
-				}
-			}
-		})
-	case heartbeat != nil:
-		b.lifeLine.call(b.w, &b.process, &c.process, func() func() {
-			reply, ok := c.heartbeat(heartbeat)
-			if !ok {
-				return nil
-			}
-			return func() { b.life.Answered(heartbeat, reply, epoch) }
-		})
+	case next.Register != nil:
+		b.register(c, next.Register)
+	case next.Heartbeat != nil:
+		b.heartbeat(c, next.Heartbeat)
 	}
 }
 
-func (b *brokerRun) expand(c *controllerRun) {
-	var requests []*api.AlterPartitionsRequest
-	b.view.Read(func(img *metadata.Image, at backend.Position) {
-		if at.Compare(b.answered) >= 0 {
-			requests = b.expander.Requests(img)
+func (b *brokerProcess) register(c *controllerProcess, req *api.RegisterRequest) {
+	b.lifecycleCaller.call(&c.process, func() (onReply func()) {
+		reply, ok := answer(c, (*controller.Active).Register, req)
+		if !ok {
+			return nil
+		}
+		return func() {
+			refusal := b.lifecycle.Registered(reply)
+			if refusal != nil && reply.Result.Code != api.DuplicateBrokerRegistration {
+				b.w.audit.fail(convergence, "broker %v would exit: %v", b.member, refusal)
+			}
 		}
 	})
-	for _, req := range requests {
-		b.isrLine.call(b.w, &b.process, &c.process, func() func() {
-			reply, ok := answer(c, (*controller.Leader).AlterPartitions, req)
+}
+
+func (b *brokerProcess) heartbeat(c *controllerProcess, req *api.HeartbeatRequest) {
+	controllerEpoch := b.controller.Epoch
+	b.lifecycleCaller.call(&c.process, func() (onReply func()) {
+		reply, ok := c.answerHeartbeat(req)
+		if !ok {
+			return nil
+		}
+		return func() { b.lifecycle.Answered(req, reply, controllerEpoch) }
+	})
+}
+
+func (b *brokerProcess) expandISRs(c *controllerProcess) {
+	for _, req := range b.expander.Requests(imageOf(b.view.State), b.view.Position()) {
+		b.isrCaller.call(&c.process, func() (onReply func()) {
+			reply, ok := answer(c, (*controller.Active).AlterPartitions, req)
 			if !ok {
 				return nil
 			}
-			return func() { b.answered = reply.Position.Value() }
+			return func() { b.expander.Answered(reply) }
 		})
 	}
 }
 
-func (b *brokerRun) accept(u metadata.Update) error {
-	before, seen := b.view.Position(), b.view.Epoch()
+// accept gives the view an update, and audits what becomes of it.
+func (b *brokerProcess) accept(u metadata.Update) error {
+	w := b.w
+	before := b.view.Position()
+	highestEpoch := b.view.Epoch()
+
 	err := b.view.Accept(u)
-	b.w.audit.usable(err)
-	switch {
-	case errors.Is(err, broker.ErrStaleEpoch):
-		b.w.count("stale update refused", b.member.ID)
-	case err != nil:
-	case u.Epoch < seen:
-		b.w.audit.fail(oneController, "broker %v took an update of epoch %d after seeing %d", b.member, u.Epoch, seen)
-	default:
-		if b.lastUpdate = b.w.now; u.Snapshot && before.Epoch == u.Epoch {
-			b.w.count("snapshot within a term", b.member.ID)
-		}
-		if len(u.Chunks) > 0 {
-			b.w.note("broker %d goes from %v to %v", b.member.ID, before, b.view.Position())
-			b.w.audit.checkView(b.member, b.view.State, before)
-		}
+	w.audit.checkUsable(err)
+	if errors.Is(err, broker.ErrStaleEpoch) {
+		w.count("stale update refused", b.member.ID)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+
+	if u.Epoch < highestEpoch {
+		w.audit.fail(oneController, "broker %v took an update of epoch %d after seeing %d", b.member, u.Epoch, highestEpoch)
+	}
+	b.lastUpdate = w.now
+	if u.Snapshot && before.Epoch == u.Epoch {
+		w.count("snapshot within a term", b.member.ID)
+	}
+	if len(u.Chunks) > 0 {
+		w.note("broker %d goes from %v to %v", b.member.ID, before, b.view.Position())
+		w.audit.checkView(b.member, b.view.State, before)
+	}
+	return nil
 }
 
-// exit ends the run. The next may start before this one's session has expired.
-func (b *brokerRun) exit() {
+// exit ends the process. The next may start before this one's session has expired.
+func (b *brokerProcess) exit() {
 	b.dead = true
 	b.w.after(b.w.upTo(3*failureTimeout), func() { b.w.startBroker(b.member.ID) })
 }
 
-func (b *brokerRun) crash() {
-	if !b.dead {
-		b.w.count("broker crash", b.member.ID)
-		b.w.after(failureTimeout, func() { b.w.store.Expire(b.member) })
-		b.exit()
+func (b *brokerProcess) crash() {
+	if b.dead {
+		return
 	}
+	b.w.count("broker crash", b.member.ID)
+	b.w.after(failureTimeout, func() { b.w.store.Expire(b.member) })
+	b.exit()
 }
 
-func (b *brokerRun) pause() {
+func (b *brokerProcess) pause() {
 	b.w.count("broker pause", b.member.ID)
 	b.pausedUntil = b.w.now + b.w.upTo(3*failureTimeout)
 	b.w.after(failureTimeout, func() {
@@ -184,13 +237,13 @@ func (b *brokerRun) pause() {
 	})
 }
 
-func (b *brokerRun) stop() {
+func (b *brokerProcess) stop() {
 	b.w.count("broker stop", b.member.ID)
 	b.stopping = true
-	b.life.Stop()
+	b.lifecycle.Stop()
 }
 
-func (b *brokerRun) loseSession() {
+func (b *brokerProcess) loseSession() {
 	b.w.count("session lost", b.member.ID)
 	b.w.store.Expire(b.member)
 }

@@ -16,228 +16,287 @@ import (
 	"github.com/kctl/kctl/internal/testing/memstore"
 )
 
-// A controllerRun stands in for the goroutines around a Leader.
-type controllerRun struct {
+// A controllerProcess stands in for the goroutines around a controller.Active.
+type controllerProcess struct {
 	process
+
 	w     *world
 	id    int32
 	state *metadata.State
 	node  *memstore.Node
 
-	term    *faultyTerm
-	leader  *controller.Leader // nil on a standby
-	members []backend.MemberEvent
-	pushers map[uint64]*pusher
+	// The rest belongs to the present term. On a standby, term and active are nil.
+	term           *faultyTerm
+	active         *controller.Active
+	sessionChanges []backend.MemberEvent
+	pushers        map[uint64]*pusher // by incarnation
 }
 
+// A pusher stands in for the goroutine that pushes to one broker process.
 type pusher struct {
-	line
-	from       backend.Position
-	quietUntil instant
+	caller caller
+	from   backend.Position
+	// keepAliveAt is when a push is due even if nothing has changed.
+	keepAliveAt instant
 }
 
-func core(state *metadata.State) controller.Core {
-	return controller.Core{ClusterID: clusterID, State: state, Policy: rules.Policy{MaxPartitions: 1000, MaxPartitionsPerRequest: 1000}}
+// restart makes the next push the whole image.
+func (p *pusher) restart() { p.from = backend.Position{Epoch: -1} }
+
+func newCore(state *metadata.State) controller.Core {
+	policy := rules.Policy{MaxPartitions: 1000, MaxPartitionsPerRequest: 1000}
+	return controller.Core{ClusterID: clusterID, State: state, Policy: policy}
 }
 
 func (w *world) startController(id int32) {
-	// With little retained, a broker that lags needs a snapshot.
-	c := &controllerRun{w: w, id: id, state: metadata.NewState(2000 << w.random.IntN(5))}
+	// So little is retained that a broker that lags often needs a snapshot.
+	retain := 2000 << w.random.IntN(5)
+	c := &controllerProcess{w: w, id: id, state: metadata.NewState(retain)}
 	c.node = w.store.Open(backend.Node{ID: id, State: c.state})
 	w.controllers[id] = c
-	w.tick(&c.process, c.tick)
+	w.everyTick(&c.process, c.tick)
 }
 
-func (c *controllerRun) current() bool {
-	active, ok := c.w.store.Controller()
-	return ok && c.term != nil && active.Epoch == c.term.Epoch()
+// holdsTerm says whether the store takes this process for the controller, whatever the process believes.
+func (c *controllerProcess) holdsTerm() bool {
+	holder, ok := c.w.store.Controller()
+	return ok && c.term != nil && holder.Epoch == c.term.Epoch()
 }
 
-func (c *controllerRun) tick() {
+func (c *controllerProcess) tick() {
 	w := c.w
-	if !c.current() && !w.mishap(60) {
+	if !c.holdsTerm() && !w.chance(60) {
 		_, err := c.node.CatchUp(1 + w.random.IntN(8))
-		w.audit.usable(err)
+		w.audit.checkUsable(err)
 	}
-	_, taken := w.store.Controller()
-	switch {
-	case c.leader == nil && !taken:
-		c.takeOver()
-	case c.leader == nil:
-	case !c.current() && !w.mishap(85): // a zombie may take long to notice
-		c.resign()
-	default:
-		c.relayMembers()
-		if w.mishap(3) {
-			c.serve(func(l *controller.Leader) error { _, err := l.Maintain(context.Background(), true); return err })
-		}
-		if w.mode == memstore.Keys && c.leader != nil {
-			c.push()
-		}
-	}
-}
 
-func (c *controllerRun) takeOver() {
-	c.term = &faultyTerm{Term: c.node.Grant(), c: c}
-	c.w.count("election", c.id)
-	leader, err := controller.TakeOver(context.Background(), c.term, core(c.state))
-	if c.w.audit.usable(err); err != nil {
+	if c.active == nil {
+		if _, taken := w.store.Controller(); !taken {
+			c.takeOver()
+		}
+		return
+	}
+	// A deposed controller may take long to notice, and is a zombie until then.
+	if !c.holdsTerm() && !w.chance(85) {
 		c.resign()
 		return
 	}
-	c.leader, c.members, c.pushers = leader, nil, map[uint64]*pusher{}
-	c.term.Watch(leader.Expected())
+
+	c.handleSessionChanges()
+	if w.chance(3) {
+		c.maintain()
+	}
+	if w.mode == memstore.Keys && c.active != nil {
+		c.pushToAll()
+	}
+}
+
+func (c *controllerProcess) takeOver() {
+	c.term = &faultyTerm{Term: c.node.Grant(), c: c}
+	c.w.count("election", c.id)
+
+	active, err := controller.TakeOver(context.Background(), c.term, newCore(c.state))
+	c.w.audit.checkUsable(err)
+	if err != nil {
+		c.resign()
+		return
+	}
+
+	c.active = active
+	c.sessionChanges = nil
+	c.pushers = map[uint64]*pusher{}
+	c.term.Watch(active.Expected())
 	c.w.audit.checkTakeover(c.state)
 }
 
-func (c *controllerRun) resign() {
-	_ = c.term.Resign(context.Background()) // it cannot fail
-	c.leader, c.term = nil, nil
+func (c *controllerProcess) resign() {
+	_ = c.term.Resign(context.Background()) // This store never fails to resign.
+	c.term = nil
+	c.active = nil
 }
 
-// serve runs one event, and says whether it succeeded.
-func (c *controllerRun) serve(event func(*controller.Leader) error) bool {
-	if c.leader == nil {
+// runEvent runs one event of the active controller, and says whether it succeeded.
+func (c *controllerProcess) runEvent(event func(*controller.Active) error) bool {
+	if c.active == nil {
 		return false
 	}
-	err := event(c.leader)
-	if c.w.audit.usable(err); c.leader.Deposed() != nil {
+	err := event(c.active)
+	c.w.audit.checkUsable(err)
+	if c.active.Deposed() != nil {
 		c.resign()
 	}
 	return err == nil
 }
 
-// answer serves a request whose reply someone will act on.
-func answer[Request, Reply any](c *controllerRun, method func(*controller.Leader, context.Context, Request) (Reply, error), req Request) (reply Reply, ok bool) {
-	if c.leader != nil && !c.current() {
+// answer serves a request whose reply someone will act on, and says whether there is a reply.
+func answer[Request, Reply any](
+	c *controllerProcess, method func(*controller.Active, context.Context, Request) (Reply, error), req Request,
+) (Reply, bool) {
+	if c.active != nil && !c.holdsTerm() {
 		c.w.count("request to a zombie", c.id)
 	}
-	ok = c.serve(func(l *controller.Leader) (err error) {
-		reply, err = method(l, context.Background(), req)
+
+	var reply Reply
+	ok := c.runEvent(func(active *controller.Active) error {
+		var err error
+		reply, err = method(active, context.Background(), req)
 		return err
 	})
-	if c.w.note("controller %d: %T %v: %t, %v", c.id, req, req, ok, reply); ok && !c.current() {
+
+	c.w.note("controller %d: %T %v: %t, %v", c.id, req, req, ok, reply)
+	if ok && !c.holdsTerm() {
 		c.w.audit.fail(oneController, "controller %d answered %v after it was deposed", c.id, req)
 	}
 	return reply, ok
 }
 
-func (c *controllerRun) relayMembers() {
-	c.members = append(c.members, c.term.Drain()...)
-	for len(c.members) > 0 && !c.w.mishap(20) {
-		c.w.note("controller %d: %+v", c.id, c.members[0])
-		if !c.serve(func(l *controller.Leader) error { return l.Member(context.Background(), c.members[0]) }) {
+// handleSessionChanges handles some of the waiting changes, in order. A change that fails stays first in line.
+func (c *controllerProcess) handleSessionChanges() {
+	c.sessionChanges = append(c.sessionChanges, c.term.Drain()...)
+	for len(c.sessionChanges) > 0 && !c.w.chance(20) {
+		next := c.sessionChanges[0]
+		c.w.note("controller %d: %+v", c.id, next)
+		handled := c.runEvent(func(active *controller.Active) error {
+			return active.SessionChanged(context.Background(), next)
+		})
+		if !handled {
 			return
 		}
-		c.members = c.members[1:]
+		c.sessionChanges = c.sessionChanges[1:]
 	}
 }
 
-func (c *controllerRun) heartbeat(req *api.HeartbeatRequest) (*api.HeartbeatReply, bool) {
-	var before metadata.Broker
-	c.w.audit.read(func(img *metadata.Image) { before, _ = img.Broker(req.Broker) })
-	reply, ok := answer(c, (*controller.Leader).Heartbeat, req)
-	if ok && reply.ShouldShutdown {
-		if drained := before.Draining && !before.Fenced; drained {
-			c.w.count("release after draining", req.Broker)
-			c.w.audit.checkPeersKnow(req.Broker, c.w.brokers)
-		}
-		c.w.audit.checkLeadsNothing(req.Broker, c.w.audit.truth, "the store")
-	}
-	return reply, ok
+func (c *controllerProcess) maintain() {
+	c.runEvent(func(active *controller.Active) error {
+		_, err := active.Maintain(context.Background(), rules.Maintenance{Rebalance: true})
+		return err
+	})
 }
 
-// update returns what a broker lacks, or only the start of that, as when there is much of it.
-func (c *controllerRun) update(from backend.Position) metadata.Update {
-	u := c.leader.Update(from)
-	if !u.Snapshot && len(u.Chunks) > 1 && c.w.mishap(30) {
+// answerHeartbeat also audits each broker that is told that it may stop.
+func (c *controllerProcess) answerHeartbeat(req *api.HeartbeatRequest) (*api.HeartbeatReply, bool) {
+	w := c.w
+	before, _ := w.audit.image().Broker(req.Broker)
+	reply, ok := answer(c, (*controller.Active).Heartbeat, req)
+	if !ok || !reply.ShouldShutdown {
+		return reply, ok
+	}
+
+	if before.Draining && !before.Fenced {
+		w.count("release after draining", req.Broker)
+		w.audit.checkPeersKnow(req.Broker, w.brokers)
+	}
+	w.audit.checkLeadsNothing(req.Broker, w.audit.truth, "the store")
+	return reply, true
+}
+
+// update returns what a broker lacks. Now and then it returns only the start of that, as for a large change.
+func (c *controllerProcess) update(from backend.Position) metadata.Update {
+	u := c.active.Update(from)
+	if !u.Snapshot && len(u.Chunks) > 1 && c.w.chance(30) {
 		u.Chunks = u.Chunks[:1+c.w.random.IntN(len(u.Chunks))]
 	}
 	return u
 }
 
-func (c *controllerRun) report(b *brokerRun, at backend.Position) {
-	if c.w.plant == claimProgress {
+func (c *controllerProcess) report(b *brokerProcess, at backend.Position) {
+	if c.w.bug == reportAhead {
 		at.Epoch += 100
 	}
-	c.leader.Report(b.host, at)
+	c.active.Report(b.host, at)
 }
 
-func (c *controllerRun) fetch(b *brokerRun, from backend.Position, seen int64) {
-	switch {
-	case c.leader == nil:
-	case seen > c.leader.Epoch():
+func (c *controllerProcess) answerFetch(b *brokerProcess, from backend.Position, highestEpoch int64) {
+	if c.active == nil {
+		return
+	}
+	if highestEpoch > c.active.Epoch() {
 		c.resign()
-	default:
-		c.report(b, from)
-		if u := c.update(from); len(u.Chunks) > 0 {
-			c.w.send(&b.process, func() { _ = b.accept(u) }) // a refusal only leads to another fetch
-		}
+		return
+	}
+
+	c.report(b, from)
+	u := c.update(from)
+	if len(u.Chunks) > 0 {
+		// If the broker refuses the update, it simply fetches again.
+		c.w.send(&b.process, func() { _ = b.accept(u) })
 	}
 }
 
-func (c *controllerRun) push() {
-	w, leader, targets := c.w, c.leader, c.leader.PushTargets()
-	unknown := backend.Position{Epoch: -1}
+func (c *controllerProcess) pushToAll() {
+	targets := c.active.PushTargets()
 	for _, incarnation := range slices.Sorted(maps.Keys(targets)) {
-		if c.pushers[incarnation] == nil {
-			c.pushers[incarnation] = &pusher{from: unknown}
+		p := c.pushers[incarnation]
+		if p == nil {
+			p = &pusher{caller: caller{w: c.w, process: &c.process}}
+			p.restart()
+			c.pushers[incarnation] = p
 		}
+
+		// A broker's address is its id.
 		id, _ := strconv.Atoi(targets[incarnation])
-		p, b := c.pushers[incarnation], w.brokers[id]
-		if !p.idle(w) || b.member.Incarnation != incarnation {
-			continue
+		b := c.w.brokers[id]
+		if p.caller.idle() && b.member.Incarnation == incarnation {
+			c.push(p, b)
 		}
-		u := c.update(p.from)
-		if len(u.Chunks) == 0 && w.now < p.quietUntil {
-			continue
-		}
-		p.quietUntil = w.now + failureTimeout
-		p.call(w, &c.process, &b.process, func() func() {
-			err := b.accept(u)
-			seen, at := b.view.Epoch(), b.view.Position()
-			return func() {
-				switch {
-				case c.leader != leader:
-				case seen > u.Epoch:
-					c.resign()
-				case errors.Is(err, broker.ErrGap):
-					p.from = unknown
-				default:
-					p.from = at
-					c.report(b, at)
-				}
-			}
-		})
 	}
 }
 
-func (c *controllerRun) crash() {
+func (c *controllerProcess) push(p *pusher, b *brokerProcess) {
+	u := c.update(p.from)
+	if len(u.Chunks) == 0 && c.w.now < p.keepAliveAt {
+		return
+	}
+	p.keepAliveAt = c.w.now + failureTimeout
+
+	sender := c.active
+	p.caller.call(&b.process, func() (onReply func()) {
+		err := b.accept(u)
+		highestEpoch := b.view.Epoch()
+		at := b.view.Position()
+		return func() {
+			switch {
+			case c.active != sender:
+				// The term that sent the push is over.
+			case highestEpoch > u.Epoch:
+				c.resign()
+			case errors.Is(err, broker.ErrGap):
+				p.restart()
+			default:
+				p.from = at
+				c.report(b, at)
+			}
+		}
+	})
+}
+
+func (c *controllerProcess) crash() {
 	if c.dead {
 		return
 	}
 	c.w.count("controller crash", c.id)
 	c.dead = true
 	c.w.after(failureTimeout, func() {
-		if c.current() {
+		if c.holdsTerm() {
 			c.w.store.Depose()
 		}
 	})
 	c.w.after(c.w.upTo(3*failureTimeout), func() { c.w.startController(c.id) })
 }
 
-func (c *controllerRun) pause() {
+func (c *controllerProcess) pause() {
 	c.w.count("controller pause", c.id)
 	c.pausedUntil = c.w.now + c.w.upTo(3*failureTimeout)
 	c.w.after(failureTimeout, func() {
-		if c.pausedUntil > c.w.now && c.current() {
+		if c.pausedUntil > c.w.now && c.holdsTerm() {
 			c.w.store.Depose()
 		}
 	})
 }
 
-func (c *controllerRun) trim() {
-	if c.w.mode == memstore.Log && c.w.plant != showUncommitted {
+func (c *controllerProcess) trim() {
+	// With showUncommitted, a trim would write the uncommitted image into the store, which is another bug.
+	if c.w.mode == memstore.Log && c.w.bug != showUncommitted {
 		c.w.count("trim", c.id)
 		c.node.Trim()
 	}

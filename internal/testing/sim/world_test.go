@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/testing/memstore"
 )
@@ -24,41 +25,44 @@ const (
 	failureTimeout instant = 50
 	longestDelay   instant = 150
 	faultsEnd      instant = 700
-	patience       instant = 3000 // for convergence, once the faults have ended
+	// convergenceTimeout counts from the end of the faults.
+	convergenceTimeout instant = 3000
 )
 
-// A plant is a bug put in on purpose, to show that a checker can fail.
-type plant int
+// A bug is put in on purpose, to show that the audit can find it.
+type bug int
 
 const (
-	noBug           plant = iota
-	dropWrites            // the store acknowledges a commit that it does not keep
-	rollBack              // the counter of broker epochs goes back
-	skipConfirm           // a deposed controller believes that it is current
-	showUncommitted       // a controller applies a commit that failed
-	newIDOnRetry          // a client draws another topic id for each attempt
-	claimProgress         // brokers report positions that they have not reached
-	fenceOnly             // a broker is fenced without any election
-	neverExpand           // leaders never ask for larger ISRs
+	noBug           bug = iota
+	dropWrites          // The store acknowledges a commit that it does not keep.
+	rollBack            // The counter of broker epochs goes back.
+	skipConfirm         // A deposed controller believes that it is current.
+	showUncommitted     // A controller applies a commit that failed.
+	newIDOnRetry        // A client draws another topic id for each attempt.
+	reportAhead         // Brokers report positions that they have not reached.
+	fenceOnly           // A broker is fenced without any election.
+	neverExpand         // Leaders never ask for larger ISRs.
 )
 
 // A world is one schedule: everything in it follows from the seed.
 type world struct {
 	random *rand.Rand
 	mode   memstore.Mode
-	plant  plant
-	log    io.Writer // nil unless the story is wanted
+	bug    bug
+	log    io.Writer // may be nil
 
 	now    instant
-	agenda []event // the next one is last
+	events []event // is sorted with the next event last
 	faulty bool
 
-	store       *memstore.Store
-	audit       *audit
-	controllers []*controllerRun // the latest run of each
-	brokers     []*brokerRun
+	store *memstore.Store
+	audit *audit
+	// These hold the latest process of each node.
+	controllers []*controllerProcess
+	brokers     []*brokerProcess
 	clients     []*client
-	happened    map[string]int
+
+	happened map[string]int
 }
 
 type event struct {
@@ -66,46 +70,59 @@ type event struct {
 	do func()
 }
 
-// A process is one run of a node.
+// A process is one incarnation of a node, as far as the scheduling of its events goes.
 type process struct {
 	dead        bool
 	pausedUntil instant
 }
 
-func newWorld(seed uint64, bug plant, log io.Writer) *world {
-	w := &world{
-		random: rand.New(rand.NewPCG(seed, 0)), mode: []memstore.Mode{memstore.Log, memstore.Keys}[seed%2],
-		plant: bug, log: log, faulty: true, happened: map[string]int{},
-		controllers: make([]*controllerRun, 3), brokers: make([]*brokerRun, 4),
+func newWorld(seed uint64, planted bug, log io.Writer) *world {
+	mode := memstore.Log
+	if seed%2 == 1 {
+		mode = memstore.Keys
 	}
-	w.store = memstore.New(w.mode)
-	w.audit = newAudit(w.store, w.mode)
+	store := memstore.New(mode)
+	w := &world{
+		random:      rand.New(rand.NewPCG(seed, 0)),
+		mode:        mode,
+		bug:         planted,
+		log:         log,
+		faulty:      true,
+		store:       store,
+		audit:       newAudit(store, mode),
+		controllers: make([]*controllerProcess, 3),
+		brokers:     make([]*brokerProcess, 4),
+		happened:    map[string]int{},
+	}
+
 	for id := range w.controllers {
 		w.startController(int32(id))
 	}
 	for id := range w.brokers {
 		w.startBroker(int32(id))
 	}
-	for id := range 2 {
+	for id := range int32(2) {
 		w.startClient(id)
 	}
 	return w
 }
 
-// run returns the first violation, or nil once the cluster has converged.
+// run has a phase of faults, and then one without. It returns the first violation, or nil if the cluster converges.
 func (w *world) run() *violation {
 	w.after(2*failureTimeout, w.injectFaults)
 	w.runUntil(faultsEnd)
+
 	w.faulty = false
 	w.note("the faults end")
-	// Until then a message from the faulty phase may still arrive.
+	// A message from the faulty phase may still arrive until this much later.
 	w.runUntil(w.now + longestDelay)
+
 	for w.audit.violation == nil {
-		why := w.unconverged()
+		why := w.whyNotConverged()
 		if why == "" {
 			break
 		}
-		if w.now > faultsEnd+patience {
+		if w.now > faultsEnd+convergenceTimeout {
 			w.audit.fail(convergence, "%s", why)
 		}
 		w.runUntil(w.now + 2*tickEvery)
@@ -114,44 +131,52 @@ func (w *world) run() *violation {
 }
 
 func (w *world) runUntil(end instant) {
-	for n := len(w.agenda); n > 0 && w.agenda[n-1].at <= end && w.audit.violation == nil; n = len(w.agenda) {
-		e := w.agenda[n-1]
-		w.agenda, w.now = w.agenda[:n-1], e.at
-		e.do()
+	for len(w.events) > 0 && w.audit.violation == nil {
+		last := len(w.events) - 1
+		next := w.events[last]
+		if next.at > end {
+			break
+		}
+		w.events = w.events[:last]
+		w.now = next.at
+		next.do()
 	}
 	w.now = end
 }
 
+// after schedules an event.
 func (w *world) after(d instant, do func()) {
 	at := w.now + d
-	place := sort.Search(len(w.agenda), func(i int) bool { return w.agenda[i].at <= at })
-	w.agenda = slices.Insert(w.agenda, place, event{at, do})
+	place := sort.Search(len(w.events), func(i int) bool { return w.events[i].at <= at })
+	w.events = slices.Insert(w.events, place, event{at, do})
 }
 
-// within runs do in a process: late if it is paused, and never if it has died.
-func (w *world) within(p *process, d instant, do func()) {
+// afterIn schedules an event in a process. It runs late if the process is paused, and never if that has died.
+func (w *world) afterIn(p *process, d instant, do func()) {
 	w.after(d, func() {
 		switch {
 		case p.dead:
 		case p.pausedUntil > w.now:
-			w.within(p, p.pausedUntil-w.now, do)
+			w.afterIn(p, p.pausedUntil-w.now, do)
 		default:
 			do()
 		}
 	})
 }
 
-func (w *world) tick(p *process, do func()) {
-	w.within(p, tickEvery/2+w.upTo(tickEvery), func() {
+// everyTick runs do again and again in a process, at uneven intervals.
+func (w *world) everyTick(p *process, do func()) {
+	w.afterIn(p, tickEvery/2+w.upTo(tickEvery), func() {
 		do()
-		w.tick(p, do)
+		w.everyTick(p, do)
 	})
 }
 
+// upTo returns a random time from 1 to d.
 func (w *world) upTo(d instant) instant { return 1 + instant(w.random.IntN(int(d))) }
 
-// mishap is true so often while there are faults, and never afterwards.
-func (w *world) mishap(percent int) bool { return w.faulty && w.random.IntN(100) < percent }
+// chance is true in so many percent of the calls during the faulty phase, and never afterwards.
+func (w *world) chance(percent int) bool { return w.faulty && w.random.IntN(100) < percent }
 
 func (w *world) note(format string, args ...any) {
 	if w.log != nil {
@@ -160,88 +185,59 @@ func (w *world) note(format string, args ...any) {
 }
 
 // count notes something that the schedules must bring about now and then.
-func (w *world) count(what string, who int32) {
+func (w *world) count(what string, node int32) {
 	w.happened[what]++
-	w.note("%s: %d", what, who)
+	w.note("%s: %d", what, node)
 }
 
-// send carries a message, which may be lost, overtaken or repeated.
-func (w *world) send(to *process, arrive func()) {
-	switch {
-	case w.mishap(3):
-		return
-	case w.mishap(4):
-		w.within(to, w.upTo(longestDelay), arrive)
-	}
-	if w.mishap(4) {
-		w.within(to, w.upTo(longestDelay), arrive)
-	} else {
-		w.within(to, w.upTo(3), arrive)
-	}
-}
-
-// A line carries one call at a time. As with gRPC, a call gets at most one reply, and none after
-// it has been abandoned; but its request may still arrive, and more than once.
-type line struct {
-	serial    int
-	busyUntil instant
-}
-
-func (l *line) idle(w *world) bool { return w.now >= l.busyUntil }
-
-// call sends a request. Serve returns what the caller does with the reply, or nil for a failure.
-func (l *line) call(w *world, from, to *process, serve func() (onReply func())) {
-	l.serial, l.busyUntil = l.serial+1, w.now+callTimeout
-	serial, served := l.serial, false
-	w.send(to, func() {
-		onReply := serve()
-		if served {
-			return
-		}
-		served = true
-		w.send(from, func() {
-			if l.serial != serial {
-				return
-			}
-			if l.serial, l.busyUntil = l.serial+1, 0; onReply != nil {
-				onReply()
-			}
-		})
-	})
-}
-
+// injectFaults injects one fault, and schedules the next.
 func (w *world) injectFaults() {
 	if !w.faulty {
 		return
 	}
 	w.after(w.upTo(2*failureTimeout), w.injectFaults)
-	b, c := w.brokers[w.random.IntN(len(w.brokers))], w.controllers[w.random.IntN(len(w.controllers))]
-	if active, ok := w.store.Controller(); ok && w.mishap(75) {
+
+	b := w.brokers[w.random.IntN(len(w.brokers))]
+	c := w.controllers[w.random.IntN(len(w.controllers))]
+	if active, ok := w.store.Controller(); ok && w.chance(75) {
 		c = w.controllers[active.ID]
 	}
+
+	// A controlled shutdown is listed twice, to make it more likely.
 	faults := []func(){b.crash, b.pause, b.stop, b.stop, b.loseSession, c.crash, c.pause, w.store.Depose, c.trim}
-	faults[w.random.IntN(len(faults))]()
+	fault := faults[w.random.IntN(len(faults))]
+	fault()
 }
 
-// unconverged says what is still amiss, or returns "".
-func (w *world) unconverged() (why string) {
+// whyNotConverged says what is still amiss, or returns "".
+func (w *world) whyNotConverged() string {
 	for _, c := range w.clients {
 		if c.pending != nil {
 			return fmt.Sprintf("client %d has no answer", c.id)
 		}
 	}
-	w.audit.read(func(img *metadata.Image) {
-		if t := img.Tally(); img.Unsettled() || t.Offline+t.UnderReplicated+t.Reassigning > 0 {
-			why = fmt.Sprintf("the store has %+v, and unsettled is %t", t, img.Unsettled())
+
+	img := w.audit.image()
+	tally := img.Tally()
+	if img.Unsettled() || tally.Offline+tally.UnderReplicated+tally.Reassigning > 0 {
+		return fmt.Sprintf("the store has %+v, and unsettled is %t", tally, img.Unsettled())
+	}
+
+	for _, b := range w.brokers {
+		registered, _ := img.Broker(b.member.ID)
+		if b.dead || b.stopping || registered.Member() != b.member || !registered.Active() {
+			return fmt.Sprintf("broker %v is not serving: the store has %+v", b.member, registered)
 		}
-		for _, b := range w.brokers {
-			registered, _ := img.Broker(b.member.ID)
-			if b.dead || b.stopping || registered.Member() != b.member || !registered.Active() {
-				why = fmt.Sprintf("broker %v is not serving: the store has %+v", b.member, registered)
-			} else if fingerprint(b.view.State) != fingerprint(w.audit.truth) {
-				why = fmt.Sprintf("broker %v, at %v, differs from the store", b.member, b.view.Position())
-			}
+		if fingerprint(b.view.State) != fingerprint(w.audit.truth) {
+			return fmt.Sprintf("broker %v, at %v, differs from the store", b.member, b.view.Position())
 		}
-	})
-	return why
+	}
+	return ""
+}
+
+// imageOf returns the present image of a state. It needs no lock, since a simulation has one goroutine.
+func imageOf(s *metadata.State) *metadata.Image {
+	var image *metadata.Image
+	s.Read(func(img *metadata.Image, _ backend.Position) { image = img })
+	return image
 }

@@ -10,6 +10,11 @@ import (
 
 var benchPartitions = flag.Int("partitions", 2_000_000, "the size of the image in BenchmarkShutdown")
 
+const (
+	partitionsPerTopic   = 100
+	replicasPerPartition = 3
+)
+
 func liveHeap() float64 {
 	var stats runtime.MemStats
 	runtime.GC()
@@ -19,11 +24,11 @@ func liveHeap() float64 {
 
 // BenchmarkShutdown sets one broker's controlled shutdown beside a plain copy of as much memory as the image has.
 func BenchmarkShutdown(b *testing.B) {
-	const perTopic, replicas = 100, 3
-	topics, empty := *benchPartitions/perTopic, liveHeap()
-	c := fiveBrokers(b, topics, perTopic)
-	imageBytes := (liveHeap() - empty) / float64(topics*perTopic)
-	shutdown := c.heartbeat(1, true)
+	topics := *benchPartitions / partitionsPerTopic
+	heapBefore := liveHeap()
+	c := fiveBrokers(b, topics, partitionsPerTopic)
+	bytesPerPartition := (liveHeap() - heapBefore) / float64(topics*partitionsPerTopic)
+	shutdown := c.shutDown(1)
 
 	b.Run("decide", func(b *testing.B) {
 		b.ReportAllocs()
@@ -33,26 +38,12 @@ func BenchmarkShutdown(b *testing.B) {
 			batch.Chunks()
 		}
 		b.ReportMetric(float64(batch.PartitionsChanged()), "changed")
-		b.ReportMetric(imageBytes, "image-B/partition")
+		b.ReportMetric(bytesPerPartition, "image-B/partition")
 	})
 
 	b.Run("copy", func(b *testing.B) {
-		type arrays struct {
-			slots    [][3]uint64
-			replicas []int32
-		}
-		allocate := func() []arrays {
-			all := make([]arrays, topics)
-			for i := range all {
-				all[i] = arrays{make([][3]uint64, perTopic), make([]int32, perTopic*replicas)}
-				// Pages that were never written would all be read from one page of zeros.
-				for j := range perTopic {
-					all[i].slots[j][0], all[i].replicas[j*replicas] = 1, 1
-				}
-			}
-			return all
-		}
-		from, to := allocate(), allocate()
+		from := allocateLikeAnImage(topics)
+		to := allocateLikeAnImage(topics)
 		b.ReportAllocs()
 		for b.Loop() {
 			for i := range from {
@@ -62,12 +53,33 @@ func BenchmarkShutdown(b *testing.B) {
 		}
 	})
 
-	// Records hold whole values, so applying them again is the same work.
+	// Records hold whole values, so they can be applied again and again.
 	b.Run("apply", func(b *testing.B) {
-		chunks, target := c.batch(shutdown).Chunks(), c.clone()
+		chunks := c.batch(shutdown).Chunks()
+		target := c.clone()
 		b.ReportAllocs()
 		for b.Loop() {
 			target.apply(chunks)
 		}
 	})
+}
+
+// topicArrays takes as much memory as the partitions of one topic.
+type topicArrays struct {
+	slots    [][3]uint64
+	replicas []int32
+}
+
+func allocateLikeAnImage(topics int) []topicArrays {
+	all := make([]topicArrays, topics)
+	for i := range all {
+		all[i].slots = make([][3]uint64, partitionsPerTopic)
+		all[i].replicas = make([]int32, partitionsPerTopic*replicasPerPartition)
+		// Pages that were never written would all be read from one page of zeros.
+		for j := range partitionsPerTopic {
+			all[i].slots[j][0] = 1
+			all[i].replicas[j*replicasPerPartition] = 1
+		}
+	}
+	return all
 }

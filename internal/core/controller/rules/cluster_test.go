@@ -16,27 +16,44 @@ type cluster struct {
 	t      fataler
 	img    *metadata.Image
 	policy rules.Policy
-	wrote  string // a script's last batch: a letter for each record's key, and a space between groups
+	// lastBatch is the outline of the last batch that a script has written.
+	lastBatch string
 }
 
-// A fataler is a test, a benchmark or a property's run.
+// A fataler is a test, a benchmark or one run of a property.
 type fataler interface {
 	Fatalf(format string, args ...any)
 }
 
 func newCluster(t fataler) *cluster {
-	c := &cluster{t: t, img: metadata.NewImage(), policy: rules.Policy{MaxPartitions: 10_000_000, MaxPartitionsPerRequest: 1_000_000}}
-	c.commit(func(d *rules.Decision) { d.Claim(clusterID) })
+	c := &cluster{
+		t:      t,
+		img:    metadata.NewImage(),
+		policy: rules.Policy{MaxPartitions: 10_000_000, MaxPartitionsPerRequest: 1_000_000},
+	}
+	c.commit(func(d *rules.Decision) { d.BeginTerm(clusterID) })
 	return c
 }
 
-func (c *cluster) batch(rule func(*rules.Decision)) *metadata.Batch {
+// fiveBrokers returns a cluster of the active brokers 1 to 5, whose partitions have 3 replicas.
+func fiveBrokers(t fataler, topics, partitionsEach int) *cluster {
+	c := newCluster(t)
+	c.start(1, 2, 3, 4, 5)
+	for n := range topics {
+		c.commit(c.create(fmt.Sprint("topic-", n), partitionsEach, 3))
+	}
+	return c
+}
+
+// batch runs a rule, and leaves the image as it is.
+func (c *cluster) batch(rule rules.Rule) *metadata.Batch {
 	d := rules.Decide(c.img, c.policy)
 	rule(d)
 	return d.Batch()
 }
 
-func (c *cluster) commit(rule func(*rules.Decision)) *metadata.Batch {
+// commit runs a rule, and applies its records.
+func (c *cluster) commit(rule rules.Rule) *metadata.Batch {
 	b := c.batch(rule)
 	c.apply(b.Chunks())
 	return b
@@ -51,49 +68,63 @@ func (c *cluster) apply(chunks [][]byte) {
 }
 
 func (c *cluster) clone() *cluster {
-	img, err := metadata.ReadSnapshot(metadata.SnapshotUpdate(backend.Position{}, c.img.Snapshot()).Bytes())
+	snapshot := metadata.SnapshotUpdate(backend.Position{}, c.img.Snapshot())
+	img, err := metadata.ReadSnapshot(snapshot.Bytes())
 	if err != nil {
 		c.t.Fatalf("%v", err)
 	}
 	return &cluster{t: c.t, img: img, policy: c.policy}
 }
 
-// start registers and unfences the first run of a broker.
-func (c *cluster) start(id int32, rack string) {
-	c.commit(func(d *rules.Decision) {
-		d.Register(&api.RegisterRequest{ClusterId: clusterID, Broker: id, Incarnation: 1, Rack: rack})
-	})
-	c.commit(c.heartbeat(id, false))
-}
-
-func (c *cluster) heartbeat(id int32, shutdown bool) func(*rules.Decision) {
-	b, _ := c.img.Broker(id)
-	return func(d *rules.Decision) {
-		d.Heartbeat(&api.HeartbeatRequest{Broker: id, BrokerEpoch: b.Epoch, WantShutdown: shutdown}, rules.Contact{Alive: true})
+// start registers and unfences the first incarnation of each broker.
+func (c *cluster) start(ids ...int32) {
+	for _, id := range ids {
+		c.commit(func(d *rules.Decision) {
+			d.Register(&api.RegisterRequest{ClusterId: clusterID, Broker: id, Incarnation: 1})
+		})
+		c.commit(c.unfence(id))
 	}
 }
 
-func expire(id int32) func(*rules.Decision) {
+func (c *cluster) unfence(id int32) rules.Rule {
+	return c.heartbeat(&api.HeartbeatRequest{Broker: id}, rules.Contact{Alive: true})
+}
+
+// shutDown asks for a controlled shutdown of which the broker's peers have yet to hear.
+func (c *cluster) shutDown(id int32) rules.Rule {
+	return c.heartbeat(&api.HeartbeatRequest{Broker: id, WantShutdown: true}, rules.Contact{Alive: true})
+}
+
+// release asks for a controlled shutdown again, once the broker's peers have caught up.
+func (c *cluster) release(id int32) rules.Rule {
+	contact := rules.Contact{Alive: true, PeersCaughtUp: true}
+	return c.heartbeat(&api.HeartbeatRequest{Broker: id, WantShutdown: true}, contact)
+}
+
+// heartbeat gives a request the broker's present epoch.
+func (c *cluster) heartbeat(req *api.HeartbeatRequest, contact rules.Contact) rules.Rule {
+	b, _ := c.img.Broker(req.Broker)
+	req.BrokerEpoch = b.Epoch
+	return func(d *rules.Decision) { d.Heartbeat(req, contact) }
+}
+
+func expire(id int32) rules.Rule {
 	return func(d *rules.Decision) { d.Expire(backend.Member{ID: id, Incarnation: 1}) }
 }
 
-func (c *cluster) create(name string, partitions, replicas int) func(*rules.Decision) {
+func unregister(id int32) rules.Rule {
+	return func(d *rules.Decision) { d.Unregister(id) }
+}
+
+func (c *cluster) create(name string, partitions, replicas int) rules.Rule {
 	return func(d *rules.Decision) {
 		topic := &api.NewTopic{Name: name, Id: idOf(name), Partitions: int32(partitions), Replicas: int32(replicas)}
-		if results := d.CreateTopics(&api.CreateTopicsRequest{Topics: []*api.NewTopic{topic}}); results[0] != nil {
-			c.t.Fatalf("%v", results[0].Err())
+		results := d.CreateTopics(&api.CreateTopicsRequest{Topics: []*api.NewTopic{topic}})
+		if err := results[0].Err(); err != nil {
+			c.t.Fatalf("%v", err)
 		}
 	}
 }
 
-// fiveBrokers returns a cluster whose partitions have 3 replicas.
-func fiveBrokers(t fataler, topics, partitionsEach int) *cluster {
-	c := newCluster(t)
-	for id := int32(1); id <= 5; id++ {
-		c.start(id, "")
-	}
-	for n := range topics {
-		c.commit(c.create(fmt.Sprint("topic-", n), partitionsEach, 3))
-	}
-	return c
-}
+// idOf makes a topic id of a word. A topic's id is that of its name, unless a script says otherwise.
+func idOf(word string) []byte { return fmt.Appendf(nil, "%16.16s", word) }

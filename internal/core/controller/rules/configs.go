@@ -11,20 +11,28 @@ import (
 // ConfigureTopics changes topics' configs.
 func (d *Decision) ConfigureTopics(req *api.ConfigureTopicsRequest) []*api.Result {
 	topics, results := resolveTopics(d.img, req.Topics)
-	for i, change := range req.Topics {
-		if topics[i] == nil {
+	for i, t := range topics {
+		if t == nil {
 			continue
 		}
-		record := topics[i].TopicRecord
-		record.Configs, results[i] = changedConfigs(record.Configs, change)
-		if results[i] == nil && !req.ValidateOnly && !maps.Equal(record.Configs, topics[i].Configs) {
-			d.batch.SetTopic(record)
+		configs, err := changedConfigs(t.Configs, req.Topics[i])
+		if err != nil {
+			results[i] = invalidConfig(err)
+			continue
 		}
+		if req.ValidateOnly || maps.Equal(configs, t.Configs) {
+			continue
+		}
+
+		record := t.TopicRecord
+		record.Configs = configs
+		d.batch.SetTopic(record)
 	}
 	return results
 }
 
-func changedConfigs(old map[string]string, change *api.ConfigChange) (map[string]string, *api.Result) {
+// changedConfigs returns a copy of old with a change made, or says why the result would not be valid.
+func changedConfigs(old map[string]string, change *api.ConfigChange) (map[string]string, error) {
 	configs := map[string]string{}
 	if !change.Replace {
 		maps.Copy(configs, old)
@@ -33,24 +41,19 @@ func changedConfigs(old map[string]string, change *api.ConfigChange) (map[string
 		delete(configs, name)
 	}
 	maps.Copy(configs, change.Set)
+
+	// The names are sorted, so that a request with several mistakes is always refused for the same one.
 	for _, name := range slices.Sorted(maps.Keys(change.Append)) {
 		if err := topicconfig.Append(configs, name, change.Append[name]); err != nil {
-			return nil, invalidConfig(err)
+			return nil, err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(change.Subtract)) {
 		if err := topicconfig.Subtract(configs, name, change.Subtract[name]); err != nil {
-			return nil, invalidConfig(err)
+			return nil, err
 		}
 	}
-	return configs, checkConfigs(configs)
-}
-
-func checkConfigs(configs map[string]string) *api.Result {
-	if err := topicconfig.Check(configs); err != nil {
-		return invalidConfig(err)
-	}
-	return nil
+	return configs, topicconfig.Check(configs)
 }
 
 func invalidConfig(err error) *api.Result { return api.Refuse(api.InvalidConfig, "%v", err) }

@@ -7,13 +7,8 @@ import (
 	"github.com/kctl/kctl/internal/core/metadata"
 )
 
-// changesPerPass keeps an automatic pass from holding up the queue.
+// changesPerPass keeps a periodic pass from holding up the queue.
 const changesPerPass = 1000
-
-type partitionKey struct {
-	topic string
-	index int32
-}
 
 // Elect holds the elections that an administrator asks for.
 func (d *Decision) Elect(req *api.ElectRequest) []*api.TopicElections {
@@ -24,43 +19,55 @@ func (d *Decision) Elect(req *api.ElectRequest) []*api.TopicElections {
 	if req.All {
 		return d.electAll(kind)
 	}
+
+	// A partition that is named twice has one election, and gets the same answer both times.
+	// The key is the topic and not its name, so that a long name is hashed only once.
+	answered := map[*metadata.Topic]map[int32]int32{}
 	var results []*api.TopicElections
-	done := map[*metadata.Topic]map[int32]int32{} // the codes so far; a long name is looked up only once
 	for _, asked := range req.Topics {
 		result := &api.TopicElections{Topic: asked.Topic, Partitions: asked.Partitions}
-		result.Codes = slices.Repeat([]int32{api.UnknownTopicOrPartition}, len(asked.Partitions))
-		t := d.img.Topic(asked.Topic)
-		if done[t] == nil {
-			done[t] = map[int32]int32{}
-		}
-		for i := 0; t != nil && i < len(asked.Partitions); i++ {
-			index := asked.Partitions[i]
-			if p, ok := t.Partition(index); ok {
-				if _, again := done[t][index]; !again {
-					done[t][index] = d.electOne(t, index, &p, kind)
-				}
-				result.Codes[i] = done[t][index]
-			}
-		}
 		results = append(results, result)
+
+		t := d.img.Topic(asked.Topic)
+		if t == nil {
+			result.Codes = slices.Repeat([]int32{api.UnknownTopicOrPartition}, len(asked.Partitions))
+			continue
+		}
+		if answered[t] == nil {
+			answered[t] = map[int32]int32{}
+		}
+		result.Codes = d.electListed(t, asked.Partitions, kind, answered[t])
 	}
 	return results
 }
 
-func (d *Decision) partition(key partitionKey) (t *metadata.Topic, p metadata.Partition, ok bool) {
-	if t = d.img.Topic(key.topic); t != nil {
-		p, ok = t.Partition(key.index)
+// electListed returns a code for each of a topic's listed partitions. It holds an election in those
+// that have no code in answered yet, and adds theirs.
+func (d *Decision) electListed(t *metadata.Topic, indexes []int32, kind election, answered map[int32]int32) []int32 {
+	codes := make([]int32, len(indexes))
+	for i, index := range indexes {
+		p, ok := t.Partition(index)
+		if !ok {
+			codes[i] = api.UnknownTopicOrPartition
+			continue
+		}
+		if _, repeated := answered[index]; !repeated {
+			answered[index] = d.electOne(t, index, &p, kind)
+		}
+		codes[i] = answered[index]
 	}
-	return t, p, ok
+	return codes
 }
 
+// electAll holds an election in every partition that needs one, and lists only those.
 func (d *Decision) electAll(kind election) []*api.TopicElections {
 	var results []*api.TopicElections
 	for _, t := range d.img.TopicsByName() {
 		result := &api.TopicElections{Topic: t.Name}
 		for index, p := range t.Partitions() {
 			if code := d.electOne(t, index, p, kind); code != api.ElectionNotNeeded {
-				result.Partitions, result.Codes = append(result.Partitions, index), append(result.Codes, code)
+				result.Partitions = append(result.Partitions, index)
+				result.Codes = append(result.Codes, code)
 			}
 		}
 		if len(result.Codes) > 0 {
@@ -70,38 +77,70 @@ func (d *Decision) electAll(kind election) []*api.TopicElections {
 	return results
 }
 
-func needsElection(p *metadata.Partition, kind election) bool {
-	return p.LeaderPlace == metadata.NoLeader || kind == preferred && p.LeaderPlace != 0
-}
-
+// electOne holds an election in one partition, and returns Kafka's code for the outcome.
 func (d *Decision) electOne(t *metadata.Topic, index int32, p *metadata.Partition, kind election) int32 {
-	next := *p
-	switch {
-	case !needsElection(p, kind):
+	if !needsElection(p, kind) {
 		return api.ElectionNotNeeded
-	case d.change(t, index, p, &next, kind):
-		return 0
+	}
+
+	next := *p
+	elected := d.change(t, index, p, &next, kind)
+	switch {
+	case elected:
+		return api.NoError
 	case kind == preferred:
 		return api.PreferredLeaderNotAvailable
+	default:
+		return api.EligibleLeadersNotAvailable
 	}
-	return api.EligibleLeadersNotAvailable
 }
 
-// Maintain is the periodic pass. It gives a leader to partitions whose topic has come to allow
-// unclean elections, and if told to rebalance, moves leaders back to their preferred replicas.
-// It returns true if it stopped early, so that another pass should follow.
-func (d *Decision) Maintain(rebalance bool) (more bool) {
+func needsElection(p *metadata.Partition, kind election) bool {
+	if kind == preferred {
+		return p.LeaderPlace != 0
+	}
+	return p.LeaderPlace == metadata.NoLeader
+}
+
+// electInTopic holds an election in each partition of a topic that needs one, until it has changed limit of them.
+func (d *Decision) electInTopic(t *metadata.Topic, kind election, limit int) (changed int) {
+	for index, p := range t.Partitions() {
+		if changed == limit {
+			break
+		}
+		if d.electOne(t, index, p, kind) == api.NoError {
+			changed++
+		}
+	}
+	return changed
+}
+
+// Maintenance holds the settings of the periodic pass.
+type Maintenance struct {
+	// Rebalance moves leaders back to their preferred replicas.
+	Rebalance bool
+}
+
+// Maintain is the periodic pass. It gives a leader to the partitions whose topic has come to allow unclean
+// elections, and may rebalance leaders. It returns true if work may be left, so that another pass should follow.
+func (d *Decision) Maintain(m Maintenance) (more bool) {
 	left := changesPerPass
 	for t := range d.img.Topics() {
 		changed := 0
 		if t.Tally().Offline > 0 && d.usualElection(t) == unclean {
-			changed = d.electEach(t, unclean, left)
-			more = more || changed > 0 && rebalance
+			changed = d.electInTopic(t, unclean, left)
 		}
-		if changed == 0 && rebalance && t.Tally().Imbalanced > 0 {
-			changed = d.electEach(t, preferred, left)
+
+		switch {
+		case m.Rebalance && changed > 0:
+			// A batch may change a partition only once, so this topic is rebalanced in the next pass.
+			more = true
+		case m.Rebalance && t.Tally().Imbalanced > 0:
+			changed = d.electInTopic(t, preferred, left)
 		}
-		if left -= changed; left == 0 {
+
+		left -= changed
+		if left == 0 {
 			return true
 		}
 	}

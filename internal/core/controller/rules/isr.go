@@ -8,42 +8,47 @@ import (
 // AlterPartitions changes ISRs as their leader asks. It returns a code for each partition, or
 // refuses the whole request. The leader learns the new epochs as every broker does, from its view.
 func (d *Decision) AlterPartitions(req *api.AlterPartitionsRequest) *api.AlterPartitionsReply {
-	_, refusal := d.sender(req.Broker, req.BrokerEpoch)
-	if refusal == nil && !wellFormed(req) {
-		refusal = api.Refuse(api.InvalidRequest, "the request's lists do not match, or name a partition twice or out of order")
+	if _, refusal := d.sender(req.Broker, req.BrokerEpoch); refusal != nil {
+		return &api.AlterPartitionsReply{Result: refusal}
 	}
-	reply := &api.AlterPartitionsReply{Result: refusal}
-	if refusal != nil {
-		return reply
+	if !wellFormed(req) {
+		refusal := api.Refuse(api.InvalidRequest,
+			"the request's lists do not match, or name a partition twice or out of order")
+		return &api.AlterPartitionsReply{Result: refusal}
 	}
 
-	eligible := map[metadata.BrokerID]bool{}
-	for _, b := range d.img.Brokers() {
-		epoch, named := req.MemberEpochs[b.ID]
-		eligible[b.ID] = b.Active() && (!named || epoch == b.Epoch)
-	}
+	eligible := d.eligibleMembers(req.MemberEpochs)
+	reply := &api.AlterPartitionsReply{}
 	for _, asked := range req.Topics {
 		id, _ := metadata.ParseTopicID(asked.TopicId)
 		t := d.img.TopicByID(id)
 		for i, isr := range asked.Isrs.All() {
-			code := int32(api.UnknownTopicID)
-			if t != nil {
-				code = d.alterISR(t, proposal{req.Broker, asked.Partitions[i], asked.LeaderEpochs[i], asked.PartitionEpochs[i], isr}, eligible)
+			proposed := proposal{
+				sender:         req.Broker,
+				index:          asked.Partitions[i],
+				leaderEpoch:    asked.LeaderEpochs[i],
+				partitionEpoch: asked.PartitionEpochs[i],
+				isr:            isr,
 			}
-			reply.Codes = append(reply.Codes, code)
+			reply.Codes = append(reply.Codes, d.alterISR(t, proposed, eligible))
 		}
 	}
 	return reply
 }
 
+// wellFormed says whether a request names each topic once, with lists of equal length and rising partitions.
 func wellFormed(req *api.AlterPartitionsRequest) bool {
 	seen := map[string]bool{}
 	for _, t := range req.Topics {
-		n := len(t.Partitions)
-		if seen[string(t.TopicId)] || len(t.LeaderEpochs) != n || len(t.PartitionEpochs) != n || t.Isrs.Len() != n || !t.Isrs.Valid() {
+		if seen[string(t.TopicId)] {
 			return false
 		}
 		seen[string(t.TopicId)] = true
+
+		n := len(t.Partitions)
+		if len(t.LeaderEpochs) != n || len(t.PartitionEpochs) != n || t.Isrs.Len() != n || !t.Isrs.Valid() {
+			return false
+		}
 		for i := 1; i < n; i++ {
 			if t.Partitions[i] <= t.Partitions[i-1] {
 				return false
@@ -53,20 +58,38 @@ func wellFormed(req *api.AlterPartitionsRequest) bool {
 	return true
 }
 
-type proposal struct {
-	sender                      metadata.BrokerID
-	index                       int32
-	leaderEpoch, partitionEpoch int32
-	isr                         []metadata.BrokerID
+// eligibleMembers returns the brokers that may be in an ISR. They are active, and have not restarted
+// since the leader learned their epochs. A broker whose epoch the leader does not give need only be active.
+func (d *Decision) eligibleMembers(knownEpochs map[metadata.BrokerID]int64) map[metadata.BrokerID]bool {
+	eligible := map[metadata.BrokerID]bool{}
+	for _, b := range d.img.Brokers() {
+		epoch, given := knownEpochs[b.ID]
+		eligible[b.ID] = b.Active() && (!given || epoch == b.Epoch)
+	}
+	return eligible
 }
 
+// A proposal is the ISR that a broker asks for in one partition, and the epochs that it knows the partition by.
+type proposal struct {
+	sender         metadata.BrokerID
+	index          int32
+	leaderEpoch    int32
+	partitionEpoch int32
+	isr            []metadata.BrokerID
+}
+
+// alterISR makes Kafka's tests in Kafka's order, and changes the ISR if they pass. The topic is nil if it is unknown.
 func (d *Decision) alterISR(t *metadata.Topic, asked proposal, eligible map[metadata.BrokerID]bool) int32 {
+	if t == nil {
+		return api.UnknownTopicID
+	}
 	p, ok := t.Partition(asked.index)
 	switch {
 	case !ok:
 		return api.UnknownTopicOrPartition
 	case asked.leaderEpoch > p.LeaderEpoch || asked.partitionEpoch > p.PartitionEpoch:
-		return api.NotController // the broker has heard from a later controller
+		// The broker can have these epochs only from a later controller.
+		return api.NotController
 	case asked.leaderEpoch < p.LeaderEpoch:
 		return api.FencedLeaderEpoch
 	case asked.sender != p.Leader():
@@ -75,16 +98,8 @@ func (d *Decision) alterISR(t *metadata.Topic, asked proposal, eligible map[meta
 		return api.InvalidUpdateVersion
 	}
 
-	next := p
-	next.ISR = 0
-	for _, id := range asked.isr {
-		place := p.Place(id)
-		if place < 0 || next.ISR.Has(place) {
-			return api.InvalidRequest
-		}
-		next.ISR |= metadata.Only(place)
-	}
-	if !next.ISR.Has(int(p.LeaderPlace)) {
+	isr, ok := placesOf(&p, asked.isr)
+	if !ok || !isr.Has(int(p.LeaderPlace)) {
 		return api.InvalidRequest
 	}
 	for _, id := range asked.isr {
@@ -92,8 +107,26 @@ func (d *Decision) alterISR(t *metadata.Topic, asked proposal, eligible map[meta
 			return api.IneligibleReplica
 		}
 	}
-	if d.change(t, asked.index, &p, &next, ordinary); next.Leader() != asked.sender {
+
+	next := p
+	next.ISR = isr
+	d.change(t, asked.index, &p, &next, ordinary)
+	if next.Leader() != asked.sender {
+		// The new ISR has completed a reassignment that removes the sender.
 		return api.NewLeaderElected
 	}
-	return 0
+	return api.NoError
+}
+
+// placesOf returns the places of some brokers in p. It fails if one is no replica, or is listed twice.
+func placesOf(p *metadata.Partition, brokers []metadata.BrokerID) (metadata.Set, bool) {
+	var places metadata.Set
+	for _, id := range brokers {
+		place := p.Place(id)
+		if place < 0 || places.Has(place) {
+			return 0, false
+		}
+		places |= metadata.Only(place)
+	}
+	return places, true
 }

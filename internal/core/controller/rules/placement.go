@@ -13,33 +13,40 @@ import (
 
 // A Placer stripes replicas over racks and brokers, as Kafka's does. It ignores existing load.
 type Placer struct {
-	racks            []rack // sorted, and never changed
-	unfenced, usable int
+	racks    []rack // sorted by name, and never changed
+	unfenced int
+	usable   int // unfenced and fenced brokers together
 }
 
-type rack struct{ unfenced, fenced rotation }
+type rack struct {
+	unfenced rotation
+	fenced   rotation
+}
 
-// A rotation deals each of its brokers at most once to a partition, and starts one further on for the next.
+// A rotation hands out each of its brokers at most once for a partition, and starts one further on for the next.
 type rotation struct {
 	brokers   []metadata.BrokerID
 	start     int
-	dealt     int
-	partition int // that it last dealt to
+	partition int // is the number of the partition that last took a broker, counted from 1
+	taken     int // is how many brokers that partition has taken
 }
 
-func (r *rotation) deal(partition int) (metadata.BrokerID, bool) {
+// take returns the next broker for a partition, or false if the partition has them all.
+func (r *rotation) take(partition int) (metadata.BrokerID, bool) {
 	if r.partition != partition {
-		r.partition, r.start, r.dealt = partition, r.start+1, 0
+		r.partition = partition
+		r.start++
+		r.taken = 0
 	}
-	if r.dealt == len(r.brokers) {
+	if r.taken == len(r.brokers) {
 		return 0, false
 	}
-	r.dealt++
-	return r.brokers[(r.start+r.dealt)%len(r.brokers)], true
+	r.taken++
+	return r.brokers[(r.start+r.taken)%len(r.brokers)], true
 }
 
-// NewPlacer places on brokers, given by rising id, that are not in the middle of shutting down.
-// Fenced ones are a last resort, and those without a rack form one together.
+// NewPlacer returns a placer for brokers, which are given by rising id. It leaves out those that are in the
+// middle of shutting down, and takes fenced ones as a last resort. The brokers without a rack form one rack.
 func NewPlacer(brokers []metadata.Broker) *Placer {
 	var p Placer
 	racks := map[string]rack{}
@@ -57,40 +64,51 @@ func NewPlacer(brokers []metadata.Broker) *Placer {
 		racks[b.Rack] = r
 		p.usable++
 	}
+
 	for _, name := range slices.Sorted(maps.Keys(racks)) {
 		p.racks = append(p.racks, racks[name])
 	}
 	return &p
 }
 
-// Check says why partitions of so many replicas cannot be placed.
+// Check says why partitions of so many replicas cannot be placed, or returns nil if they can.
 func (p *Placer) Check(replicas int) *api.Result {
 	switch {
 	case p.unfenced == 0:
 		return api.Refuse(api.InvalidReplicationFactor, "no broker is active")
 	case replicas > p.usable:
-		return api.Refuse(api.InvalidReplicationFactor, "%d replicas need as many brokers, and there are %d", replicas, p.usable)
+		return api.Refuse(api.InvalidReplicationFactor,
+			"%d replicas need as many brokers, and there are %d", replicas, p.usable)
 	case replicas > metadata.MaxReplicas:
 		return api.Refuse(api.InvalidReplicationFactor, "a partition may have at most %d replicas", metadata.MaxReplicas)
 	}
 	return nil
 }
 
-// Place yields a reused replica list for each partition from one index up to another, counting
-// from 0. The topic's id seeds it, so that every controller places a topic alike.
+// Place yields a replica list for each partition from one index up to another, and numbers the lists from 0.
+// It reuses one slice for all of them. The topic's id seeds it, so that every controller places a topic alike.
 func (p *Placer) Place(topic metadata.TopicID, from, to int32, replicas int) iter.Seq2[int, []metadata.BrokerID] {
 	return func(yield func(int, []metadata.BrokerID) bool) {
-		random := rand.New(rand.NewPCG(binary.BigEndian.Uint64(topic[:8]), binary.BigEndian.Uint64(topic[8:])+uint64(from)))
+		high := binary.BigEndian.Uint64(topic[:8])
+		low := binary.BigEndian.Uint64(topic[8:])
+		random := rand.New(rand.NewPCG(high, low+uint64(from)))
+
+		// The range is far wider than any rotation, so that each of its brokers is about as likely to come first.
 		racks := slices.Clone(p.racks)
 		for i := range racks {
-			racks[i].unfenced.start, racks[i].fenced.start = random.IntN(p.usable<<10), random.IntN(p.usable<<10)
+			racks[i].unfenced.start = random.IntN(p.usable * 1024)
+			racks[i].fenced.start = random.IntN(p.usable * 1024)
 		}
 		firstRack := random.IntN(len(racks))
+
 		list := make([]metadata.BrokerID, 0, replicas)
 		for i := range int(to - from) {
-			// Without this, the same brokers would always follow each other.
+			// Without a shuffle after each round of the brokers, the same ones would always follow each other.
 			if i > 0 && i%p.unfenced == 0 && p.unfenced > 1 {
-				shuffle(racks, random, i == p.unfenced)
+				if i == p.unfenced {
+					unshare(racks)
+				}
+				shuffle(racks, random)
 			}
 			if !yield(i, stripe(racks, firstRack+i, i+1, list)) {
 				return
@@ -105,16 +123,17 @@ func stripe(racks []rack, firstRack, partition int, list []metadata.BrokerID) []
 	for len(racks[leaderRack%len(racks)].unfenced.brokers) == 0 {
 		leaderRack++
 	}
-	leader, _ := racks[leaderRack%len(racks)].unfenced.deal(partition)
+	leader, _ := racks[leaderRack%len(racks)].unfenced.take(partition)
 	list = append(list, leader)
+
 	for visit := firstRack; len(list) < cap(list); visit++ {
 		if visit == leaderRack {
 			continue
 		}
 		r := &racks[visit%len(racks)]
-		id, ok := r.unfenced.deal(partition)
+		id, ok := r.unfenced.take(partition)
 		if !ok {
-			id, ok = r.fenced.deal(partition)
+			id, ok = r.fenced.take(partition)
 		}
 		if ok {
 			list = append(list, id)
@@ -123,15 +142,24 @@ func stripe(racks []rack, firstRack, partition int, list []metadata.BrokerID) []
 	return list
 }
 
-// shuffle reorders the racks and their brokers, which it must copy the first time.
-func shuffle(racks []rack, random *rand.Rand, first bool) {
-	random.Shuffle(len(racks), func(i, j int) { racks[i], racks[j] = racks[j], racks[i] })
+// unshare gives the racks their own lists of brokers, so that a shuffle leaves the placer's alone.
+// It is put off until the first shuffle, since a small topic never has one.
+func unshare(racks []rack) {
 	for i := range racks {
-		for _, r := range [...]*rotation{&racks[i].unfenced, &racks[i].fenced} {
-			if first {
-				r.brokers = slices.Clone(r.brokers)
-			}
-			random.Shuffle(len(r.brokers), func(i, j int) { r.brokers[i], r.brokers[j] = r.brokers[j], r.brokers[i] })
-		}
+		racks[i].unfenced.brokers = slices.Clone(racks[i].unfenced.brokers)
+		racks[i].fenced.brokers = slices.Clone(racks[i].fenced.brokers)
 	}
+}
+
+// shuffle reorders the racks, and the brokers in each.
+func shuffle(racks []rack, random *rand.Rand) {
+	shuffleSlice(racks, random)
+	for i := range racks {
+		shuffleSlice(racks[i].unfenced.brokers, random)
+		shuffleSlice(racks[i].fenced.brokers, random)
+	}
+}
+
+func shuffleSlice[E rack | metadata.BrokerID](s []E, random *rand.Rand) {
+	random.Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] })
 }

@@ -16,29 +16,49 @@ func TestScripts(t *testing.T) {
 		t.Fatalf("no scripts: %v", err)
 	}
 	for _, path := range paths {
-		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) {
-			text, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			c, lines := newCluster(t), strings.Split(string(text)+"\n\n", "\n")
-			for i := 0; i < len(lines); i++ {
-				line, want, _ := strings.Cut(lines[i], " => ")
-				if line == "" || line[0] == '#' {
-					continue
-				}
-				number := i + 1
-				if lines[i+1] == "----" {
-					for i += 2; lines[i] != ""; i++ {
-						want += lines[i] + "\n"
-					}
-				}
-				if got := strings.Join(c.run(parse(t, line)), "\n"); got != strings.TrimSpace(want) {
-					t.Fatalf("%s:%d: %s\ngot:\n%s\nwant:\n%s", path, number, line, got, want)
+		name := strings.TrimSuffix(filepath.Base(path), ".txt")
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			for _, s := range readScript(t, path) {
+				got := strings.Join(c.run(parse(t, s.command)), "\n")
+				if got != s.want {
+					t.Fatalf("%s:%d: %s\ngot:\n%s\nwant:\n%s", path, s.line, s.command, got, s.want)
 				}
 			}
 		})
 	}
+}
+
+// A step is a command of a script, and what it must print.
+type step struct {
+	line    int
+	command string
+	want    string
+}
+
+func readScript(t *testing.T, path string) []step {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	var steps []step
+	inOutput := false
+	for i, line := range strings.Split(string(text), "\n") {
+		switch {
+		case line == "":
+			inOutput = false
+		case inOutput:
+			last := &steps[len(steps)-1]
+			last.want = strings.TrimSpace(last.want + "\n" + line)
+		case line == "----":
+			inOutput = true
+		case !strings.HasPrefix(line, "#"):
+			command, want, _ := strings.Cut(line, " => ")
+			steps = append(steps, step{line: i + 1, command: command, want: strings.TrimSpace(want)})
+		}
+	}
+	return steps
 }
 
 // A command is a verb, words, options (key=value) and switches (+key).
@@ -53,7 +73,8 @@ func parse(t *testing.T, line string) command {
 	fields := strings.Fields(line)
 	cmd := command{t: t, verb: fields[0], options: map[string]string{}}
 	for _, field := range fields[1:] {
-		if key, value, ok := strings.Cut(field, "="); ok || field[0] == '+' {
+		key, value, isOption := strings.Cut(field, "=")
+		if isOption || strings.HasPrefix(field, "+") {
 			cmd.options[strings.TrimPrefix(key, "+")] = value
 		} else {
 			cmd.words = append(cmd.words, strings.Trim(field, `"`))
@@ -75,6 +96,7 @@ func (cmd command) atoi(text string) int32 {
 	return int32(n)
 }
 
+// number returns an option, or a default if the command does not have it.
 func (cmd command) number(key string, otherwise int32) int32 {
 	if !cmd.has(key) {
 		return otherwise
@@ -83,15 +105,16 @@ func (cmd command) number(key string, otherwise int32) int32 {
 }
 
 // list reads "1:2:3".
-func (cmd command) list(text string) (ids []int32) {
-	for id := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ':' }) {
+func (cmd command) list(text string) []int32 {
+	var ids []int32
+	for _, id := range strings.Fields(strings.ReplaceAll(text, ":", " ")) {
 		ids = append(ids, cmd.atoi(id))
 	}
 	return ids
 }
 
 // partition reads "orders/0".
-func (cmd command) partition(word string) (string, int32) {
-	name, index, _ := strings.Cut(word, "/")
-	return name, cmd.atoi(index)
+func (cmd command) partition(word string) (topic string, index int32) {
+	topic, number, _ := strings.Cut(word, "/")
+	return topic, cmd.atoi(number)
 }

@@ -17,12 +17,13 @@ var (
 
 // A Change is an administrator's request, which its client may send several times.
 type Change struct {
+	// Ticket is the same in every attempt. Without one, the controller keeps no record of the change.
 	Ticket *api.Ticket
 	// Rule returns a result for each of the request's Items.
 	Rule   func(*Decision) []*api.Result
 	Items  int
 	Resume Resumption
-	// OwnReply says that the reply is more than results, so that a record of success cannot stand in for it.
+	// OwnReply says that the reply holds more than results, so that it cannot be rebuilt from a record of success.
 	OwnReply bool
 }
 
@@ -30,9 +31,11 @@ type Change struct {
 type Resumption int
 
 const (
-	// NeverResume is for what brokers change too, as they come and go, which leaves no tombstone.
+	// NeverResume is for changes to what brokers also change as they come and go.
+	// Brokers leave no tombstones, so nothing shows whether a retry would undo a change of theirs.
 	NeverResume Resumption = iota
-	// ResumeIfLatest is for what only administrators change. None of them may have begun another change since.
+	// ResumeIfLatest is for changes to what only administrators change.
+	// A retry may finish one if no administrator has begun another change since.
 	ResumeIfLatest
 	// AlwaysResume is for a rule that cannot undo a later change.
 	AlwaysResume
@@ -43,9 +46,9 @@ const (
 type stage byte
 
 const (
-	begun     stage = 0 // written before the change's records
-	succeeded stage = 1 // written after them, if no item was refused
-	ended     stage = 2 // written after them otherwise
+	begun     stage = 0 // is written before the change's records
+	succeeded stage = 1 // is written after them, if success is all that a retry needs to be told
+	ended     stage = 2 // is written after them otherwise
 )
 
 // of returns the id of the tombstone that records this stage of a change.
@@ -56,41 +59,69 @@ func (s stage) of(ticket metadata.TopicID) metadata.TopicID {
 
 // Once runs a change's rule, unless an earlier attempt with the same ticket may have had its effect.
 func (d *Decision) Once(c Change) ([]*api.Result, error) {
-	id, recorded := metadata.ParseTopicID(c.Ticket.GetId())
+	ticket, hasTicket := metadata.ParseTopicID(c.Ticket.GetId())
 	switch {
-	case !recorded:
+	case !hasTicket:
 		return c.Rule(d), nil
-	case d.img.Deleted(succeeded.of(id)):
+	case d.img.Deleted(succeeded.of(ticket)):
 		return make([]*api.Result, c.Items), nil
-	case d.img.Deleted(ended.of(id)):
+	case d.img.Deleted(ended.of(ticket)):
 		return nil, ErrAttempted
 	case d.img.LastTombstone()-c.Ticket.LastTombstone >= metadata.MaxTombstones:
 		return nil, ErrTicketExpired
 	}
-	cutShort := d.img.Deleted(begun.of(id))
-	resumable := c.Resume == AlwaysResume || c.Resume == ResumeIfLatest && d.img.DeletedLast(begun.of(id))
 
-	d.batch.SetTombstone(metadata.Tombstone{Seq: d.img.LastTombstone() + 1, ID: begun.of(id)})
-	d.batch.Barrier()
-	results := c.Rule(d)
-	writes := d.batch.GroupCount() > 1
-	last := succeeded
-	if c.OwnReply || slices.ContainsFunc(results, isRefusal) {
-		last = ended
-	}
-	d.batch.Barrier()
-	d.batch.SetTombstone(metadata.Tombstone{Seq: d.img.LastTombstone() + 2, ID: last.of(id)})
+	this := d.attempt(c, ticket)
 
-	switch {
-	case cutShort && (last == ended || writes && !resumable):
-		// What is refused or left to do may have been done by the earlier attempt, and then changed by someone else.
-		d.batch = metadata.NewBatch(d.img)
-		return nil, ErrAttempted
-	case !writes && !c.Ticket.Retry:
-		// Only a retry is recorded although it changes nothing: an earlier attempt may still be on its way.
-		d.batch = metadata.NewBatch(d.img)
+	earlierCutShort := d.img.Deleted(begun.of(ticket))
+	if earlierCutShort {
+		// What is now refused, or left to do, may have been done by that attempt, and then changed by others.
+		if this.lastStage == ended || (this.writes && !d.mayResume(c, ticket)) {
+			d.discard()
+			return nil, ErrAttempted
+		}
 	}
-	return results, nil
+
+	// A retry is recorded even if it changes nothing, since an earlier attempt may still be on its way.
+	if !this.writes && !c.Ticket.Retry {
+		d.discard()
+	}
+	return this.results, nil
 }
 
-func isRefusal(r *api.Result) bool { return r.GetCode() != 0 }
+// An attempt is the outcome of running a change's rule once.
+type attempt struct {
+	results   []*api.Result
+	writes    bool // says whether the rule wrote any record of its own
+	lastStage stage
+}
+
+// attempt runs a change's rule between the tombstones that record its beginning and its end.
+func (d *Decision) attempt(c Change, ticket metadata.TopicID) attempt {
+	d.batch.SetTombstone(metadata.Tombstone{Seq: d.img.LastTombstone() + 1, ID: begun.of(ticket)})
+	d.batch.Barrier()
+
+	a := attempt{results: c.Rule(d), lastStage: succeeded}
+	a.writes = d.batch.GroupCount() > 1
+	if c.OwnReply || slices.ContainsFunc(a.results, isRefusal) {
+		a.lastStage = ended
+	}
+
+	d.batch.Barrier()
+	d.batch.SetTombstone(metadata.Tombstone{Seq: d.img.LastTombstone() + 2, ID: a.lastStage.of(ticket)})
+	return a
+}
+
+// mayResume says whether a retry may finish an attempt that was cut short.
+func (d *Decision) mayResume(c Change, ticket metadata.TopicID) bool {
+	switch c.Resume {
+	case AlwaysResume:
+		return true
+	case ResumeIfLatest:
+		return d.img.DeletedLast(begun.of(ticket))
+	default:
+		return false
+	}
+}
+
+func isRefusal(r *api.Result) bool { return r.GetCode() != api.NoError }

@@ -1,0 +1,55 @@
+package broker
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/core/metadata"
+	"github.com/kctl/kctl/internal/core/rpc"
+)
+
+// Serving says whether each of the brokers sees its present incarnation as active.
+func (h *Host) Serving() bool {
+	serving := true
+	h.view.Read(func(img *metadata.Image, _ backend.Position) {
+		for _, id := range h.self.Brokers {
+			b, _ := img.Broker(id)
+			if b.Incarnation != h.self.Incarnation || !b.Active() {
+				serving = false
+			}
+		}
+	})
+	return serving
+}
+
+// Status describes the role.
+func (h *Host) Status(req *api.StatusRequest) *api.BrokerStatus {
+	return &api.BrokerStatus{
+		Host:            h.self,
+		ControllerEpoch: h.view.Epoch(),
+		Serving:         h.Serving(),
+		Image:           rpc.Summarize(h.view.State, req),
+	}
+}
+
+// Collectors returns the host's metrics.
+func (h *Host) Collectors() []prometheus.Collector {
+	epoch := prometheus.GaugeOpts{
+		Name: "kctl_broker_controller_epoch",
+		Help: "The highest controller epoch seen.",
+	}
+	offset := prometheus.GaugeOpts{
+		Name: "kctl_broker_applied_offset",
+		Help: "The sequence number of the last chunk applied.",
+	}
+	refusals := prometheus.CounterOpts{
+		Name: "kctl_broker_stale_epoch_refusals_total",
+		Help: "Updates refused for an old controller epoch.",
+	}
+	return []prometheus.Collector{
+		prometheus.NewGaugeFunc(epoch, func() float64 { return float64(h.view.Epoch()) }),
+		prometheus.NewGaugeFunc(offset, func() float64 { return float64(h.view.Position().Seq) }),
+		prometheus.NewCounterFunc(refusals, func() float64 { return float64(h.staleUpdates.Load()) }),
+	}
+}
