@@ -31,35 +31,53 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type fake struct {
 	api.UnimplementedControllerServer
 	api.UnimplementedNodeServer
-	id       int32
-	cluster  string
-	role     atomic.Pointer[api.ControllerStatus]
-	failures []codes.Code
-	tickets  atomic.Int32
-	onCall   func(context.Context)
 
-	mu      sync.Mutex
-	retries []bool // of each deletion
-	ids     []string
+	id      int32
+	cluster string
+	role    atomic.Pointer[api.ControllerStatus]
+	tickets atomic.Int32
+	onCall  func(context.Context)
+
+	mu       sync.Mutex
+	failures []codes.Code
+	// attempts describes each call, in a way that depends on its kind.
+	attempts []string
 }
 
-func active(epoch int64) *fake {
+func withRole(role *api.ControllerStatus) *fake {
 	f := &fake{cluster: "c"}
-	f.role.Store(&api.ControllerStatus{Active: epoch > 0, Epoch: epoch})
+	f.role.Store(role)
 	return f
+}
+
+func standby() *fake { return withRole(&api.ControllerStatus{}) }
+
+// active returns the controller of epoch 1, which answers its first calls with these codes.
+func active(failures ...codes.Code) *fake {
+	f := withRole(&api.ControllerStatus{Active: true, Epoch: 1})
+	f.failures = failures
+	return f
+}
+
+func (f *fake) seen() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.attempts)
 }
 
 func (f *fake) Status(context.Context, *api.StatusRequest) (*api.StatusReply, error) {
 	return &api.StatusReply{ClusterId: f.cluster, Node: f.id, Controller: f.role.Load()}, nil
 }
 
-func (f *fake) answer(ctx context.Context, note func()) (*api.Results, error) {
+func (f *fake) answer(ctx context.Context, attempt string) (*api.Results, error) {
 	if f.onCall != nil {
 		f.onCall(ctx)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if note(); len(f.failures) == 0 {
+	f.attempts = append(f.attempts, attempt)
+
+	if len(f.failures) == 0 {
 		return &api.Results{Results: []*api.Result{nil}}, nil
 	}
 	code := f.failures[0]
@@ -67,41 +85,58 @@ func (f *fake) answer(ctx context.Context, note func()) (*api.Results, error) {
 	return nil, status.Error(code, "as told")
 }
 
+// CreateTopics notes the topic's id.
 func (f *fake) CreateTopics(ctx context.Context, req *api.CreateTopicsRequest) (*api.Results, error) {
-	return f.answer(ctx, func() { f.ids = append(f.ids, string(req.Topics[0].Id)) })
+	return f.answer(ctx, string(req.Topics[0].Id))
 }
 
+// DeleteTopics notes whether the request says that an earlier attempt may have landed.
 func (f *fake) DeleteTopics(ctx context.Context, req *api.DeleteTopicsRequest) (*api.Results, error) {
-	return f.answer(ctx, func() { f.retries = append(f.retries, req.Retry) })
+	if req.Retry {
+		return f.answer(ctx, "retry")
+	}
+	return f.answer(ctx, "first")
 }
 
+// NewTicket numbers the tickets from 1.
 func (f *fake) NewTicket(context.Context, *api.NewTicketRequest) (*api.Ticket, error) {
 	return &api.Ticket{Id: fmt.Append(nil, f.tickets.Add(1))}, nil
 }
 
+// Reassign notes the ticket.
 func (f *fake) Reassign(ctx context.Context, req *api.ReassignRequest) (*api.Results, error) {
 	ticket := string(req.Ticket.Id)
 	if req.Ticket.Retry {
 		ticket += " again"
 	}
-	return f.answer(ctx, func() { f.ids = append(f.ids, ticket) })
+	return f.answer(ctx, ticket)
+}
+
+// serve serves in memory, so that a test's clock can be virtual.
+func (f *fake) serve(t *testing.T) *bufconn.Listener {
+	listener := bufconn.Listen(1 << 16)
+	server := rpc.NewServer(nil)
+	api.RegisterControllerServer(server, f)
+	api.RegisterNodeServer(server, f)
+
+	var wg sync.WaitGroup
+	wg.Go(func() { _ = server.Serve(listener) })
+	t.Cleanup(wg.Wait)
+	t.Cleanup(server.Stop)
+	return listener
 }
 
 func clientOf(t *testing.T, fakes ...*fake) *admin.Client {
-	listeners := map[string]*bufconn.Listener{} // in memory, so that a test's clock can be virtual
-	cfg := &spec.Cluster{ID: "c", Dial: func(ctx context.Context, addr string) (net.Conn, error) { return listeners[addr].DialContext(ctx) }}
+	listeners := map[string]*bufconn.Listener{}
+	dial := func(ctx context.Context, addr string) (net.Conn, error) { return listeners[addr].DialContext(ctx) }
+	cfg := &spec.Cluster{ID: "c", Dial: dial}
 	for i, f := range fakes {
-		addr, listener := fmt.Sprint("127.0.0.1:", i+1), bufconn.Listen(1<<16)
-		listeners[addr] = listener
 		f.id = int32(i)
-		server := rpc.NewServer(nil)
-		api.RegisterControllerServer(server, f)
-		api.RegisterNodeServer(server, f)
-		var wg sync.WaitGroup
-		wg.Go(func() { _ = server.Serve(listener) })
-		t.Cleanup(func() { server.Stop(); wg.Wait() })
+		addr := fmt.Sprint("127.0.0.1:", i+1)
+		listeners[addr] = f.serve(t)
 		cfg.Nodes = append(cfg.Nodes, spec.Node{ID: f.id, Roles: []spec.Role{spec.RoleController}, Listen: addr})
 	}
+
 	c, err := admin.New(cfg)
 	if err != nil {
 		t.Fatal(err)
@@ -110,98 +145,112 @@ func clientOf(t *testing.T, fakes ...*fake) *admin.Client {
 	return c
 }
 
+// These are the codes by which a controller says what became of an attempt.
+const (
+	notActive  = codes.FailedPrecondition
+	lost       = codes.Unavailable
+	notApplied = codes.Aborted
+	expired    = codes.OutOfRange
+)
+
+// outcomeOf says what a client's error tells of its change.
+func outcomeOf(err error) string {
+	switch {
+	case err == nil:
+		return "made"
+	case errors.Is(err, admin.ErrUnknownOutcome):
+		return "unknown"
+	default:
+		return "not made"
+	}
+}
+
 func TestClientKnowsWhetherAFailedChangeMayHaveLanded(t *testing.T) {
-	const elsewhere, lost, refused = codes.FailedPrecondition, codes.Unavailable, codes.Aborted
 	for name, c := range map[string]struct {
-		once            bool
-		failures        []codes.Code
-		retries         []bool
-		failed, unknown bool
+		once     bool
+		failures []codes.Code
+		attempts string
+		outcome  string
 	}{
-		"NotTheController":      {failures: []codes.Code{elsewhere}, retries: []bool{false, false}},
-		"NotTheControllerOnce":  {once: true, failures: []codes.Code{elsewhere}, retries: []bool{false, false}},
-		"LostThenAnswered":      {failures: []codes.Code{lost, elsewhere}, retries: []bool{false, true, true}},
-		"LostOnce":              {once: true, failures: []codes.Code{lost}, retries: []bool{false}, failed: true, unknown: true},
-		"NotApplied":            {failures: []codes.Code{refused}, retries: []bool{false}, failed: true},
-		"LostAndThenNotApplied": {failures: []codes.Code{lost, refused}, retries: []bool{false, true}, failed: true, unknown: true},
+		"NotTheController":     {failures: []codes.Code{notActive}, attempts: "first first", outcome: "made"},
+		"NotTheControllerOnce": {once: true, failures: []codes.Code{notActive}, attempts: "first first", outcome: "made"},
+		"LostThenAnswered":     {failures: []codes.Code{lost, notActive}, attempts: "first retry retry", outcome: "made"},
+		"LostOnce":             {once: true, failures: []codes.Code{lost}, attempts: "first", outcome: "unknown"},
+		"NotApplied":           {failures: []codes.Code{notApplied}, attempts: "first", outcome: "not made"},
+		"LostThenNotApplied":   {failures: []codes.Code{lost, notApplied}, attempts: "first retry", outcome: "unknown"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := active(1)
-			f.failures = c.failures
-			client := clientOf(t, active(0), f)
+			f := active(c.failures...)
+			client := clientOf(t, standby(), f)
 			client.Once = c.once
+
 			_, err := client.DeleteTopics(t.Context(), metadata.NewTopicID())
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			if (err != nil) != c.failed || errors.Is(err, admin.ErrUnknownOutcome) != c.unknown || !slices.Equal(f.retries, c.retries) {
-				t.Errorf("got %v, after attempts with retry %v", err, f.retries)
+			if outcomeOf(err) != c.outcome || strings.Join(f.seen(), " ") != c.attempts {
+				t.Errorf("got %v, after the attempts %v", err, f.seen())
 			}
 		})
 	}
 }
 
 func TestEveryAttemptAtACreationHasTheSameID(t *testing.T) {
-	f := active(1)
-	f.failures = []codes.Code{codes.Unavailable}
+	f := active(lost)
 	_, err := clientOf(t, f).CreateTopics(t.Context(), &api.CreateTopicsRequest{Topics: []*api.NewTopic{{Name: "a"}}})
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if err != nil || len(f.ids) != 2 || len(f.ids[0]) != 16 || f.ids[0] != f.ids[1] {
-		t.Errorf("got %v, with ids %q", err, f.ids)
+	ids := f.seen()
+	if err != nil || len(ids) != 2 || len(ids[0]) != 16 || ids[0] != ids[1] {
+		t.Errorf("got %v, with ids %q", err, ids)
 	}
 }
 
 func TestAnExpiredTicketIsReplacedOnlyIfNoAttemptCanHaveLanded(t *testing.T) {
-	const expired, lost = codes.OutOfRange, codes.Unavailable
 	for name, c := range map[string]struct {
 		failures []codes.Code
-		attempts []string
-		unknown  bool
+		tickets  []string
+		outcome  string
 	}{
-		"Lost":            {failures: []codes.Code{lost}, attempts: []string{"1", "1 again"}},
-		"Expired":         {failures: []codes.Code{expired}, attempts: []string{"1", "2"}},
-		"LostThenExpired": {failures: []codes.Code{lost, expired}, attempts: []string{"1", "1 again"}, unknown: true},
+		"Lost":            {failures: []codes.Code{lost}, tickets: []string{"1", "1 again"}, outcome: "made"},
+		"Expired":         {failures: []codes.Code{expired}, tickets: []string{"1", "2"}, outcome: "made"},
+		"LostThenExpired": {failures: []codes.Code{lost, expired}, tickets: []string{"1", "1 again"}, outcome: "unknown"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := active(1)
-			f.failures = c.failures
+			f := active(c.failures...)
 			_, err := clientOf(t, f).Reassign(t.Context(), &api.ReassignRequest{})
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			if (err != nil) != c.unknown || errors.Is(err, admin.ErrUnknownOutcome) != c.unknown {
+			if outcomeOf(err) != c.outcome {
 				t.Errorf("got %v", err)
 			}
-			if !slices.Equal(f.ids, c.attempts) {
-				t.Errorf("the attempts had the tickets %q, want %q", f.ids, c.attempts)
+			if !slices.Equal(f.seen(), c.tickets) {
+				t.Errorf("the attempts had the tickets %q, want %q", f.seen(), c.tickets)
 			}
 		})
 	}
 }
 
 func TestCallLeavesAPausedControllerForItsSuccessor(t *testing.T) {
-	paused, next := active(1), active(0)
+	paused := active()
+	successor := standby()
 	paused.onCall = func(ctx context.Context) {
 		paused.role.Store(nil)
-		next.role.Store(&api.ControllerStatus{Active: true, Epoch: 2})
+		successor.role.Store(&api.ControllerStatus{Active: true, Epoch: 2})
 		<-ctx.Done()
 	}
-	_, err := clientOf(t, paused, next).DeleteTopics(t.Context(), metadata.NewTopicID())
-	next.mu.Lock()
-	defer next.mu.Unlock()
-	if err != nil || !slices.Equal(next.retries, []bool{true}) {
-		t.Errorf("got %v, and the successor saw %v", err, next.retries)
+
+	_, err := clientOf(t, paused, successor).DeleteTopics(t.Context(), metadata.NewTopicID())
+	if err != nil || !slices.Equal(successor.seen(), []string{"retry"}) {
+		t.Errorf("got %v, and the successor saw %v", err, successor.seen())
 	}
 }
 
 func TestTimedCallFindsALateControllerAsSoonAsAnEarlyOne(t *testing.T) {
 	for _, absent := range []time.Duration{30 * time.Millisecond, 1010 * time.Millisecond, 5010 * time.Millisecond} {
 		synctest.Test(t, func(t *testing.T) {
-			f, began := active(0), time.Now()
+			f := standby()
 			client := clientOf(t, f)
 			client.Timed = true
+
+			began := time.Now()
 			time.AfterFunc(absent, func() { f.role.Store(&api.ControllerStatus{Active: true, Epoch: 1}) })
 			_, err := client.DeleteTopics(t.Context(), metadata.NewTopicID())
-			if late := time.Since(began) - absent; err != nil || late > 20*time.Millisecond {
+			late := time.Since(began) - absent
+			if err != nil || late > 20*time.Millisecond {
 				t.Errorf("after %v without a controller, the call was %v late (%v)", absent, late, err)
 			}
 		})
@@ -209,18 +258,22 @@ func TestTimedCallFindsALateControllerAsSoonAsAnEarlyOne(t *testing.T) {
 }
 
 func TestWithoutAControllerAChangeFailsForCertainAndSaysWhy(t *testing.T) {
-	loading, failing, stranger := active(0), active(0), active(1)
-	loading.role.Store(&api.ControllerStatus{TakingOver: true})
-	failing.role.Store(&api.ControllerStatus{LastError: "disk full"})
-	stranger.cluster = "other"
-	for want, f := range map[string]*fake{"needs a quorum": active(0), "still taking over": loading, "disk full": failing, `of cluster "other"`: stranger} {
+	ofAnotherCluster := active()
+	ofAnotherCluster.cluster = "other"
+
+	for want, f := range map[string]*fake{
+		"needs a quorum":     standby(),
+		"still taking over":  withRole(&api.ControllerStatus{TakingOver: true}),
+		"disk full":          withRole(&api.ControllerStatus{LastError: "disk full"}),
+		`of cluster "other"`: ofAnotherCluster,
+	} {
 		client := clientOf(t, f)
 		// On a slow machine the first deadlines may pass before the node has answered at all.
-		for patience := 30 * time.Millisecond; ; patience *= 4 {
-			ctx, cancel := context.WithTimeout(t.Context(), patience)
+		for timeout := 30 * time.Millisecond; ; timeout *= 4 {
+			ctx, cancel := context.WithTimeout(t.Context(), timeout)
 			_, err := client.DeleteTopics(ctx, metadata.NewTopicID())
 			cancel()
-			if !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, admin.ErrUnknownOutcome) || patience > 10*time.Second {
+			if !errors.Is(err, context.DeadlineExceeded) || outcomeOf(err) != "not made" || timeout > 10*time.Second {
 				t.Fatalf("got %v, want %q", err, want)
 			}
 			if strings.Contains(err.Error(), want) {

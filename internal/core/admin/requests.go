@@ -4,13 +4,15 @@ import (
 	"context"
 	"iter"
 
+	"google.golang.org/grpc"
+
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/core/api"
 	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/core/rpc"
 )
 
-// CreateTopics creates topics. It gives an id to each that has none, by which a retry knows it.
+// CreateTopics creates topics. It gives an id to each that has none, so that a retry is known as one.
 func (c *Client) CreateTopics(ctx context.Context, req *api.CreateTopicsRequest) (*api.Results, error) {
 	for _, t := range req.Topics {
 		if t.Id == nil {
@@ -78,10 +80,15 @@ func (c *Client) Read(ctx context.Context, req *api.ReadRequest) (*metadata.Imag
 func (c *Client) Follow(ctx context.Context, from backend.Position) iter.Seq2[metadata.Update, error] {
 	return func(yield func(metadata.Update, error) bool) {
 		for {
+			req := &api.FetchRequest{ClusterId: c.clusterID, Position: api.NewPosition(from)}
 			u, err := c.receive(ctx, func(ctx context.Context, to api.ControllerClient) (api.Controller_FetchClient, error) {
-				return to.Fetch(ctx, &api.FetchRequest{ClusterId: c.clusterID, Position: api.NewPosition(from)})
+				return to.Fetch(ctx, req)
 			})
-			if ctx.Err() != nil || !yield(u, err) || err != nil {
+			if ctx.Err() != nil {
+				return
+			}
+			more := yield(u, err)
+			if !more || err != nil {
 				return
 			}
 			if n := len(u.Chunks); n > 0 {
@@ -91,13 +98,15 @@ func (c *Client) Follow(ctx context.Context, from backend.Position) iter.Seq2[me
 	}
 }
 
-func (c *Client) receive(ctx context.Context, open func(context.Context, api.ControllerClient) (api.Controller_ReadClient, error)) (metadata.Update, error) {
-	u, _, err := call(ctx, c, true, func(ctx context.Context, to api.ControllerClient, _ bool) (metadata.Update, error) {
+// A streamOpener starts a call whose reply is the frames of one update.
+type streamOpener func(context.Context, api.ControllerClient) (grpc.ServerStreamingClient[api.Frame], error)
+
+func (c *Client) receive(ctx context.Context, open streamOpener) (metadata.Update, error) {
+	return read(ctx, c, func(ctx context.Context, to api.ControllerClient, _ bool) (metadata.Update, error) {
 		stream, err := open(ctx, to)
 		if err != nil {
 			return metadata.Update{}, err
 		}
 		return rpc.ReceiveUpdate(stream.Recv, rpc.Envelope{ClusterID: c.clusterID})
 	})
-	return u, err
 }

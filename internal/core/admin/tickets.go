@@ -15,17 +15,20 @@ type ticketRefusal struct{ error }
 // A method is one of the controller's calls.
 type method[Request, Reply any] func(api.ControllerClient, context.Context, Request, ...grpc.CallOption) (Reply, error)
 
-// changeOnce makes a change that takes effect at most once, however often it is sent. field is req's ticket.
+// changeOnce makes a change that takes effect at most once, however often it is sent.
+// It puts a ticket into ticketField, which must be a field of req.
 func changeOnce[Request, Reply any](
-	ctx context.Context, c *Client, field **api.Ticket, req Request, send method[Request, Reply],
-) (reply Reply, err error) {
+	ctx context.Context, c *Client, ticketField **api.Ticket, req Request, send method[Request, Reply],
+) (Reply, error) {
 	for {
 		ticket, err := c.newTicket(ctx)
 		if err != nil {
-			return reply, err
+			var none Reply
+			return none, err
 		}
-		*field = ticket
-		reply, err = change(ctx, c, func(ctx context.Context, to api.ControllerClient, retry bool) (Reply, error) {
+		*ticketField = ticket
+
+		reply, err := change(ctx, c, func(ctx context.Context, to api.ControllerClient, retry bool) (Reply, error) {
 			ticket.Retry = retry
 			return send(to, ctx, req)
 		})
@@ -41,9 +44,7 @@ func (c *Client) newTicket(ctx context.Context) (*api.Ticket, error) {
 	if c.Timed {
 		return &api.Ticket{}, nil
 	}
-	ask := func(ctx context.Context, to api.ControllerClient, _ bool) (*api.Ticket, error) {
+	return read(ctx, c, func(ctx context.Context, to api.ControllerClient, _ bool) (*api.Ticket, error) {
 		return to.NewTicket(ctx, &api.NewTicketRequest{})
-	}
-	ticket, _, err := call(ctx, c, true, ask)
-	return ticket, err
+	})
 }

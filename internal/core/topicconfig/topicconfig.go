@@ -88,7 +88,8 @@ func checkValue(name, value string) error {
 	return nil
 }
 
-// checkCompactionLags has nothing to test unless both are set, since their defaults are the extremes.
+// checkCompactionLags refuses a least lag that is above the greatest.
+// It has nothing to test unless both are set, since their defaults are the extremes.
 func checkCompactionLags(configs map[string]string) error {
 	least, leastErr := strconv.ParseInt(strings.TrimSpace(configs[minCompactionLag]), 10, 64)
 	most, mostErr := strconv.ParseInt(strings.TrimSpace(configs[maxCompactionLag]), 10, 64)
@@ -104,7 +105,8 @@ func Append(configs map[string]string, name, items string) error {
 	if err != nil {
 		return err
 	}
-	configs[name] = strings.Join(distinct(slices.Concat(list, split(items))), ",")
+	list = append(list, split(items)...)
+	configs[name] = strings.Join(distinct(list), ",")
 	return nil
 }
 
@@ -118,7 +120,8 @@ func Subtract(configs map[string]string, name, items string) error {
 	for _, item := range split(items) {
 		unwanted[item] = true
 	}
-	configs[name] = strings.Join(slices.DeleteFunc(list, func(item string) bool { return unwanted[item] }), ",")
+	kept := slices.DeleteFunc(list, func(item string) bool { return unwanted[item] })
+	configs[name] = strings.Join(kept, ",")
 	return nil
 }
 

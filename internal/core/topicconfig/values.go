@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// values says what a config takes.
+// values says which values a config takes.
 type values struct {
 	kind        kmsg.ConfigType
 	description string
@@ -23,7 +23,10 @@ func IsTrue(value string) bool { return strings.EqualFold(strings.TrimSpace(valu
 
 func booleans() values {
 	parse := func(text string) (string, bool) {
-		return strconv.FormatBool(IsTrue(text)), IsTrue(text) || strings.EqualFold(text, "false")
+		if IsTrue(text) {
+			return "true", true
+		}
+		return "false", strings.EqualFold(text, "false")
 	}
 	return values{kind: kmsg.ConfigTypeBoolean, description: "true or false", parse: parse}
 }
@@ -109,10 +112,11 @@ func throttledReplicas() values {
 func isDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
 // split returns a list's items without the space around them.
-func split(list string) (items []string) {
+func split(list string) []string {
 	if strings.TrimSpace(list) == "" {
 		return nil
 	}
+	var items []string
 	for item := range strings.SplitSeq(list, ",") {
 		items = append(items, strings.TrimSpace(item))
 	}
@@ -120,7 +124,8 @@ func split(list string) (items []string) {
 }
 
 // distinct keeps the first of each item.
-func distinct(items []string) (kept []string) {
+func distinct(items []string) []string {
+	var kept []string
 	seen := map[string]bool{}
 	for _, item := range items {
 		if !seen[item] {

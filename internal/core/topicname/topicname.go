@@ -6,22 +6,33 @@ import (
 	"strings"
 )
 
-// MaxLength is that of the longest name.
+// MaxLength is the length of the longest name.
 const MaxLength = 249
 
-// Reserved is valid, but no topic may be created with it.
+// Reserved is a valid name, but no topic may be created with it.
 const Reserved = "__cluster_metadata"
 
-// Check says why no topic could have this name.
+// Check says why no topic could have this name, or returns nil.
 func Check(name string) error {
-	if name == "" || name == "." || name == ".." || len(name) > MaxLength || strings.ContainsFunc(name, illegal) {
-		return fmt.Errorf("%.300q is not a topic name, which has 1 to %d ASCII letters, digits, '.', '_' and '-', and is not one or two dots", name, MaxLength)
+	if !valid(name) {
+		return fmt.Errorf("%.300q is not a topic name, which has 1 to %d ASCII letters, digits, '.', '_' and '-', "+
+			"and is not one or two dots", name, MaxLength)
 	}
 	return nil
 }
 
-func illegal(r rune) bool {
-	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
+func valid(name string) bool {
+	if name == "" || name == "." || name == ".." || len(name) > MaxLength {
+		return false
+	}
+	for _, r := range name {
+		letter := (r >= 'a' && r <= 'z') || (r >= 'A' && r <= 'Z')
+		digit := r >= '0' && r <= '9'
+		if !letter && !digit && !strings.ContainsRune("._-", r) {
+			return false
+		}
+	}
+	return true
 }
 
 // Fold is equal for two names that Kafka does not allow side by side.

@@ -9,7 +9,7 @@ import (
 	"github.com/kctl/kctl/backend"
 )
 
-// trimAt is low, so that small tests meet snapshots.
+// trimAt is the length at which the log is trimmed. It is low, so that small tests meet snapshots.
 const trimAt = 16
 
 // A Driver is a [backend.Driver] for nodes within one process. Its standbys follow the log, and
@@ -27,7 +27,10 @@ type place struct {
 
 // Describe implements [backend.Driver].
 func (*Driver) Describe() backend.Description {
-	return backend.Description{Name: "memory", Modes: []backend.Mode{{Name: string(Log), Pull: true}, {Name: string(Keys)}}}
+	return backend.Description{
+		Name:  "memory",
+		Modes: []backend.Mode{{Name: string(Log), Pull: true}, {Name: string(Keys)}},
+	}
 }
 
 // Configure implements [backend.Driver].
@@ -45,6 +48,7 @@ func (d *Driver) Store(c backend.Config) (*Store, error) {
 	if c.Dir != "" {
 		name = c.Dir
 	}
+
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.places == nil {
@@ -52,7 +56,7 @@ func (d *Driver) Store(c backend.Config) (*Store, error) {
 	}
 	p, ok := d.places[name]
 	if !ok {
-		p = place{c.ClusterID, New(Mode(c.Mode))}
+		p = place{owner: c.ClusterID, store: New(Mode(c.Mode))}
 		d.places[name] = p
 	}
 	if p.owner != c.ClusterID || p.store.mode != Mode(c.Mode) {
@@ -61,6 +65,7 @@ func (d *Driver) Store(c backend.Config) (*Store, error) {
 	return p.store, nil
 }
 
+// configured is the Driver's [backend.Store].
 type configured struct {
 	driver *Driver
 	config backend.Config
@@ -100,12 +105,15 @@ func (c configured) Open(_ context.Context, spec backend.Node) (backend.Coordina
 	return n, nil
 }
 
-// follow ends when the node closes or its State refuses a chunk, which the next Load will report.
+// follow keeps a standby's State up to date, and trims the log while the node is the controller.
+// It ends when the node closes or its State refuses a chunk, which the next Load will report.
 func (n *Node) follow() {
 	s := n.store
-	_ = n.until(context.Background(), func() bool {
-		if s.term == nil || s.term.node != n {
-			return s.load(n.spec.State) != nil
+	_ = n.await(context.Background(), func() (stop bool) {
+		standby := s.term == nil || s.term.node != n
+		if standby {
+			err := s.load(n.spec.State)
+			return err != nil
 		}
 		if len(s.log) >= trimAt {
 			n.trim()

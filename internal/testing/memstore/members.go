@@ -26,7 +26,7 @@ func (n *Node) Join(_ context.Context, m backend.Member) (backend.Session, error
 	}
 	s.expire(m)
 	s.live[m] = &session{node: n, member: m, done: make(chan struct{})}
-	s.report(m, true)
+	s.report(backend.MemberEvent{Member: m, Alive: true})
 	return s.live[m], nil
 }
 
@@ -53,14 +53,15 @@ func (s *Store) expire(m backend.Member) {
 	if x := s.live[m]; x != nil {
 		delete(s.live, m)
 		close(x.done)
-		s.report(m, false)
+		s.report(backend.MemberEvent{Member: m, Alive: false})
 	}
 }
 
-func (s *Store) report(m backend.Member, alive bool) {
+// report tells the current term of a change, if that is watching.
+func (s *Store) report(e backend.MemberEvent) {
 	if t := s.term; t != nil && t.watching {
-		t.events = append(t.events, backend.MemberEvent{Member: m, Alive: alive})
-		s.notify()
+		t.events = append(t.events, e)
+		s.changed.Raise()
 	}
 }
 
@@ -81,11 +82,11 @@ func (t *Term) Watch(expected []backend.Member) {
 	}
 	t.watching = true
 	for _, m := range expected {
-		s.report(m, s.live[m] != nil)
+		s.report(backend.MemberEvent{Member: m, Alive: s.live[m] != nil})
 	}
 	for _, m := range s.members() {
 		if !slices.Contains(expected, m) {
-			s.report(m, true)
+			s.report(backend.MemberEvent{Member: m, Alive: true})
 		}
 	}
 }
@@ -103,28 +104,38 @@ func (t *Term) Drain() []backend.MemberEvent {
 // Members implements [backend.Term].
 func (t *Term) Members(expected []backend.Member) <-chan backend.MemberEvent {
 	t.Watch(expected)
-	n, out := t.node, make(chan backend.MemberEvent)
-	n.store.mu.Lock()
-	defer n.store.mu.Unlock()
-	if n.store.term != t {
+	out := make(chan backend.MemberEvent)
+
+	// Under the lock the node cannot be closing, so its WaitGroup may take another goroutine.
+	s := t.node.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.term != t {
 		close(out)
 		return out
 	}
-	n.wg.Go(func() {
-		defer close(out)
-		for n.until(context.Background(), func() bool { return len(t.events) > 0 || n.store.term != t }) == nil {
-			events := t.Drain()
-			if len(events) == 0 {
+	t.node.wg.Go(func() { t.sendEvents(out) })
+	return out
+}
+
+// sendEvents sends the member events until the term is over, and then closes out.
+func (t *Term) sendEvents(out chan<- backend.MemberEvent) {
+	defer close(out)
+	eventsOrEnd := func() bool { return len(t.events) > 0 || t.node.store.term != t }
+	for {
+		if err := t.node.await(context.Background(), eventsOrEnd); err != nil {
+			return
+		}
+		events := t.Drain()
+		if len(events) == 0 {
+			return
+		}
+		for _, e := range events {
+			select {
+			case out <- e:
+			case <-t.done:
 				return
 			}
-			for _, e := range events {
-				select {
-				case out <- e:
-				case <-t.done:
-					return
-				}
-			}
 		}
-	})
-	return out
+	}
 }

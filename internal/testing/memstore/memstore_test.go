@@ -21,7 +21,8 @@ func TestConformance(t *testing.T) {
 // letters is a batch of one-letter keys. Each string is one group, and one chunk.
 type letters []string
 
-func (b letters) Chunks() (chunks [][]byte) {
+func (b letters) Chunks() [][]byte {
+	var chunks [][]byte
 	for _, group := range b {
 		chunks = append(chunks, []byte(group))
 	}
@@ -50,7 +51,8 @@ type text struct {
 func (s *text) Position() backend.Position { return s.at }
 
 func (s *text) Apply(at backend.Position, chunk []byte) error {
-	s.at, s.letters = at, s.letters+string(chunk)
+	s.at = at
+	s.letters += string(chunk)
 	return nil
 }
 
@@ -78,6 +80,7 @@ func (s *text) Rebuild(at backend.Position, entries iter.Seq2[backend.Entry, err
 	return nil
 }
 
+// lead makes a new node the controller, and loads its State.
 func lead(t *testing.T, s *memstore.Store) (*memstore.Node, *memstore.Term, *text) {
 	t.Helper()
 	state := &text{}
@@ -114,6 +117,7 @@ func TestCutsAreEveryWayForACommitToFail(t *testing.T) {
 		origin := memstore.New(mode)
 		_, term, _ := lead(t, origin)
 		commit(t, term, "a")
+
 		var got []string
 		for fault := range origin.Cuts(batch) {
 			s := origin.Clone()
@@ -123,8 +127,12 @@ func TestCutsAreEveryWayForACommitToFail(t *testing.T) {
 			if fault.Outcome == memstore.NotApplied {
 				wantErr = backend.ErrNotApplied
 			}
-			if _, err := term.Commit(t.Context(), batch); !errors.Is(err, wantErr) || state.letters != "a" {
-				t.Errorf("%s, %+v: got %v with State %q, want %v with State unchanged", mode, fault, err, state.letters, wantErr)
+
+			if _, err := term.Commit(t.Context(), batch); !errors.Is(err, wantErr) {
+				t.Errorf("%s, %+v: got %v, want %v", mode, fault, err, wantErr)
+			}
+			if state.letters != "a" {
+				t.Errorf("%s, %+v: the failed commit changed the State to %q", mode, fault, state.letters)
 			}
 			got = append(got, read(t, s))
 		}
@@ -143,6 +151,7 @@ func TestSubsetSeedsTheChoiceInALargeGroup(t *testing.T) {
 		_, _ = term.Commit(t.Context(), numbered(size))
 		return read(t, s)
 	}
+
 	if got := landed(0); got != "" {
 		t.Errorf("the empty subset landed %q", got)
 	}
@@ -174,10 +183,12 @@ func TestFaultWaitsForACommitThatIsNotFencedAndStrikesOnce(t *testing.T) {
 	if c, ok := s.Controller(); ok {
 		t.Errorf("%+v is the controller after Depose", c)
 	}
+
 	s.FailNext(memstore.Fault{Outcome: memstore.NotApplied})
 	if _, err := old.Commit(t.Context(), letters{"x"}); !errors.Is(err, backend.ErrFenced) {
 		t.Errorf("the deposed term got %v, want ErrFenced", err)
 	}
+
 	_, term, _ := lead(t, s)
 	if _, err := term.Commit(t.Context(), letters{"y"}); !errors.Is(err, backend.ErrNotApplied) {
 		t.Errorf("its successor got %v, want ErrNotApplied", err)
@@ -193,19 +204,29 @@ func TestStandbyMovesOnlyWhenToldAndRestoresPastATrim(t *testing.T) {
 	leader, term, _ := lead(t, s)
 	state := &text{}
 	standby := s.Open(backend.Node{ID: 2, State: state})
-	step := func(limit, wantSteps int, want string, wantRestores int) {
+	catchUp := func(limit, wantSteps int) {
 		t.Helper()
-		steps, err := standby.CatchUp(limit)
-		if err != nil || steps != wantSteps || state.letters != want || state.restores != wantRestores {
-			t.Fatalf("CatchUp(%d) = %d, %v with %+v; want %d steps, %q and %d restores", limit, steps, err, state, wantSteps, want, wantRestores)
+		if steps, err := standby.CatchUp(limit); err != nil || steps != wantSteps {
+			t.Fatalf("CatchUp(%d) = %d, %v; want %d steps", limit, steps, err, wantSteps)
 		}
 	}
+	expect := func(want text) {
+		t.Helper()
+		if state.letters != want.letters || state.restores != want.restores {
+			t.Fatalf("the standby has %+v, want %q after %d restores", state, want.letters, want.restores)
+		}
+	}
+
 	commit(t, term, "a", "b", "c", "d")
-	step(2, 2, "ab", 0)
+	catchUp(2, 2)
+	expect(text{letters: "ab"})
+
 	leader.Trim()
 	commit(t, term, "e")
-	step(1, 1, "abcd", 1)
-	step(5, 1, "abcde", 1)
+	catchUp(1, 1)
+	expect(text{letters: "abcd", restores: 1})
+	catchUp(5, 1)
+	expect(text{letters: "abcde", restores: 1})
 }
 
 func TestDrainReportsExpectedThenOtherMembersThenChanges(t *testing.T) {
@@ -217,12 +238,19 @@ func TestDrainReportsExpectedThenOtherMembersThenChanges(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+
 	term.Watch([]backend.Member{three, two})
 	s.Expire(one)
-	want := []backend.MemberEvent{{Member: three}, {Member: two, Alive: true}, {Member: one, Alive: true}, {Member: one}}
+	want := []backend.MemberEvent{
+		{Member: three},
+		{Member: two, Alive: true},
+		{Member: one, Alive: true},
+		{Member: one},
+	}
 	if got := term.Drain(); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
+
 	s.Depose()
 	s.Expire(two)
 	if got := term.Drain(); len(got) > 0 {

@@ -20,7 +20,7 @@ type Node struct {
 	closed bool
 }
 
-// Open connects a node, of which it uses ID, Addr and State. The node follows the log only when
+// Open connects a node. It uses only the ID, Addr and State of spec. The node follows the log only when
 // told to, with [Node.CatchUp].
 func (s *Store) Open(spec backend.Node) *Node { return &Node{store: s, spec: spec} }
 
@@ -36,7 +36,7 @@ func (n *Node) grant() *Term {
 	s.depose()
 	s.epoch++
 	s.term = &Term{node: n, epoch: s.epoch, done: make(chan struct{})}
-	s.notify()
+	s.changed.Raise()
 	return s.term
 }
 
@@ -64,19 +64,26 @@ func (n *Node) trim() {
 	if s.mode != Log {
 		return
 	}
-	if at, chunks := n.spec.State.Snapshot(); at.Seq > s.snapshotAt.Seq {
-		s.log = slices.Clone(s.log[at.Seq-s.snapshotAt.Seq:])
-		s.snapshotAt, s.snapshot = at, chunks
+	at, chunks := n.spec.State.Snapshot()
+	if at.Seq <= s.snapshotAt.Seq {
+		return
 	}
+	s.log = slices.Clone(s.log[at.Seq-s.snapshotAt.Seq:])
+	s.snapshotAt = at
+	s.snapshot = chunks
 }
 
-// until calls done with the store locked, now and after each change, until it returns true.
-func (n *Node) until(ctx context.Context, done func() bool) error {
-	for s := n.store; ctx.Err() == nil; {
+// await calls done with the store locked, now and after each change, until it returns true.
+// It fails if ctx ends or the node closes first.
+func (n *Node) await(ctx context.Context, done func() bool) error {
+	s := n.store
+	for ctx.Err() == nil {
 		s.mu.Lock()
-		closed, changed := n.closed, s.changed.Next()
+		closed := n.closed
+		changed := s.changed.Next()
 		finished := !closed && done()
 		s.mu.Unlock()
+
 		if closed {
 			return errClosed
 		}
@@ -94,7 +101,7 @@ func (n *Node) until(ctx context.Context, done func() bool) error {
 // Campaign waits until there is no controller.
 func (n *Node) Campaign(ctx context.Context) (backend.Term, error) {
 	var term backend.Term
-	err := n.until(ctx, func() bool {
+	err := n.await(ctx, func() bool {
 		if n.store.term == nil {
 			term = n.grant()
 		}
@@ -108,7 +115,7 @@ func (n *Node) Observe(ctx context.Context) iter.Seq2[backend.Controller, error]
 	return func(yield func(backend.Controller, error) bool) {
 		var last backend.Controller
 		for {
-			err := n.until(ctx, func() bool {
+			err := n.await(ctx, func() bool {
 				c, _ := n.store.controller()
 				if c.Epoch <= last.Epoch {
 					return false
@@ -139,8 +146,9 @@ func (n *Node) Close() error {
 			s.expire(m)
 		}
 	}
-	s.notify()
+	s.changed.Raise()
 	s.mu.Unlock()
+
 	n.wg.Wait()
 	return nil
 }

@@ -22,8 +22,8 @@ type Mode string
 
 // The modes.
 const (
-	Log  Mode = "log"  // chunks, which standbys follow
-	Keys Mode = "keys" // entries, which a new controller reads
+	Log  Mode = "log"  // keeps chunks, which standbys follow
+	Keys Mode = "keys" // keeps entries, which a new controller reads
 )
 
 // A Store is one cluster's data, its current term and its live members.
@@ -32,16 +32,19 @@ type Store struct {
 
 	// mu guards the store and all its nodes, terms and sessions. It is held while a State changes.
 	mu      sync.Mutex
-	changed wait.Signal // raised at each change
+	changed wait.Signal
 	epoch   int64
 	term    *Term
 	live    map[backend.Member]*session
 	fault   *Fault
 
-	keys       map[string][]byte
+	// keys is the data in the mode Keys.
+	keys map[string][]byte
+
+	// In the mode Log, the data is a snapshot and the log that follows it.
 	snapshotAt backend.Position
 	snapshot   [][]byte
-	log        []record // what follows the snapshot
+	log        []record
 }
 
 type record struct {
@@ -60,8 +63,11 @@ func (s *Store) Clone() *Store {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := New(s.mode)
-	c.epoch, c.keys = s.epoch, maps.Clone(s.keys)
-	c.snapshotAt, c.snapshot, c.log = s.snapshotAt, s.snapshot, slices.Clone(s.log)
+	c.epoch = s.epoch
+	c.keys = maps.Clone(s.keys)
+	c.snapshotAt = s.snapshotAt
+	c.snapshot = s.snapshot
+	c.log = slices.Clone(s.log)
 	return c
 }
 
@@ -90,7 +96,7 @@ func (s *Store) depose() {
 	if s.term != nil {
 		close(s.term.done)
 		s.term = nil
-		s.notify()
+		s.changed.Raise()
 	}
 }
 
@@ -103,6 +109,7 @@ func (s *Store) Read(into backend.State) error {
 
 func (s *Store) load(state backend.State) error {
 	if s.mode == Log {
+		// One step may go to the snapshot, and one to each chunk.
 		_, err := s.catchUp(state, len(s.log)+1)
 		return err
 	}
@@ -121,26 +128,31 @@ func (s *Store) tail() int64 { return s.snapshotAt.Seq + int64(len(s.log)) }
 // catchUp takes at most limit steps along the log, and returns how many it took.
 func (s *Store) catchUp(state backend.State, limit int) (int, error) {
 	for steps := range limit {
-		var err error
-		switch at := state.Position(); {
-		case at.Seq > s.tail():
-			err = fmt.Errorf("%w: a State at %v is ahead of the log, which ends at %d", backend.ErrUnusable, at, s.tail())
-		case at.Seq == s.tail():
+		if state.Position().Seq == s.tail() {
 			return steps, nil
-		case at.Seq < s.snapshotAt.Seq:
-			err = state.Restore(s.snapshotAt, infallible(s.snapshot))
-		default:
-			next := s.log[at.Seq-s.snapshotAt.Seq]
-			err = state.Apply(next.at, next.chunk)
 		}
-		if err != nil {
+		if err := s.step(state); err != nil {
 			return steps, err
 		}
 	}
 	return limit, nil
 }
 
-func infallible(chunks [][]byte) iter.Seq2[[]byte, error] {
+// step gives a State the next chunk, or the snapshot if that chunk has been trimmed.
+func (s *Store) step(state backend.State) error {
+	at := state.Position()
+	switch {
+	case at.Seq > s.tail():
+		return fmt.Errorf("%w: a State at %v is ahead of the log, which ends at %d", backend.ErrUnusable, at, s.tail())
+	case at.Seq < s.snapshotAt.Seq:
+		return state.Restore(s.snapshotAt, withoutErrors(s.snapshot))
+	default:
+		next := s.log[at.Seq-s.snapshotAt.Seq]
+		return state.Apply(next.at, next.chunk)
+	}
+}
+
+func withoutErrors(chunks [][]byte) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		for _, chunk := range chunks {
 			if !yield(chunk, nil) {
@@ -148,8 +160,4 @@ func infallible(chunks [][]byte) iter.Seq2[[]byte, error] {
 			}
 		}
 	}
-}
-
-func (s *Store) notify() {
-	s.changed.Raise()
 }
