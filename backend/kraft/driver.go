@@ -4,13 +4,12 @@
 package kraft
 
 import (
-	"fmt"
 	"maps"
 	"strconv"
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/seat"
+	"github.com/kctl/kctl/backend/internal/quorum"
 	"github.com/kctl/kctl/internal/kraft"
 	"github.com/kctl/kctl/internal/kraft/wire"
 )
@@ -26,51 +25,68 @@ func Driver() backend.Driver { return driver{} }
 type driver struct{}
 
 func (driver) Describe() backend.Description {
+	fetchBytes := backend.Option{
+		Key:     optFetchBytes,
+		Kind:    backend.Int,
+		Default: strconv.Itoa(defaultFetchBytes),
+		Help:    "most bytes of records, or of a snapshot, in the reply to one fetch",
+	}
 	return backend.Description{
-		Name: "kraft", Modes: []backend.Mode{{Name: seat.Mode, Pull: true}}, Embedded: true, OnRequest: true,
-		Options: []backend.Option{seat.SnapshotOption(), {
-			Key: optFetchBytes, Kind: backend.Int, Default: strconv.Itoa(defaultFetchBytes),
-			Help: "most bytes of records, or of a snapshot, in the reply to one fetch",
-		}},
+		Name:      "kraft",
+		Modes:     []backend.Mode{{Name: quorum.Mode, Pull: true}},
+		Options:   []backend.Option{quorum.SnapshotOption(), fetchBytes},
+		Embedded:  true,
+		OnRequest: true,
 	}
 }
 
-func (driver) Configure(c backend.Config) (_ backend.Store, err error) {
-	s := &settings{}
-	if s.Settings, err = seat.Configure("kraft", c); err != nil {
+func (driver) Configure(c backend.Config) (backend.Store, error) {
+	common, err := quorum.Configure("kraft", c)
+	if err != nil {
 		return nil, err
 	}
-	if s.fetchBytes, err = seat.IntOption(c.Options, optFetchBytes, defaultFetchBytes, wire.MaxFetch); err != nil {
+	fetchBytes, err := quorum.IntOption(c.Options, optFetchBytes, defaultFetchBytes, wire.MaxFetch)
+	if err != nil {
 		return nil, err
 	}
-	return s.Store(s), nil
+	return quorum.NewStore(common, &protocol{settings: common, fetchBytes: fetchBytes}), nil
 }
 
-type settings struct {
-	*seat.Settings
+// protocol implements quorum.Protocol.
+type protocol struct {
+	settings   *quorum.Settings
 	fetchBytes int
 }
 
-// protocol makes the typical time to an election the failure timeout: the later of two followers' timers
-// runs out a twentieth late, and began half a wait before the leader's death.
-func (s *settings) protocol(id int32) kraft.Config {
+// nodeConfig derives the protocol's timeouts, so that an election typically starts one failure timeout after the
+// leader's death. The later of two followers' timers runs a twentieth longer than the fetch timeout on average,
+// and was last reset half a fetch wait, which is also a twentieth, before the death.
+func (p *protocol) nodeConfig(id int32) kraft.Config {
+	failureTimeout := p.settings.FailureTimeout
 	return kraft.Config{
-		ID: id, Voters: s.Voters(), FetchTimeout: s.FailureTimeout, FetchWait: s.FailureTimeout / 10,
-		// This is the price of a split vote, and must allow for a round trip and two fsyncs.
-		ElectionTimeout: max(s.FailureTimeout/5, 100*time.Millisecond),
-		Retry:           min(s.RedialInterval(), wire.RetryPause),
+		ID:           id,
+		Voters:       p.settings.Voters(),
+		FetchTimeout: failureTimeout,
+		FetchWait:    failureTimeout / 10,
+		// A split vote costs an election timeout, which must still allow for a round trip and two fsyncs.
+		ElectionTimeout: max(failureTimeout/5, 100*time.Millisecond),
+		RetryBackoff:    min(p.settings.RedialInterval(), wire.RetryPause),
 	}
 }
 
-func (s *settings) segmentBytes() int64 { return int64(s.SnapshotBytes+1) / 2 }
+func (p *protocol) segmentBytes() int64 { return int64(p.settings.SnapshotBytes+1) / 2 }
 
-// Report implements seat.Protocol.
-func (s *settings) Report() backend.Report {
-	// Two segments stay behind a snapshot at most, and the newest batches are in memory.
-	r, p := s.Settings.Report(2*s.segmentBytes(), 16<<20), s.protocol(0)
-	maps.Copy(r.Settings, map[string]string{
-		"fetch_timeout": p.FetchTimeout.String(), "election_timeout": p.ElectionTimeout.String(), "fetch_interval": p.FetchWait.String(),
-		"segment_bytes": fmt.Sprint(s.segmentBytes()), optFetchBytes: strconv.Itoa(s.fetchBytes),
+// Report implements quorum.Protocol.
+func (p *protocol) Report() backend.Report {
+	// At most two segments stay behind a snapshot, and the newest batches are cached.
+	report := p.settings.BaseReport(quorum.LogFootprint{TrailingBytes: 2 * p.segmentBytes(), CachedBytes: 16 << 20})
+	config := p.nodeConfig(0)
+	maps.Copy(report.Settings, map[string]string{
+		"fetch_timeout":    config.FetchTimeout.String(),
+		"election_timeout": config.ElectionTimeout.String(),
+		"fetch_interval":   config.FetchWait.String(),
+		"segment_bytes":    strconv.FormatInt(p.segmentBytes(), 10),
+		optFetchBytes:      strconv.Itoa(p.fetchBytes),
 	})
-	return r
+	return report
 }

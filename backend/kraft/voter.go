@@ -1,176 +1,203 @@
 package kraft
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"net"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/seat"
+	"github.com/kctl/kctl/backend/internal/quorum"
 	"github.com/kctl/kctl/internal/admission"
 	"github.com/kctl/kctl/internal/kraft"
-	"github.com/kctl/kctl/internal/kraft/disk"
 	"github.com/kctl/kctl/internal/kraft/replica"
-	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/sealed"
 	"github.com/kctl/kctl/internal/wait"
 )
 
-const (
-	logDir      = wire.MetadataTopic + "-0"
-	historyFile = "history"
-)
-
-// A voter is a replica whose records are the controller's chunks. It implements seat.Log.
+// A voter is a KRaft replica whose records are the controller's chunks. It implements quorum.Log.
 type voter struct {
-	*seat.Voter
+	*quorum.Voter
 	replica *replica.Replica
 	applier *applier
 }
 
-// Format implements seat.Protocol.
-func (s *settings) Format(dir string, _ int32) error {
-	return errors.Join(disk.Format(filepath.Join(dir, logDir), s.Voters()), sealed.Write(filepath.Join(dir, historyFile), nil))
-}
-
-// Upgrade implements seat.Protocol.
-func (s *settings) Upgrade(dir string) error {
-	return unusable(disk.Upgrade(filepath.Join(dir, logDir), s.Voters()))
-}
-
-// Open implements seat.Protocol.
-func (s *settings) Open(in *seat.Voter) (seat.Log, error) {
-	v := &voter{Voter: in}
-	history := filepath.Join(v.Dir, historyFile)
-	stored, err := sealed.Read(history)
-	if err == nil {
-		err = v.OpenHistory(stored, func(value []byte) error { return v.stopOn(sealed.Write(history, value)) })
+// Open implements quorum.Protocol.
+func (p *protocol) Open(common *quorum.Voter) (quorum.Log, error) {
+	v := &voter{Voter: common}
+	if err := v.openLogIDFile(); err != nil {
+		return v, err
 	}
-	if err != nil {
-		return v, seat.Damaged(history, err)
-	}
-	config := s.protocol(in.Node.ID)
-	config.Gate = gate{v.Gate}
-	v.replica, err = replica.Open(replica.Options{
-		Config: config, ClusterID: s.ClusterID, Dir: filepath.Join(v.Dir, logDir),
-		SegmentBytes: s.segmentBytes(), FetchBytes: int32(s.fetchBytes), RequestTimeout: s.ConnectTimeout(),
-		Listener: v.Network.Listener(seat.LaneKafka), Dial: v.Network.Dialer(seat.LaneKafka), History: v.History, Log: in.Node.Log,
-	})
+	r, err := replica.Open(p.replicaOptions(common))
 	if err != nil {
 		return v, unusable(err)
 	}
-	v.applier = &applier{voter: v, due: seat.Growth{Least: s.SnapshotBytes}}
-	if err := v.applier.restore(); err != nil {
+	v.replica = r
+	v.applier = &applier{
+		voter:     common,
+		replica:   r,
+		snapshots: quorum.SnapshotSchedule{MinBytes: p.settings.SnapshotBytes},
+	}
+	if err := v.applier.restoreSnapshot(); err != nil {
 		return v, unusable(err)
 	}
-	v.Spawn(func() { _ = v.stopOn(v.replica.Run(v.Life)) })
-	v.Spawn(func() { _ = v.stopOn(v.applier.run()) })
-	v.Spawn(v.relayStanding)
+
+	v.Spawn(func() { v.stopOnError(v.replica.Run(v.Lifetime)) })
+	v.Spawn(func() { v.stopOnError(v.applier.run()) })
+	v.Spawn(v.relayRoleChanges)
 	return v, nil
 }
 
-// stopOn stops the voter for good: one that could not write, as on a full disk, no longer knows what it holds.
-func (v *voter) stopOn(err error) error {
+func (v *voter) openLogIDFile() error {
+	path := filepath.Join(v.Dir, logIDFile)
+	stored, err := sealed.Read(path)
+	if err != nil {
+		return quorum.Damaged(path, err)
+	}
+	store := func(value []byte) error {
+		err := sealed.Write(path, value)
+		v.stopOnError(err)
+		return err
+	}
+	if err := v.OpenLogIdentity(stored, store); err != nil {
+		return quorum.Damaged(path, err)
+	}
+	return nil
+}
+
+func (p *protocol) replicaOptions(v *quorum.Voter) replica.Options {
+	config := p.nodeConfig(v.Node.ID)
+	config.Admission = nodeAdmission{admission: v.Admission}
+	return replica.Options{
+		Config:         config,
+		ClusterID:      p.settings.ClusterID,
+		Dir:            filepath.Join(v.Dir, logDir),
+		SegmentBytes:   p.segmentBytes(),
+		FetchBytes:     int32(p.fetchBytes),
+		RequestTimeout: p.settings.ConnectTimeout(),
+		Listener:       v.Network.Listener(quorum.ServiceKafka),
+		Dial: func(ctx context.Context, voter int32) (net.Conn, error) {
+			return v.Network.Dial(ctx, voter, quorum.ServiceKafka)
+		},
+		LogIdentity: v.LogIdentity,
+		Log:         v.Node.Log,
+	}
+}
+
+// stopOnError stops the voter for good if err is not nil.
+// A voter that could not write, as on a full disk, no longer knows what it holds.
+func (v *voter) stopOnError(err error) {
 	if err != nil {
 		v.Stop(unusable(err))
 	}
-	return err
 }
 
-func unusable(err error) error {
-	if damage, ok := errors.AsType[*disk.DamageError](err); ok {
-		return seat.Damaged(damage.Path, damage.Cause)
-	}
-	if err == nil || errors.Is(err, backend.ErrUnusable) {
-		return err
-	}
-	return fmt.Errorf("%w: %w", backend.ErrUnusable, err)
-}
-
-// A gate implements kraft.Gate.
-type gate struct{ *seat.Gate }
-
-func (g gate) MayFollow(epoch int32) bool { return g.State().MayFollow(int64(epoch)) }
-
-func (g gate) MayVote(epoch int32, candidate kraft.Point) bool {
-	return g.State().MayVote(int64(epoch), pointOf(candidate))
-}
-
-func pointOf(p kraft.Point) admission.Point {
-	return admission.Point{Epoch: int64(p.Epoch), Offset: p.Offset}
-}
-
-func (v *voter) relayStanding() {
+func (v *voter) relayRoleChanges() {
 	for {
-		_, changed := v.replica.Standing.Get()
+		_, changed := v.replica.Role.Get()
 		v.Changed.Raise()
 		select {
 		case <-changed:
-		case <-v.Life.Done():
+		case <-v.Lifetime.Done():
 			return
 		}
 	}
 }
 
-func (v *voter) Leading() uint64 {
-	if s, _ := v.replica.Standing.Get(); s.Role == kraft.Leader {
-		return uint64(s.Epoch)
+func (v *voter) LeaderEpoch() uint64 {
+	current, _ := v.replica.Role.Get()
+	if current.Role != kraft.Leader {
+		return 0
 	}
-	return 0
+	return uint64(current.Epoch)
 }
 
-func (v *voter) Extent() seat.Extent {
+func (v *voter) Extent() quorum.Extent {
 	s, _ := v.replica.Status.Get()
-	return seat.Extent{Last: uint64(s.End.Offset), Committed: uint64(s.HighWatermark), Empty: s.End.Offset == 0}
+	return quorum.Extent{Last: uint64(s.End.Offset), Committed: uint64(s.HighWatermark), Empty: s.End.Offset == 0}
 }
 
-func (v *voter) Synced(ctx context.Context) (epoch int64, _ admission.Point, _ error) {
-	if err := v.replica.Do(ctx, func(n *kraft.Node) { epoch = int64(n.Status().Epoch) }); err != nil {
+func (v *voter) Sync(ctx context.Context) (int64, admission.Point, error) {
+	var epoch int32
+	err := v.replica.Do(ctx, func(n *kraft.Node) { epoch = n.Status().Epoch })
+	if err != nil {
 		return 0, admission.Point{}, err
 	}
 	end, err := v.replica.Disk.Sync()
-	return epoch, pointOf(end), v.stopOn(err)
+	v.stopOnError(err)
+	return int64(epoch), admissionPoint(end), err
 }
 
-func (v *voter) Dormant() bool {
-	s, _ := v.replica.Standing.Get()
-	return s.Role == kraft.Unattached
+func (v *voter) AwaitsLeader() bool {
+	current, _ := v.replica.Role.Get()
+	return current.Role == kraft.Unattached
 }
 
-func (v *voter) Stand(ctx context.Context) error { return v.replica.Do(ctx, (*kraft.Node).Stand) }
+func (v *voter) StartElection(ctx context.Context) error {
+	return v.replica.Do(ctx, (*kraft.Node).StartElection)
+}
 
-// Transfer first lets the heir fetch the whole log, without which it could not win.
-// It returns once there is a later epoch, so that the heir has heard before this voter goes.
-func (v *voter) Transfer(ctx context.Context, heir int32) error {
+// TransferLeadership first lets the successor fetch the whole log, without which it could not win.
+// It returns once there is a later epoch, so that the successor has heard of the resignation before this voter closes.
+func (v *voter) TransferLeadership(ctx context.Context, successor int32) error {
 	ctx, cancel := context.WithTimeout(ctx, v.Settings.ConnectTimeout())
 	defer cancel()
-	epoch := int32(v.Leading())
-	for resigned := false; !resigned; {
-		err := v.replica.Do(ctx, func(n *kraft.Node) {
-			s := n.Status()
-			resigned = s.Role != kraft.Leader || s.Epoch != epoch
-			if !resigned && slices.ContainsFunc(n.Progress(), func(p kraft.Progress) bool { return p.ID == heir && p.End == s.End.Offset }) {
-				n.Resign([]int32{heir})
-				resigned = true
-			}
-		})
-		if err != nil || !resigned && !wait.For(ctx, time.Millisecond) {
-			return cmp.Or(err, ctx.Err())
+	epoch := int32(v.LeaderEpoch())
+	for {
+		var resigned bool
+		err := v.replica.Do(ctx, func(n *kraft.Node) { resigned = tryResign(n, epoch, successor) })
+		if err != nil {
+			return err
+		}
+		if resigned {
+			break
+		}
+		if !wait.For(ctx, time.Millisecond) {
+			return ctx.Err()
 		}
 	}
-	_, err := v.replica.Standing.Await(ctx, func(s replica.Standing) bool { return s.Epoch > epoch })
+
+	_, err := v.replica.Role.Await(ctx, func(current replica.RoleInEpoch) bool { return current.Epoch > epoch })
 	return err
 }
 
-func (v *voter) Begin(t *seat.Term) backend.Term { return &term{t, v} }
+// tryResign resigns if the successor has the whole log. It returns true once the node no longer leads the epoch.
+func tryResign(n *kraft.Node, epoch, successor int32) bool {
+	status := n.Status()
+	if status.Role != kraft.Leader || status.Epoch != epoch {
+		return true
+	}
+	for _, p := range n.Progress() {
+		if p.ID == successor && p.End == status.End.Offset {
+			n.Resign([]int32{successor})
+			return true
+		}
+	}
+	return false
+}
+
+func (v *voter) NewTerm(common *quorum.Term) backend.Term { return &term{Term: common, voter: v} }
 
 func (v *voter) Close() error {
 	if v.replica == nil {
 		return nil
 	}
 	return v.replica.Disk.Close()
+}
+
+// nodeAdmission implements kraft.Admission.
+type nodeAdmission struct {
+	admission *quorum.Admission
+}
+
+func (a nodeAdmission) MayFollow(epoch int32) bool {
+	return a.admission.State().MayFollow(int64(epoch))
+}
+
+func (a nodeAdmission) MayVote(epoch int32, candidateEnd kraft.Point) bool {
+	return a.admission.State().MayVote(int64(epoch), admissionPoint(candidateEnd))
+}
+
+func admissionPoint(p kraft.Point) admission.Point {
+	return admission.Point{Epoch: int64(p.Epoch), Offset: p.Offset}
 }

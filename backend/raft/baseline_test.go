@@ -16,7 +16,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/baseline"
-	"github.com/kctl/kctl/backend/internal/seat"
+	"github.com/kctl/kctl/backend/internal/quorum"
 	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
@@ -24,28 +24,32 @@ import (
 // bytes. Load is a barrier on both sides, since a hot standby has nothing to read.
 func BenchmarkBaseline(b *testing.B) {
 	batch := testcluster.NewBatch(testcluster.Fill("partition", 75_000, 64)) // 6 MB
-	start := func(b *testing.B) (kctl, bare floorClient) {
-		config := testcluster.Config{Direct: true, FailureTimeout: 2 * time.Second}
-		kctl, bare = kctlClient(b, testcluster.Start(b, Driver(), config), batch), bareClient(b, testcluster.Start(b, Driver(), config), batch)
-		for _, side := range []floorClient{kctl, bare} {
-			must(b, side.load(b.Context()))
-			must(b, side.commit(b.Context()))
-		}
-		return kctl, bare
-	}
-	b.Run(seat.Mode+"/commit", func(b *testing.B) {
-		kctl, bare := start(b)
+	b.Run(quorum.Mode+"/commit", func(b *testing.B) {
+		kctl, bare := startClients(b, batch)
 		baseline.Compare(b, kctl.commit, bare.commit)
 	})
-	b.Run(seat.Mode+"/load", func(b *testing.B) {
-		kctl, bare := start(b)
+	b.Run(quorum.Mode+"/load", func(b *testing.B) {
+		kctl, bare := startClients(b, batch)
 		baseline.Compare(b, kctl.load, bare.load)
 	})
 }
 
-type floorClient struct{ commit, load func(context.Context) error }
+// startClients gives each side a quorum of its own, and warms it up.
+func startClients(b *testing.B, batch *testcluster.Batch) (kctl, bare client) {
+	config := testcluster.Config{Direct: true, FailureTimeout: 2 * time.Second}
+	kctl = kctlClient(b, testcluster.Start(b, Driver(), config), batch)
+	bare = bareClient(b, testcluster.Start(b, Driver(), config), batch)
+	for _, side := range []client{kctl, bare} {
+		must(b, side.load(b.Context()))
+		must(b, side.commit(b.Context()))
+	}
+	return kctl, bare
+}
 
-func kctlClient(b *testing.B, c *testcluster.Cluster, batch *testcluster.Batch) floorClient {
+// A client is one side of the comparison.
+type client struct{ commit, load func(context.Context) error }
+
+func kctlClient(b *testing.B, c *testcluster.Cluster, batch *testcluster.Batch) client {
 	var node backend.Coordinator
 	for _, p := range c.Config.Controllers {
 		opened, err := c.Store.Open(b.Context(), backend.Node{ID: p.ID, Dir: b.TempDir(), State: &idleState{}})
@@ -55,7 +59,7 @@ func kctlClient(b *testing.B, c *testcluster.Cluster, batch *testcluster.Batch) 
 	}
 	term, err := node.Campaign(testcluster.Context(b))
 	must(b, err)
-	return floorClient{
+	return client{
 		commit: func(ctx context.Context) error {
 			_, err := term.Commit(ctx, batch)
 			return err
@@ -64,30 +68,34 @@ func kctlClient(b *testing.B, c *testcluster.Cluster, batch *testcluster.Batch) 
 	}
 }
 
-func bareClient(b *testing.B, c *testcluster.Cluster, batch *testcluster.Batch) floorClient {
-	var quorum hraft.Configuration
+func bareClient(b *testing.B, c *testcluster.Cluster, batch *testcluster.Batch) client {
+	var voters hraft.Configuration
 	for _, p := range c.Config.Controllers {
-		quorum.Servers = append(quorum.Servers, hraft.Server{ID: serverID(p.ID), Address: hraft.ServerAddress(p.Addr)})
+		server := hraft.Server{ID: serverID(p.ID), Address: hraft.ServerAddress(p.Addr)}
+		voters.Servers = append(voters.Servers, server)
 	}
 	var nodes []*hraft.Raft
 	for _, p := range c.Config.Controllers {
-		nodes = append(nodes, bareVoter(b, settingsOf(b, c.Config), p, quorum))
+		nodes = append(nodes, bareVoter(b, protocolOf(b, c.Config), p, voters))
 	}
+
 	var leader *hraft.Raft
 	testcluster.Eventually(b, func() error {
-		for _, leader = range nodes {
-			if leader.State() == hraft.Leader {
+		for _, node := range nodes {
+			if node.State() == hraft.Leader {
+				leader = node
 				return nil
 			}
 		}
 		return errors.New("there is no leader")
 	})
-	return floorClient{
-		commit: func(context.Context) (err error) {
+	return client{
+		commit: func(context.Context) error {
 			var futures []hraft.ApplyFuture
 			for _, chunk := range batch.Chunks() {
 				futures = append(futures, leader.Apply(chunk, 0))
 			}
+			var err error
 			for _, f := range futures {
 				err = errors.Join(err, f.Error())
 			}
@@ -97,12 +105,15 @@ func bareClient(b *testing.B, c *testcluster.Cluster, batch *testcluster.Batch) 
 	}
 }
 
-func bareVoter(b *testing.B, s *settings, p backend.Peer, quorum hraft.Configuration) *hraft.Raft {
-	dir, log := b.TempDir(), hclog.NewNullLogger()
-	config := s.raftConfig(p.ID, log)
-	// As often as kctl takes them, for chunks that are full.
-	config.SnapshotThreshold, config.SnapshotInterval = uint64(s.SnapshotBytes/backend.MaxChunkBytes), commitTimeout
-	db, err := openBolt(filepath.Join(dir, "log.db"), false)
+func bareVoter(b *testing.B, proto *protocol, p backend.Peer, voters hraft.Configuration) *hraft.Raft {
+	dir := b.TempDir()
+	log := hclog.NewNullLogger()
+	config := proto.raftConfig(p.ID, log)
+	// With chunks that are full, this takes snapshots as often as kctl does.
+	config.SnapshotThreshold = uint64(proto.settings.SnapshotBytes / backend.MaxChunkBytes)
+	config.SnapshotInterval = commitTimeout
+
+	db, err := openBolt(filepath.Join(dir, "log.db"), readWriteOptions())
 	must(b, err)
 	cache, err := hraft.NewLogCache(recentEntries, db)
 	must(b, err)
@@ -112,10 +123,14 @@ func bareVoter(b *testing.B, s *settings, p backend.Peer, quorum hraft.Configura
 	must(b, err)
 	tcp, err := hraft.NewTCPTransportWithConfig(p.Listen, addr, transportConfig(nil, log))
 	must(b, err)
-	must(b, hraft.BootstrapCluster(config, db, db, snapshots, tcp, quorum))
+
+	must(b, hraft.BootstrapCluster(config, db, db, snapshots, tcp, voters))
 	r, err := hraft.NewRaft(config, idleFSM{}, cache, db, snapshots, tcp)
 	must(b, err)
-	b.Cleanup(func() { must(b, errors.Join(r.Shutdown().Error(), db.Close())) })
+	b.Cleanup(func() {
+		must(b, r.Shutdown().Error())
+		must(b, db.Close())
+	})
 	return r
 }
 
@@ -127,7 +142,7 @@ func (idleFSM) Restore(io.ReadCloser) error          { return nil }
 
 // An idleState keeps only its position.
 type idleState struct {
-	backend.State // a log never rebuilds
+	backend.State // This is nil, since a log never calls Rebuild.
 	at            atomic.Value
 }
 

@@ -6,7 +6,7 @@ package raft
 
 import (
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/seat"
+	"github.com/kctl/kctl/backend/internal/quorum"
 )
 
 // Driver returns the raft backend.
@@ -17,16 +17,16 @@ type driver struct{}
 func (driver) Describe() backend.Description {
 	return backend.Description{
 		Name:     "raft",
-		Modes:    []backend.Mode{{Name: seat.Mode, Pull: true}},
+		Modes:    []backend.Mode{{Name: quorum.Mode, Pull: true}},
 		Options:  options(),
 		Embedded: true,
 	}
 }
 
 func (driver) Configure(c backend.Config) (backend.Store, error) {
-	s, err := newSettings(c)
+	p, err := newProtocol(c)
 	if err != nil {
 		return nil, err
 	}
-	return s.Store(s), nil
+	return quorum.NewStore(p.settings, p), nil
 }

@@ -13,7 +13,8 @@ import (
 )
 
 func TestVoterWithAStaleLogDoesNotWin(t *testing.T) {
-	c, want := start(t, testcluster.Config{FailureTimeout: calm}), testcluster.Data{}
+	c := start(t, testcluster.Config{FailureTimeout: longTimeout})
+	want := testcluster.Data{}
 	l := testcluster.Elect(t, c.Controllers...)
 	rest := others(c, l.Node)
 	stale, fresh := rest[0], rest[1]
@@ -24,14 +25,14 @@ func TestVoterWithAStaleLogDoesNotWin(t *testing.T) {
 
 	// The stale voter stands first, and skips the pre-vote.
 	testcluster.Open(t, stale, fresh)
-	must(t, voterOf(stale).transport.standNow())
+	startElection(t, stale)
 	testcluster.Eventually(t, func() error {
 		if term := voterOf(fresh).raft.CurrentTerm(); int64(term) <= l.Epoch() {
 			return fmt.Errorf("the fresh voter is still in term %d", term)
 		}
 		return nil
 	})
-	must(t, voterOf(fresh).transport.standNow())
+	startElection(t, fresh)
 	next := testcluster.Elect(t, stale, fresh)
 	must(t, next.Node.State.Data().Diff(want))
 	if next.Node == stale && next.Epoch() <= l.Epoch()+1 {
@@ -41,7 +42,8 @@ func TestVoterWithAStaleLogDoesNotWin(t *testing.T) {
 
 // KAFKA-15489
 func TestCutOffLeaderResignsAndCommitsNothing(t *testing.T) {
-	c, want := start(t, testcluster.Config{FailureTimeout: calm / 2}), testcluster.Data{}
+	c := start(t, testcluster.Config{FailureTimeout: longTimeout / 2})
+	want := testcluster.Data{}
 	l := testcluster.Elect(t, c.Controllers...)
 	commit(t, l, want, testcluster.Fill("before", 1, 10))
 
@@ -60,29 +62,32 @@ func TestCutOffLeaderResignsAndCommitsNothing(t *testing.T) {
 
 // KAFKA-13104
 func TestGivingUpReleasesRaftLeadership(t *testing.T) {
-	// No election can time out within the test's patience, so only a transfer brings a new leader.
-	c := start(t, testcluster.Config{FailureTimeout: 4 * testcluster.Timeout})
+	// No timer runs out during the test, so only a transfer brings a new leader.
+	c := start(t, testcluster.Config{FailureTimeout: noTimeout})
 	l := testcluster.Elect(t, c.Controllers[0])
 	rest := others(c, l.Node)
-	rest[0].Link.Cut() // the library would as soon choose this one
+	// Left to itself, the library might choose the voter that is cut off.
+	cutOff, campaigner := rest[0], rest[1]
+	cutOff.Link.Cut()
 
 	won := make(chan backend.Term, 1)
 	ctx := testcluster.Context(t)
 	go func() {
-		term, _ := rest[1].Campaign(ctx)
+		term, _ := campaigner.Campaign(ctx)
 		won <- term
 	}()
 	must(t, l.Resign(ctx))
 	if next := receive(t, won, "a successor"); next == nil || next.Epoch() <= l.Epoch() {
 		t.Fatalf("the successor of epoch %d is %v", l.Epoch(), next)
 	}
-	if term := voterOf(l.Node).Leading(); term != 0 {
+	if term := voterOf(l.Node).LeaderEpoch(); term != 0 {
 		t.Fatalf("after Resign the node still leads raft term %d", term)
 	}
 }
 
 func TestLeaderThatIsNotCampaigningYieldsToOneThatIs(t *testing.T) {
-	c := start(t, testcluster.Config{FailureTimeout: 4 * testcluster.Timeout})
+	c := start(t, testcluster.Config{FailureTimeout: noTimeout})
+	// Node 1 wins the first election, but only node 3 campaigns.
 	l := testcluster.Elect(t, c.Controllers[2])
 	commit(t, l, testcluster.Data{}, testcluster.Fill("key", 1, 10))
 	testcluster.Eventually(t, func() error {
@@ -95,7 +100,8 @@ func TestLeaderThatIsNotCampaigningYieldsToOneThatIs(t *testing.T) {
 
 func TestCommandFromAnOldTermIsRefusedAfterReelection(t *testing.T) {
 	for _, voters := range []int{1, 3} {
-		c, want := start(t, testcluster.Config{Quorum: voters, FailureTimeout: calm}), testcluster.Data{}
+		c := start(t, testcluster.Config{Quorum: voters, FailureTimeout: longTimeout})
+		want := testcluster.Data{}
 		n := c.Controllers[0]
 		old := testcluster.Elect(t, n)
 		must(t, old.Resign(testcluster.Context(t)))
@@ -113,47 +119,57 @@ func TestCommandFromAnOldTermIsRefusedAfterReelection(t *testing.T) {
 	}
 }
 
-func TestChunksAfterAHoleAreRefused(t *testing.T) {
-	c := start(t, testcluster.Config{Quorum: 1, FailureTimeout: calm})
+func TestChunksAfterAGapAreRefused(t *testing.T) {
+	c := start(t, testcluster.Config{Quorum: 1, FailureTimeout: longTimeout})
 	l := testcluster.Elect(t, c.Controllers...)
-	l.Term.(*term).seq++ // as if raft had dropped a chunk
+	l.Term.(*term).lastSeq++ // This leaves a gap, as if raft had dropped a chunk.
 	_, err := l.Commit(testcluster.Context(t), testcluster.NewBatch(testcluster.Fill("late", 8, 200<<10)))
-	wantError(t, err, errHole)
+	wantError(t, err, errGap)
 	must(t, l.Resign(testcluster.Context(t)))
-	must(t, testcluster.Elect(t, c.Controllers...).Node.State.Data().Diff(testcluster.Data{}))
+	next := testcluster.Elect(t, c.Controllers...)
+	must(t, next.Node.State.Data().Diff(testcluster.Data{}))
 }
 
 func TestCommitThatCannotStartIsNotAppliedAndTheTermGoesOn(t *testing.T) {
-	c := start(t, testcluster.Config{Quorum: 1, FailureTimeout: calm})
-	l, want := testcluster.Elect(t, c.Controllers...), testcluster.Data{}
+	c := start(t, testcluster.Config{Quorum: 1, FailureTimeout: longTimeout})
+	l := testcluster.Elect(t, c.Controllers...)
+	want := testcluster.Data{}
+
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	_, err := l.Commit(cancelled, testcluster.NewBatch(testcluster.Fill("cancelled", 1, 10)))
 	wantError(t, err, backend.ErrNotApplied)
-	_, err = l.Commit(testcluster.Context(t), rawBatch{chunks: [][]byte{make([]byte, backend.MaxChunkBytes+1)}})
+
+	tooLarge := make([]byte, backend.MaxChunkBytes+1)
+	_, err = l.Commit(testcluster.Context(t), rawBatch{chunks: [][]byte{tooLarge}})
 	wantError(t, err, backend.ErrNotApplied)
+
 	commit(t, l, want, testcluster.Fill("fine", 1, 10))
 	must(t, l.Node.State.Data().Diff(want))
 }
 
 // KAFKA-14275
 func TestVoterThatCannotApplyAChunkStops(t *testing.T) {
-	c := start(t, testcluster.Config{FailureTimeout: calm})
+	c := start(t, testcluster.Config{FailureTimeout: longTimeout})
 	l := testcluster.Elect(t, c.Controllers...)
 	standby := others(c, l.Node)[0]
-	wantError(t, standby.State.Apply(backend.Position{}, []byte("breaks this State for good")), nil)
+	// A State that has refused one chunk refuses every later one.
+	wantError(t, standby.State.Apply(backend.Position{}, []byte("not a chunk")), nil)
+
 	commit(t, l, testcluster.Data{}, testcluster.Fill("key", 1, 10))
 	_, err := standby.Campaign(testcluster.Context(t))
 	wantError(t, err, backend.ErrUnusable, "applying the chunk")
+
+	// The other two voters go on.
 	commit(t, l, testcluster.Data{}, testcluster.Fill("more", 1, 10))
 }
 
 func TestCloseLeavesNoGoroutine(t *testing.T) {
 	before := goleak.IgnoreCurrent()
-	c := testcluster.Launch(t, Driver(), testcluster.Config{FailureTimeout: calm / 2})
+	c := testcluster.Launch(t, Driver(), testcluster.Config{FailureTimeout: longTimeout / 2})
 	testcluster.Open(t, c.Controllers...)
 	testcluster.AwaitVoting(t, c.Controllers...)
-	must(t, voterOf(c.Controllers[0]).transport.standNow())
+	startElection(t, c.Controllers[0])
 	l := testcluster.Elect(t, c.Controllers...)
 	events := l.Members(nil)
 	_, err := c.Broker(t, 10).Join(testcluster.Context(t), backend.Member{ID: 10})
@@ -167,13 +183,15 @@ func TestCloseLeavesNoGoroutine(t *testing.T) {
 	_, err = l.Commit(ctx, testcluster.NewBatch(testcluster.Fill("stuck", 40, 200<<10)))
 	wantError(t, err, nil)
 	wantError(t, l.Confirm(ctx), nil)
+
 	testcluster.Close(t, l.Node)
 	c.Close(t)
 	testcluster.Eventually(t, func() error { return goleak.Find(before) })
 }
 
+// A rawBatch has any chunks that a test likes.
 type rawBatch struct {
-	backend.Batch // a log never asks for groups
+	backend.Batch // This is nil, since a log never asks for groups.
 	chunks        [][]byte
 }
 

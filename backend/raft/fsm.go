@@ -2,7 +2,6 @@ package raft
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -11,96 +10,77 @@ import (
 	hraft "github.com/hashicorp/raft"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/seat"
+	"github.com/kctl/kctl/backend/internal/quorum"
 	"github.com/kctl/kctl/internal/wait"
 )
 
-// The state machine's two refusals. Every voter reaches the same verdict, from the log alone.
+// The state machine refuses an entry for two reasons. Every voter reaches the same verdict, from the log alone.
 var (
 	errOldEpoch = errors.New("the command was decided in an earlier term")
-	errHole     = errors.New("the chunk before this one did not commit")
+	errGap      = errors.New("the chunk before this one did not commit")
 )
 
-// dataFormat is the version of a log entry, and of a snapshot.
-const dataFormat = 1
-
-// A command's header is the data format, then the position that its sender meant it to have.
-const headerSize = 1 + 8 + 8
-
-// command returns the entry for a chunk. With Seq 0 it is a barrier, which changes nothing.
-// The header travels beside the chunk, so that the chunk need not be copied.
-func command(at backend.Position, chunk []byte) hraft.Log {
-	return hraft.Log{Extensions: appendHeader(nil, at), Data: chunk}
-}
-
-func appendHeader(b []byte, at backend.Position) []byte {
-	b = binary.BigEndian.AppendUint64(append(b, dataFormat), uint64(at.Epoch))
-	return binary.BigEndian.AppendUint64(b, uint64(at.Seq))
-}
-
-func parseHeader(b []byte) (backend.Position, error) {
-	if len(b) > 0 && b[0] > dataFormat {
-		return backend.Position{}, fmt.Errorf("format %d is newer than this kctl's %d; upgrade kctl", b[0], dataFormat)
-	}
-	if len(b) != headerSize || b[0] != dataFormat {
-		return backend.Position{}, errors.New("malformed header")
-	}
-	return backend.Position{Epoch: int64(binary.BigEndian.Uint64(b[1:])), Seq: int64(binary.BigEndian.Uint64(b[9:]))}, nil
-}
-
-// An fsm applies committed chunks to the node's State, on the leader and on standbys alike.
+// An fsm is the library's state machine.
+// It applies committed chunks to the node's State, on the leader and on standbys alike.
 type fsm struct {
-	state       backend.State
-	life        context.Context // the voter's; ends when it stops
-	stop        func(error)
-	committed   func(term uint64)
+	state    backend.State
+	lifetime context.Context // ends when the voter stops
+	stop     func(error)     // stops the voter
+	onCommit func(term uint64)
+
+	snapshots   quorum.SnapshotSchedule // Only the library's state machine goroutine uses it.
 	snapshotDue chan struct{}
-	newEpoch    wait.Signal
 
-	growth seat.Growth // only raft's state machine goroutine uses it
-
-	mu    sync.Mutex
-	at    backend.Position // of the last chunk
-	epoch int64            // of the last command
-	ended backend.Position // the epoch before that one, and the Seq at its end
+	epochChanged wait.Signal
+	mu           sync.Mutex
+	lastChunk    backend.Position
+	epoch        int64            // the epoch of the last entry, which may be a barrier
+	previousEnd  backend.Position // the epoch before that one, and the Seq at which it ended
 }
 
-// Apply returns nil or an error.
+// Apply returns nil or an error, in the type that the library asks for.
 func (f *fsm) Apply(entry *hraft.Log) any {
-	if err := context.Cause(f.life); err != nil {
+	return f.apply(entry)
+}
+
+func (f *fsm) apply(entry *hraft.Log) error {
+	if err := context.Cause(f.lifetime); err != nil {
 		return err
 	}
-	f.growth.Add(len(entry.Data))
+	f.snapshots.AddEntry(len(entry.Data))
 	at, err := parseHeader(entry.Extensions)
 	if err != nil {
-		return f.halt(fmt.Sprintf("raft entry %d", entry.Index), err)
+		return f.stopVoter(fmt.Sprintf("raft entry %d", entry.Index), err)
 	}
-	// The library stamps an entry with whatever term it leads, not the one in which it was decided.
+
+	// The library stamps an entry with whatever term it leads, which may be later than the one that decided it.
 	if at.Epoch != int64(entry.Term) {
 		return errOldEpoch
 	}
-	f.committed(entry.Term)
-	f.enter(at.Epoch)
-	if at.Seq == 0 {
-		return nil // no snapshot now: the first commit after a failover would wait for it
+	f.onCommit(entry.Term)
+	f.enterEpoch(at.Epoch)
+	if at.Seq == barrierSeq {
+		// No snapshot begins here, since the first commit after a failover would wait for it.
+		return nil
 	}
 	if at.Seq != f.position().Seq+1 {
-		return errHole
+		return errGap
 	}
+
 	if err := f.state.Apply(at, entry.Data); err != nil {
-		return f.halt("the chunk at "+at.String(), err)
+		return f.stopVoter("the chunk at "+at.String(), err)
 	}
 	f.mu.Lock()
-	f.at = at
+	f.lastChunk = at
 	f.mu.Unlock()
-	if f.growth.Due() {
+	if f.snapshots.Due() {
 		wait.Nudge(f.snapshotDue)
 	}
 	return nil
 }
 
-// halt stops the voter: one that skipped a record must never take over.
-func (f *fsm) halt(what string, err error) error {
+// stopVoter is for something that could not be applied. A voter that has skipped a record must never take over.
+func (f *fsm) stopVoter(what string, err error) error {
 	if !errors.Is(err, backend.ErrUnusable) {
 		err = fmt.Errorf("%w: %w", backend.ErrUnusable, err)
 	}
@@ -109,32 +89,36 @@ func (f *fsm) halt(what string, err error) error {
 	return err
 }
 
-func (f *fsm) enter(epoch int64) {
+func (f *fsm) enterEpoch(epoch int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if epoch > f.epoch {
-		f.ended = backend.Position{Epoch: f.epoch, Seq: f.at.Seq}
+		f.previousEnd = backend.Position{Epoch: f.epoch, Seq: f.lastChunk.Seq}
 		f.epoch = epoch
-		f.newEpoch.Raise()
+		f.epochChanged.Raise()
 	}
 }
 
+// position returns the position of the last chunk that was applied.
 func (f *fsm) position() backend.Position {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.at
+	return f.lastChunk
 }
 
-// neverCommits waits for a later epoch to reach the log, and says whether that rules out a chunk at at.
-func (f *fsm) neverCommits(ctx context.Context, at backend.Position) bool {
+// neverCommits waits for the log to reach a later epoch than a chunk's, and says whether that rules the chunk out.
+// It returns false if ctx ends first.
+func (f *fsm) neverCommits(ctx context.Context, chunk backend.Position) bool {
 	for {
-		changed := f.newEpoch.Next()
+		changed := f.epochChanged.Next()
 		f.mu.Lock()
-		epoch, ended := f.epoch, f.ended
+		epoch := f.epoch
+		previousEnd := f.previousEnd
 		f.mu.Unlock()
-		if epoch > at.Epoch {
-			return ended.Epoch >= at.Epoch && ended.Seq < at.Seq
+		if epoch > chunk.Epoch {
+			return previousEnd.Epoch >= chunk.Epoch && previousEnd.Seq < chunk.Seq
 		}
+
 		select {
 		case <-changed:
 		case <-ctx.Done():
@@ -144,43 +128,59 @@ func (f *fsm) neverCommits(ctx context.Context, at backend.Position) bool {
 }
 
 func (f *fsm) Snapshot() (hraft.FSMSnapshot, error) {
-	if err := context.Cause(f.life); err != nil {
+	if err := context.Cause(f.lifetime); err != nil {
 		return nil, err
 	}
+	// This snapshot also serves any request for one that was made while it was queued.
 	select {
-	case <-f.snapshotDue: // this snapshot answers any request made while it was queued
+	case <-f.snapshotDue:
 	default:
 	}
 	_, chunks := f.state.Snapshot()
-	f.growth.Reset(seat.Size(chunks))
-	return &snapshot{f.position(), chunks}, nil
+	f.snapshots.Reset(quorum.TotalBytes(chunks))
+	return &snapshot{at: f.position(), chunks: chunks}, nil
 }
 
-// Restore takes a snapshot from the leader.
+// Restore takes a snapshot that the leader has sent.
 func (f *fsm) Restore(r io.ReadCloser) error {
-	if err := context.Cause(f.life); err != nil {
+	if err := context.Cause(f.lifetime); err != nil {
 		return err
 	}
 	if err := f.load(r); err != nil {
-		return f.halt("the leader's snapshot", err)
+		return f.stopVoter("the leader's snapshot", err)
 	}
-	f.committed(uint64(f.position().Epoch))
+	f.onCommit(uint64(f.position().Epoch))
 	return nil
 }
 
+// load replaces the State with a snapshot.
 func (f *fsm) load(r io.Reader) error {
-	counted := &io.LimitedReader{R: r, N: 1 << 62}
-	at, chunks, err := readSnapshot(counted)
+	counter := &countingReader{reader: r}
+	at, chunks, err := readSnapshot(counter)
 	if err != nil {
 		return err
 	}
 	if err := f.state.Restore(at, chunks); err != nil {
 		return err
 	}
-	f.growth.Reset(int(1<<62 - counted.N))
+	f.snapshots.Reset(counter.bytes)
+
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.at, f.epoch, f.ended = at, at.Epoch, backend.Position{}
-	f.newEpoch.Raise()
+	f.lastChunk = at
+	f.epoch = at.Epoch
+	f.previousEnd = backend.Position{}
+	f.epochChanged.Raise()
 	return nil
+}
+
+type countingReader struct {
+	reader io.Reader
+	bytes  int
+}
+
+func (c *countingReader) Read(p []byte) (int, error) {
+	n, err := c.reader.Read(p)
+	c.bytes += n
+	return n, err
 }

@@ -1,14 +1,19 @@
 package raft
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+	hraft "github.com/hashicorp/raft"
+
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/seat"
+	"github.com/kctl/kctl/backend/internal/quorum"
 	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/admission"
 )
@@ -19,34 +24,62 @@ func start(tb testing.TB, cfg testcluster.Config) *testcluster.Cluster {
 	c := testcluster.Start(tb, Driver(), cfg)
 	testcluster.Open(tb, c.Controllers...)
 	testcluster.AwaitVoting(tb, c.Controllers...)
-	must(tb, voterOf(c.Controllers[0]).transport.standNow())
+	startElection(tb, c.Controllers[0])
 	return c
 }
 
-// calm is a failure timeout that no stall of a busy machine reaches.
-const calm = 10 * time.Second
+func startElection(tb testing.TB, n *testcluster.Node) {
+	tb.Helper()
+	must(tb, voterOf(n).transport.startElection())
+}
 
+// noTimeout is a failure timeout that outlasts every wait of a test, so that no timer starts an election.
+const noTimeout = 4 * testcluster.Timeout
+
+// longTimeout is a failure timeout that no stall of a busy machine reaches.
+const longTimeout = 10 * time.Second
+
+// voterOf returns nil for a broker.
 func voterOf(n *testcluster.Node) *voter {
-	if v := n.Coordinator.(*seat.Coordinator).Voter; v != nil {
+	if v := n.Coordinator.(*quorum.Coordinator).Voter; v != nil {
 		return v.Log.(*voter)
 	}
 	return nil
 }
 
-func settingsOf(tb testing.TB, c backend.Config) *settings {
-	s, err := newSettings(c)
+func protocolOf(tb testing.TB, c backend.Config) *protocol {
+	p, err := newProtocol(c)
 	must(tb, err)
-	return s
+	return p
 }
 
-// settledHistory has an id of its own, from term 1.
-func settledHistory(tb testing.TB) *seat.History {
-	h, err := seat.NewHistory([]byte{0: 1, 23: 1, 24: 1}, nil, nil)
-	must(tb, err)
-	return h
+// newFakeLeader returns a transport with no raft behind it, through which a test sends requests as voter 1.
+// It has a final log id of its own. leads says whether a request that fails is repeated.
+func newFakeLeader(
+	t *testing.T, c *testcluster.Cluster, dial func(context.Context, string) (net.Conn, error), leads func(uint64) bool,
+) *transport {
+	network := quorum.NewNetwork(protocolOf(t, c.Config).settings, backend.Node{ID: 1, Dial: dial})
+	t.Cleanup(network.Close)
+	// These are 16 bytes of id, 8 bytes that say epoch 1, and one byte that says that the id is final.
+	identity, err := quorum.NewLogIdentity([]byte{0: 1, 23: 1, 24: 1}, nil, nil)
+	must(t, err)
+	tr := newTransport(transportOptions{
+		network:   network,
+		identity:  identity,
+		admission: func() admission.State { return admission.State{Record: admission.Record{Admitted: true}} },
+		leads:     leads,
+		log:       hclog.NewNullLogger(),
+	})
+	t.Cleanup(func() { _ = tr.Close() })
+	return tr
 }
 
-func others(c *testcluster.Cluster, not *testcluster.Node) (rest []*testcluster.Node) {
+func fakeLeaderHeader() hraft.RPCHeader {
+	return hraft.RPCHeader{ProtocolVersion: hraft.ProtocolVersionMax, ID: []byte("1"), Addr: []byte("1")}
+}
+
+func others(c *testcluster.Cluster, not *testcluster.Node) []*testcluster.Node {
+	var rest []*testcluster.Node
 	for _, n := range c.Controllers {
 		if n != not {
 			rest = append(rest, n)
@@ -105,10 +138,10 @@ func receive[T any](tb testing.TB, ch <-chan T, what string) T {
 	}
 }
 
-// wantError checks that err is kind, and that its text has each of the words.
+// wantError checks that err wraps kind, unless that is nil, and that its text has each of the words.
 func wantError(tb testing.TB, err, kind error, words ...string) {
 	tb.Helper()
-	if err == nil || kind != nil && !errors.Is(err, kind) {
+	if err == nil || (kind != nil && !errors.Is(err, kind)) {
 		tb.Fatalf("got the error %v, want %v", err, kind)
 	}
 	for _, w := range words {
@@ -117,6 +150,3 @@ func wantError(tb testing.TB, err, kind error, words ...string) {
 		}
 	}
 }
-
-// admitted is the gate of an ordinary voter.
-func admitted() admission.State { return admission.State{Record: admission.Record{Admitted: true}} }

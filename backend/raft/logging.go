@@ -9,26 +9,27 @@ import (
 )
 
 // libraryLogger routes hashicorp/raft's log into log. The library calls every election and lost
-// connection a warning or an error, so its errors become information and the rest debugging.
-func libraryLogger(life context.Context, log *slog.Logger) hclog.Logger {
+// connection a warning or an error, so its errors are logged at Info and the rest at Debug.
+func libraryLogger(lifetime context.Context, log *slog.Logger) hclog.Logger {
 	level := hclog.Error
-	if log.Enabled(life, slog.LevelDebug) {
+	if log.Enabled(lifetime, slog.LevelDebug) {
 		level = hclog.Info
 	}
-	return hclog.New(&hclog.LoggerOptions{Level: level, Output: logWriter{life, log}, DisableTime: true})
+	return hclog.New(&hclog.LoggerOptions{Level: level, Output: logWriter{lifetime: lifetime, log: log}, DisableTime: true})
 }
 
 type logWriter struct {
-	life context.Context // once it ends, the library only reports the sockets that were closed under it
-	log  *slog.Logger
+	// lifetime is the voter's. Once it has ended, the library's errors are only about sockets that the voter has closed.
+	lifetime context.Context
+	log      *slog.Logger
 }
 
 func (w logWriter) Write(line []byte) (int, error) {
 	tag, text, _ := strings.Cut(string(line), " ")
 	level := slog.LevelDebug
-	if tag == "[ERROR]" && w.life.Err() == nil {
+	if tag == "[ERROR]" && w.lifetime.Err() == nil {
 		level = slog.LevelInfo
 	}
-	w.log.Log(w.life, level, "hashicorp/raft", "says", strings.TrimSpace(text))
+	w.log.Log(w.lifetime, level, "hashicorp/raft", "says", strings.TrimSpace(text))
 	return len(line), nil
 }

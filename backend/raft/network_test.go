@@ -7,28 +7,30 @@ import (
 	"net"
 	"testing"
 
-	"github.com/hashicorp/go-hclog"
 	hraft "github.com/hashicorp/raft"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/seat"
+	"github.com/kctl/kctl/backend/internal/quorum"
 	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/internal/testing/testcert"
 	"github.com/kctl/kctl/internal/wait"
 )
 
-func greet(t *testing.T, config backend.Config, l seat.Lane) error {
-	n := seat.NewNetwork(settingsOf(t, config).Settings, backend.Node{ID: 99, Dial: func(context.Context, string) (net.Conn, error) {
+// handshake connects to a service of voter 1, as a node with the given Config.
+func handshake(t *testing.T, config backend.Config, service quorum.Service) error {
+	dial := func(context.Context, string) (net.Conn, error) {
 		return net.Dial("tcp", config.Controllers[0].Listen)
-	}})
-	defer n.Close()
-	_, err := n.Dialer(l)(testcluster.Context(t), 1)
+	}
+	network := quorum.NewNetwork(protocolOf(t, config).settings, backend.Node{ID: 99, Dial: dial})
+	defer network.Close()
+	_, err := network.Dial(testcluster.Context(t), 1, service)
 	return err
 }
 
 func TestMutualTLSWorksAndAPeerWithoutACertificateIsRefused(t *testing.T) {
 	secure := testcert.New(t).Config(t)
-	c, want := start(t, testcluster.Config{TLS: secure, FailureTimeout: calm}), testcluster.Data{}
+	c := start(t, testcluster.Config{TLS: secure, FailureTimeout: longTimeout})
+	want := testcluster.Data{}
 	l := testcluster.Elect(t, c.Controllers...)
 	commit(t, l, want, testcluster.Fill("key", 3, 10))
 	awaitData(t, want, c.Controllers...)
@@ -43,70 +45,68 @@ func TestMutualTLSWorksAndAPeerWithoutACertificateIsRefused(t *testing.T) {
 		"no certificate": {RootCAs: secure.RootCAs},
 		"another CA":     {RootCAs: secure.RootCAs, Certificates: testcert.New(t).Config(t).Certificates},
 	} {
-		stranger := c.Config
-		stranger.TLS = config
-		for _, l := range []seat.Lane{seat.LaneRaft, seat.LaneGRPC} {
-			must(t, greet(t, c.Config, l))
-			if greet(t, stranger, l) == nil {
-				t.Errorf("a peer with %s was let into lane %c", name, l)
+		untrusted := c.Config
+		untrusted.TLS = config
+		for _, service := range []quorum.Lane{quorum.ServiceRaft, quorum.ServiceGRPC} {
+			must(t, handshake(t, c.Config, service))
+			if handshake(t, untrusted, service) == nil {
+				t.Errorf("a peer with %s was let into service %c", name, service)
 			}
 		}
 	}
 }
 
 func TestPeerOfAnotherClusterIsRefused(t *testing.T) {
-	c := start(t, testcluster.Config{Quorum: 1, FailureTimeout: calm})
+	c := start(t, testcluster.Config{Quorum: 1, FailureTimeout: longTimeout})
 	testcluster.Elect(t, c.Controllers...)
 	other := c.Config
 	other.ClusterID = "other"
-	wantError(t, greet(t, other, seat.LaneRaft), nil, "another cluster")
+	wantError(t, handshake(t, other, quorum.ServiceRaft), nil, "another cluster")
 
 	store, err := Driver().Configure(other)
 	must(t, err)
 	broker, err := store.Open(t.Context(), backend.Node{ID: 10})
 	must(t, err)
 	defer broker.Close()
-	for _, err = range broker.Observe(testcluster.Context(t)) {
-		break
-	}
+	err = testcluster.ObserveOnce(testcluster.Context(t), broker)
 	wantError(t, err, backend.ErrUnusable, "another cluster")
 }
 
 // A request that failed would start the library's back-off, or lose a vote.
 func TestRequestsRideOutAVotersRestart(t *testing.T) {
 	// The voters found the cluster, and are closed before they hold an election.
-	c := testcluster.Start(t, Driver(), testcluster.Config{Direct: true, FailureTimeout: 4 * testcluster.Timeout})
+	c := testcluster.Start(t, Driver(), testcluster.Config{Direct: true, FailureTimeout: noTimeout})
 	testcluster.Open(t, c.Controllers...)
 	testcluster.AwaitVoting(t, c.Controllers...)
 	testcluster.Close(t, c.Controllers...)
 	target := c.Controllers[1]
-	refusals := make(chan struct{}, 1)
-	n := seat.NewNetwork(settingsOf(t, c.Config).Settings, backend.Node{ID: 1, Dial: func(ctx context.Context, addr string) (net.Conn, error) {
+	failedDials := make(chan struct{}, 1)
+	dial := func(ctx context.Context, addr string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 		if err != nil {
-			wait.Nudge(refusals)
+			wait.Nudge(failedDials)
 		}
 		return conn, err
-	}})
-	defer n.Close()
-	settled := settledHistory(t)
-	tr := newTransport(n, settled, admitted, hclog.NewNullLogger(), func(uint64) bool { return true })
-	defer tr.Close()
-	header := hraft.RPCHeader{ProtocolVersion: hraft.ProtocolVersionMax, ID: []byte("1"), Addr: []byte("1")}
+	}
+	leader := newFakeLeader(t, c, dial, func(uint64) bool { return true })
 
+	// A leader's request to a voter that is down is repeated until the voter is back.
 	result := make(chan error, 1)
 	go func() {
-		result <- tr.AppendEntries("2", "2", &hraft.AppendEntriesRequest{RPCHeader: header, Term: 2}, &hraft.AppendEntriesResponse{})
+		req := &hraft.AppendEntriesRequest{RPCHeader: fakeLeaderHeader(), Term: 2}
+		result <- leader.AppendEntries("2", "2", req, &hraft.AppendEntriesResponse{})
 	}()
 	for range 3 {
-		receive(t, refusals, "another dial")
+		receive(t, failedDials, "another dial")
 	}
 	testcluster.Open(t, target)
-	must(t, receive(t, result, "the held request"))
+	must(t, receive(t, result, "the repeated request"))
 
+	// A request for a vote gets through although the pooled connection is to the voter's last run.
 	testcluster.Close(t, target)
 	testcluster.Open(t, target)
-	must(t, tr.RequestVote("2", "2", &hraft.RequestVoteRequest{RPCHeader: header, Term: 3}, &hraft.RequestVoteResponse{}))
+	vote := &hraft.RequestVoteRequest{RPCHeader: fakeLeaderHeader(), Term: 3}
+	must(t, leader.RequestVote("2", "2", vote, &hraft.RequestVoteResponse{}))
 }
 
 func TestConfigureRefusesWhatCannotRun(t *testing.T) {
@@ -129,9 +129,14 @@ func TestConfigureRefusesWhatCannotRun(t *testing.T) {
 func TestReportNeedsNoAddressesAndWarnsOfATimeoutThatIsTooShort(t *testing.T) {
 	store, err := Driver().Configure(backend.Config{Controllers: []backend.Peer{{ID: 1}}, FailureTimeout: 1})
 	must(t, err)
-	if r := store.Report(); r.FailureTimeout != seat.MinFailureTimeout || len(r.Warnings) != 1 || r.Settings["heartbeat_timeout"] != "25ms" {
+	r := store.Report()
+	if r.FailureTimeout != quorum.MinFailureTimeout || r.Settings["heartbeat_timeout"] != "25ms" {
 		t.Fatalf("got %+v", r)
 	}
+	if len(r.Warnings) != 1 {
+		t.Fatalf("got the warnings %q", r.Warnings)
+	}
+
 	_, err = store.Open(t.Context(), backend.Node{ID: 10})
 	wantError(t, err, nil, "has no address")
 }

@@ -18,11 +18,19 @@ import (
 	"github.com/kctl/kctl/internal/host"
 )
 
-// childFlag makes the test binary a controller, for faults that strike a whole process.
+// childFlag makes the test binary a controller, for faults that affect a whole process.
 const childFlag = "-raft.child"
 
+// A childRole is what the child does once it is the controller.
+type childRole string
+
+const (
+	roleZombie   childRole = "zombie"    // commits once it has been paused and resumed
+	roleFullDisk childRole = "full-disk" // commits until its disk is full
+)
+
 type childSpec struct {
-	Role        string
+	Role        childRole
 	ClusterID   string
 	Timeout     time.Duration
 	Controllers []backend.Peer
@@ -30,29 +38,47 @@ type childSpec struct {
 	Dir         string
 }
 
-// startChild runs node n in a process of its own. It returns that, and a way to await a line of its output.
-func startChild(t *testing.T, c *testcluster.Cluster, n *testcluster.Node, role string) (host.Process, func(prefix string) string) {
+// A child is a controller in a process of its own.
+type child struct {
+	process host.Process
+	logPath string
+}
+
+func startChild(t *testing.T, c *testcluster.Cluster, n *testcluster.Node, role childRole) child {
 	must(t, os.MkdirAll(n.Dir, 0o700))
-	spec, err := json.Marshal(childSpec{role, c.Config.ClusterID, c.Timeout(), c.Config.Controllers, n.ID, n.Dir})
+	spec, err := json.Marshal(childSpec{
+		Role:        role,
+		ClusterID:   c.Config.ClusterID,
+		Timeout:     c.Timeout(),
+		Controllers: c.Config.Controllers,
+		ID:          n.ID,
+		Dir:         n.Dir,
+	})
 	must(t, err)
+
 	group := new(host.Loopback)
 	t.Cleanup(func() { must(t, group.Close()) })
-	log := filepath.Join(t.TempDir(), "child.log")
-	child, err := group.Start(host.Spec{Args: []string{childFlag, string(spec)}, Log: log})
+	logPath := filepath.Join(t.TempDir(), "child.log")
+	process, err := group.Start(host.Spec{Args: []string{childFlag, string(spec)}, Log: logPath})
 	must(t, err)
-	return child, func(prefix string) (rest string) {
-		t.Helper()
-		testcluster.Eventually(t, func() error {
-			text, _ := os.ReadFile(log)
-			_, after, _ := strings.Cut(string(text), prefix)
-			var whole bool
-			if rest, _, whole = strings.Cut(after, "\n"); !whole {
-				return fmt.Errorf("the child has not said %q, only:\n%s", prefix, text)
-			}
-			return nil
-		})
-		return rest
-	}
+	return child{process: process, logPath: logPath}
+}
+
+// awaitLine waits until the child has printed a line with the prefix, and returns the rest of that line.
+func (c child) awaitLine(t *testing.T, prefix string) string {
+	t.Helper()
+	var rest string
+	testcluster.Eventually(t, func() error {
+		text, _ := os.ReadFile(c.logPath)
+		_, after, _ := strings.Cut(string(text), prefix)
+		line, _, complete := strings.Cut(after, "\n")
+		if !complete {
+			return fmt.Errorf("the child has not said %q, only:\n%s", prefix, text)
+		}
+		rest = line
+		return nil
+	})
+	return rest
 }
 
 func runChild(arg string) error {
@@ -62,7 +88,8 @@ func runChild(arg string) error {
 	if err := json.Unmarshal([]byte(arg), &spec); err != nil {
 		return err
 	}
-	store, err := Driver().Configure(backend.Config{ClusterID: spec.ClusterID, FailureTimeout: spec.Timeout, Controllers: spec.Controllers})
+	config := backend.Config{ClusterID: spec.ClusterID, FailureTimeout: spec.Timeout, Controllers: spec.Controllers}
+	store, err := Driver().Configure(config)
 	if err != nil {
 		return err
 	}
@@ -71,6 +98,7 @@ func runChild(arg string) error {
 		return err
 	}
 	defer c.Close()
+
 	term, err := c.Campaign(ctx)
 	if err != nil {
 		return err
@@ -78,7 +106,7 @@ func runChild(arg string) error {
 	if err := term.Load(ctx); err != nil {
 		return err
 	}
-	if spec.Role == "zombie" {
+	if spec.Role == roleZombie {
 		return playZombie(ctx, term)
 	}
 	return fillDisk(ctx, c, term)
@@ -94,13 +122,15 @@ func playZombie(ctx context.Context, term backend.Term) error {
 	return nil
 }
 
+// fillDisk makes a limit on the size of files stand in for a full disk.
 func fillDisk(ctx context.Context, c backend.Coordinator, term backend.Term) error {
 	const limit = 2 << 20
 	if err := syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: limit, Max: limit}); err != nil {
 		return err
 	}
 	for i := range 1000 {
-		if _, err := term.Commit(ctx, testcluster.NewBatch(testcluster.Fill(fmt.Sprint("key", i), 1, 16<<10))); err != nil {
+		batch := testcluster.NewBatch(testcluster.Fill(fmt.Sprint("key", i), 1, 16<<10))
+		if _, err := term.Commit(ctx, batch); err != nil {
 			fmt.Println("acknowledged:", i)
 			fmt.Println("commit:", err)
 			<-term.Done()
@@ -115,13 +145,13 @@ func fillDisk(ctx context.Context, c backend.Coordinator, term backend.Term) err
 func TestFullDiskFailsTheWriteAndLosesNothingAcknowledged(t *testing.T) {
 	c := testcluster.Start(t, Driver(), testcluster.Config{Quorum: 1, Direct: true})
 	n := c.Controllers[0]
-	child, await := startChild(t, c, n, "full")
+	child := startChild(t, c, n, roleFullDisk)
 	var acknowledged int
-	_, err := fmt.Sscan(await("acknowledged:"), &acknowledged)
+	_, err := fmt.Sscan(child.awaitLine(t, "acknowledged:"), &acknowledged)
 	must(t, err)
-	wantError(t, errors.New(await("commit:")), nil, "cannot write the raft log", "file too large")
-	wantError(t, errors.New(await("campaign:")), nil, "true cannot write the raft log")
-	must(t, host.Await(testcluster.Context(t), child, host.Gone))
+	wantError(t, errors.New(child.awaitLine(t, "commit:")), nil, "cannot write the raft log", "file too large")
+	wantError(t, errors.New(child.awaitLine(t, "campaign:")), nil, "true cannot write the raft log")
+	must(t, host.Await(testcluster.Context(t), child.process, host.Gone))
 
 	testcluster.Open(t, n)
 	l := testcluster.Elect(t, n)
@@ -135,25 +165,27 @@ func TestPausedLeaderLosesNoBrokerAndItsWriteIsFenced(t *testing.T) {
 	c := testcluster.Start(t, Driver(), testcluster.Config{Direct: true, FailureTimeout: 3 * time.Second})
 	rest := c.Controllers[1:]
 	testcluster.Open(t, rest...)
-	child, await := startChild(t, c, c.Controllers[0], "zombie")
-	await("leading")
-	broker, member := c.Broker(t, 10), backend.Member{ID: 10, Incarnation: 1}
-	for _, err := range broker.Observe(testcluster.Context(t)) {
-		must(t, err)
-		break
-	}
-	testcluster.Signal(t, child, syscall.SIGSTOP)
-	must(t, host.Await(testcluster.Context(t), child, host.Paused))
-	_, err := broker.Join(testcluster.Context(t), member) // its heartbeat hangs
+	zombie := startChild(t, c, c.Controllers[0], roleZombie)
+	zombie.awaitLine(t, "leading")
+	broker := c.Broker(t, 10)
+	testcluster.AwaitController(t, broker)
+
+	testcluster.Signal(t, zombie.process, syscall.SIGSTOP)
+	must(t, host.Await(testcluster.Context(t), zombie.process, host.Paused))
+	// The heartbeat for this member goes to the paused leader, and hangs there.
+	member := backend.Member{ID: 10, Incarnation: 1}
+	_, err := broker.Join(testcluster.Context(t), member)
 	must(t, err)
 
-	l, want := testcluster.Elect(t, rest...), testcluster.Data{}
+	l := testcluster.Elect(t, rest...)
+	want := testcluster.Data{}
 	if e := receive(t, l.Members([]backend.Member{member}), "the member"); !e.Alive {
 		t.Fatal("the broker was lost with the paused leader")
 	}
 	commit(t, l, want, testcluster.Fill("successor", 1, 10))
-	testcluster.Signal(t, child, syscall.SIGCONT)
-	if verdict := await("fenced: "); !strings.HasPrefix(verdict, "true") {
+
+	testcluster.Signal(t, zombie.process, syscall.SIGCONT)
+	if verdict := zombie.awaitLine(t, "fenced: "); !strings.HasPrefix(verdict, "true") {
 		t.Fatalf("the zombie's commit: %s", verdict)
 	}
 	commit(t, l, want, testcluster.Fill("later", 1, 10))

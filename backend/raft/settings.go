@@ -11,7 +11,7 @@ import (
 	hraft "github.com/hashicorp/raft"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/seat"
+	"github.com/kctl/kctl/backend/internal/quorum"
 )
 
 const (
@@ -24,50 +24,59 @@ const (
 	// maxRPCsInFlight turns off the library's pipeline, which sends one request for each
 	// trigger and leaves the rest of a burst to wait for commitTimeout.
 	maxRPCsInFlight = 1
-	// commitTimeout is the library's default. Standbys do not wait for it: see term.publish.
+	// commitTimeout is the library's default. Standbys do not wait for it: see term.announceCommits.
 	commitTimeout = 50 * time.Millisecond
 	rpcTimeout    = 10 * time.Second
 	poolSize      = 3
 )
 
 func options() []backend.Option {
-	return []backend.Option{seat.SnapshotOption(), {
-		Key: optMaxAppendEntries, Kind: backend.Int, Default: strconv.Itoa(defaultMaxAppendEntries),
-		Help: "most log entries, of up to 512 KiB each, in one disk write or one request to a follower",
-	}}
+	maxAppendEntries := backend.Option{
+		Key:     optMaxAppendEntries,
+		Kind:    backend.Int,
+		Default: strconv.Itoa(defaultMaxAppendEntries),
+		Help:    "most log entries, of up to 512 KiB each, in one disk write or one request to a follower",
+	}
+	return []backend.Option{quorum.SnapshotOption(), maxAppendEntries}
 }
 
-type settings struct {
-	*seat.Settings
+// protocol implements quorum.Protocol.
+type protocol struct {
+	settings         *quorum.Settings
 	maxAppendEntries int
 }
 
-func newSettings(c backend.Config) (_ *settings, err error) {
-	s := &settings{}
-	if s.Settings, err = seat.Configure("raft", c); err != nil {
+func newProtocol(c backend.Config) (*protocol, error) {
+	settings, err := quorum.Configure("raft", c)
+	if err != nil {
 		return nil, err
 	}
-	s.maxAppendEntries, err = seat.IntOption(c.Options, optMaxAppendEntries, defaultMaxAppendEntries, 1024)
-	return s, err
+	maxAppendEntries, err := quorum.IntOption(c.Options, optMaxAppendEntries, defaultMaxAppendEntries, 1024)
+	if err != nil {
+		return nil, err
+	}
+	return &protocol{settings: settings, maxAppendEntries: maxAppendEntries}, nil
 }
 
-// raftTimeout is raft's heartbeat, election and lease timeout. A follower looks for silence every
-// one to two of these, and a majority must have found it, so an election typically takes two.
-func (s *settings) raftTimeout() time.Duration { return s.FailureTimeout / 2 }
+// raftTimeout is raft's heartbeat, election and lease timeout. A follower checks for the leader's silence
+// every one to two timeouts, and a majority must have noticed it, so an election typically starts after two.
+func (p *protocol) raftTimeout() time.Duration { return p.settings.FailureTimeout / 2 }
 
-func (s *settings) raftConfig(id int32, log hclog.Logger) *hraft.Config {
+func (p *protocol) raftConfig(id int32, log hclog.Logger) *hraft.Config {
 	c := hraft.DefaultConfig()
 	c.LocalID = serverID(id)
 	c.Logger = log
-	c.HeartbeatTimeout = s.raftTimeout()
-	c.ElectionTimeout = s.raftTimeout()
-	c.LeaderLeaseTimeout = s.raftTimeout()
+	c.HeartbeatTimeout = p.raftTimeout()
+	c.ElectionTimeout = p.raftTimeout()
+	c.LeaderLeaseTimeout = p.raftTimeout()
 	c.CommitTimeout = commitTimeout
-	c.MaxAppendEntries = s.maxAppendEntries
+	c.MaxAppendEntries = p.maxAppendEntries
 	c.BatchApplyCh = true
 	c.TrailingLogs = recentEntries
-	c.SnapshotThreshold = 1 << 62     // the state machine asks for snapshots, by bytes
-	c.NoSnapshotRestoreOnStart = true // the library would hide why a snapshot did not load
+	// The library would count entries. The state machine counts bytes, and asks for snapshots itself.
+	c.SnapshotThreshold = 1 << 62
+	// The voter loads its snapshot itself, since the library would hide why one did not load.
+	c.NoSnapshotRestoreOnStart = true
 	c.NoLegacyTelemetry = true
 	return c
 }
@@ -75,13 +84,15 @@ func (s *settings) raftConfig(id int32, log hclog.Logger) *hraft.Config {
 // serverID also serves as a voter's raft address, so that real addresses are never stored and may change.
 func serverID(id int32) hraft.ServerID { return hraft.ServerID(strconv.Itoa(int(id))) }
 
-// Report implements seat.Protocol.
-func (s *settings) Report() backend.Report {
+// Report implements quorum.Protocol.
+func (p *protocol) Report() backend.Report {
 	const (
 		recentBytes = recentEntries * backend.MaxChunkBytes
-		boltSlack   = 16 << 20 // the step by which its file grows
+		boltSlack   = 16 << 20 // Bolt's file grows in steps of this size.
 	)
-	r, timeout := s.Settings.Report(recentBytes+boltSlack, recentBytes), s.raftTimeout().String()
+	r := p.settings.BaseReport(quorum.LogFootprint{TrailingBytes: recentBytes + boltSlack, CachedBytes: recentBytes})
+
+	timeout := p.raftTimeout().String()
 	r.Timers = map[string]string{"HeartbeatTimeout": timeout, "ElectionTimeout": timeout, "LeaderLeaseTimeout": timeout}
 	r.Rollout = []backend.RolloutStep{{
 		Where: "every voter of a program of your own, in hashicorp/raft's Config",
@@ -101,17 +112,19 @@ func (s *settings) Report() backend.Report {
 		"max_rpcs_in_flight":   strconv.Itoa(maxRPCsInFlight),
 		"trailing_logs":        strconv.Itoa(recentEntries),
 		"log_cache_entries":    strconv.Itoa(recentEntries),
-		optMaxAppendEntries:    strconv.Itoa(s.maxAppendEntries),
+		optMaxAppendEntries:    strconv.Itoa(p.maxAppendEntries),
 	})
 	return r
 }
 
 func moduleVersion(path string) string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, m := range info.Deps {
-			if m.Path == path {
-				return cmp.Or(m.Replace, m).Version
-			}
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "unknown"
+	}
+	for _, m := range info.Deps {
+		if m.Path == path {
+			return cmp.Or(m.Replace, m).Version
 		}
 	}
 	return "unknown"

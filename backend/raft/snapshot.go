@@ -13,20 +13,19 @@ import (
 )
 
 // A snapshot is stored as frames, each a length, a checksum and that many bytes.
-// The first holds a command header and the number of chunks; each of the others holds a chunk.
+// The first frame holds an entry's header and the number of chunks. Each of the others holds a chunk.
 type snapshot struct {
 	at     backend.Position
 	chunks [][]byte
 }
 
 func (s *snapshot) Persist(sink hraft.SnapshotSink) error {
-	head := binary.BigEndian.AppendUint32(appendHeader(nil, s.at), uint32(len(s.chunks)))
-	for _, body := range append([][]byte{head}, s.chunks...) {
-		prefix := binary.BigEndian.AppendUint32(nil, uint32(len(body)))
-		if _, err := sink.Write(binary.BigEndian.AppendUint32(prefix, checksum(prefix, body))); err != nil {
-			return err
-		}
-		if _, err := sink.Write(body); err != nil {
+	first := binary.BigEndian.AppendUint32(encodeHeader(s.at), uint32(len(s.chunks)))
+	if err := writeFrame(sink, first); err != nil {
+		return err
+	}
+	for _, chunk := range s.chunks {
+		if err := writeFrame(sink, chunk); err != nil {
 			return err
 		}
 	}
@@ -37,17 +36,21 @@ func (*snapshot) Release() {}
 
 // readSnapshot reads chunks only as they are asked for, so that they are never all in memory.
 func readSnapshot(r io.Reader) (backend.Position, iter.Seq2[[]byte, error], error) {
-	head, err := readFrame(r)
+	first, err := readFrame(r)
 	if err != nil {
 		return backend.Position{}, nil, fmt.Errorf("snapshot header: %w", err)
 	}
-	countAt := max(len(head)-4, 0)
-	at, err := parseHeader(head[:countAt])
+	countAt := max(len(first)-4, 0)
+	at, err := parseHeader(first[:countAt])
 	if err != nil {
 		return backend.Position{}, nil, err
 	}
-	count := binary.BigEndian.Uint32(head[countAt:])
-	return at, func(yield func([]byte, error) bool) {
+	count := binary.BigEndian.Uint32(first[countAt:])
+	return at, readChunks(r, count), nil
+}
+
+func readChunks(r io.Reader, count uint32) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
 		for i := range count {
 			chunk, err := readFrame(r)
 			if err != nil {
@@ -58,7 +61,17 @@ func readSnapshot(r io.Reader) (backend.Position, iter.Seq2[[]byte, error], erro
 				return
 			}
 		}
-	}, nil
+	}
+}
+
+func writeFrame(w io.Writer, body []byte) error {
+	length := binary.BigEndian.AppendUint32(nil, uint32(len(body)))
+	prefix := binary.BigEndian.AppendUint32(length, checksum(length, body))
+	if _, err := w.Write(prefix); err != nil {
+		return err
+	}
+	_, err := w.Write(body)
+	return err
 }
 
 func readFrame(r io.Reader) ([]byte, error) {
@@ -66,15 +79,17 @@ func readFrame(r io.Reader) ([]byte, error) {
 	if _, err := io.ReadFull(r, prefix[:]); err != nil {
 		return nil, fmt.Errorf("truncated: %w", err)
 	}
-	size := binary.BigEndian.Uint32(prefix[:])
+	length, sum := prefix[:4], prefix[4:]
+	size := binary.BigEndian.Uint32(length)
 	if size > backend.MaxChunkBytes {
 		return nil, fmt.Errorf("impossible length %d", size)
 	}
+
 	body := make([]byte, size)
 	if _, err := io.ReadFull(r, body); err != nil {
 		return nil, fmt.Errorf("truncated: %w", err)
 	}
-	if checksum(prefix[:4], body) != binary.BigEndian.Uint32(prefix[4:]) {
+	if checksum(length, body) != binary.BigEndian.Uint32(sum) {
 		return nil, errors.New("wrong checksum")
 	}
 	return body, nil

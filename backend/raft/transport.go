@@ -7,58 +7,53 @@ import (
 	"net"
 	"os"
 	"strconv"
-	"sync"
 	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	hraft "github.com/hashicorp/raft"
 
-	"github.com/kctl/kctl/backend/internal/seat"
+	"github.com/kctl/kctl/backend/internal/quorum"
 	"github.com/kctl/kctl/internal/admission"
 )
 
-// A transport is the library's own, made patient with voters that restart.
+// A transport is the library's network transport with three additions.
 //
-// After failed requests the library backs off for up to 10 s, and a voter that returns has to wait
-// that out. So a leader's request does not fail: it is held until the voter answers or the term ends.
+// It rides out a voter's restart. After failed requests the library backs off for up to 10 s, which a voter that
+// returns would have to wait out. So a leader's request is repeated until the voter answers or the term ends.
 //
-// It also keeps histories apart. The id travels in a request's Leader field, which the library has
+// It sends and checks the log id. The id travels in a request's Leader field, which the library has
 // replaced with the header's Addr, and does not read while that is set.
 //
-// And it is the gate for a voter that may have lost its data: the library never sees what that must not answer.
+// It applies the rules of admission. The library never sees a request that the voter must not act on (filter.go).
 type transport struct {
 	*hraft.NetworkTransport
-	network *seat.Network
-	history *seat.History
-	gate    func() admission.State
-	leads   func(term uint64) bool
-	vetted  chan hraft.RPC
-
-	mu   sync.Mutex
-	acks map[hraft.ServerID]ack
+	transportOptions
+	accepted chan hraft.RPC
+	acks     followerAcks
 }
 
-// Without this method the library turns pre-vote off.
+type transportOptions struct {
+	network   *quorum.Network
+	identity  *quorum.LogIdentity
+	admission func() admission.State
+	leads     func(term uint64) bool // says whether this voter leads the term now
+	log       hclog.Logger
+}
+
+// The library turns pre-vote off unless its transport implements this interface.
 var _ hraft.WithPreVote = (*transport)(nil)
 
-// An ack is a follower's latest acceptance of this voter as its leader.
-type ack struct {
-	term  uint64
-	asked time.Time
-}
-
-type streamLayer struct {
-	net.Listener
-	network *seat.Network
-}
-
-func (s streamLayer) Dial(addr hraft.ServerAddress, _ time.Duration) (net.Conn, error) {
-	id, err := strconv.ParseInt(string(addr), 10, 32)
-	if err != nil {
-		return nil, err
+func newTransport(opts transportOptions) *transport {
+	stream := streamLayer{Listener: opts.network.Listener(quorum.ServiceRaft), network: opts.network}
+	t := &transport{
+		NetworkTransport: hraft.NewNetworkTransportWithConfig(transportConfig(stream, opts.log)),
+		transportOptions: opts,
+		accepted:         make(chan hraft.RPC),
+		acks:             followerAcks{latest: map[hraft.ServerID]ack{}},
 	}
-	return s.network.Dialer(seat.LaneRaft)(s.network.Context(), int32(id))
+	opts.network.Go(t.filterRequests)
+	return t
 }
 
 func transportConfig(stream hraft.StreamLayer, log hclog.Logger) *hraft.NetworkTransportConfig {
@@ -72,120 +67,134 @@ func transportConfig(stream hraft.StreamLayer, log hclog.Logger) *hraft.NetworkT
 	}
 }
 
-func newTransport(n *seat.Network, h *seat.History, gate func() admission.State, log hclog.Logger, leads func(term uint64) bool) *transport {
-	inner := hraft.NewNetworkTransportWithConfig(transportConfig(streamLayer{n.Listener(seat.LaneRaft), n}, log))
-	t := &transport{NetworkTransport: inner, network: n, history: h, gate: gate, leads: leads, acks: map[hraft.ServerID]ack{}}
-	t.vetted = make(chan hraft.RPC)
-	n.Go(t.relay)
-	return t
+// A streamLayer gives the library its connections from the voter's network. A raft address is a voter's id.
+type streamLayer struct {
+	net.Listener
+	network *quorum.Network
 }
 
-func (t *transport) Consumer() <-chan hraft.RPC { return t.vetted }
-
-func (t *transport) SetHeartbeatHandler(handle func(hraft.RPC)) {
-	t.NetworkTransport.SetHeartbeatHandler(func(rpc hraft.RPC) {
-		if t.vet(rpc) {
-			handle(rpc)
-		}
-	})
-}
-
-func (t *transport) relay() {
-	for stopped := t.network.Context().Done(); ; {
-		select {
-		case rpc := <-t.NetworkTransport.Consumer():
-			if t.vet(rpc) {
-				select {
-				case t.vetted <- rpc:
-				case <-stopped:
-				}
-			}
-		case <-stopped:
-			return
-		}
+func (s streamLayer) Dial(addr hraft.ServerAddress, _ time.Duration) (net.Conn, error) {
+	id, err := strconv.ParseInt(string(addr), 10, 32)
+	if err != nil {
+		return nil, err
 	}
+	return s.network.Dial(s.network.Context(), int32(id), quorum.ServiceRaft)
 }
 
-func (t *transport) AppendEntries(id hraft.ServerID, addr hraft.ServerAddress, req *hraft.AppendEntriesRequest, resp *hraft.AppendEntriesResponse) (err error) {
-	if req.Leader, err = t.history.Lead(req.Term); err != nil { //nolint:staticcheck // as in vet
+func (t *transport) AppendEntries(
+	id hraft.ServerID, addr hraft.ServerAddress, req *hraft.AppendEntriesRequest, resp *hraft.AppendEntriesResponse,
+) error {
+	logID, err := t.identity.Lead(req.Term)
+	if err != nil {
 		return err
 	}
+	req.Leader = logID //nolint:staticcheck // The deprecated field carries the log id.
+
 	for {
-		asked := time.Now()
-		err := pastDeadConns(func() error { return t.NetworkTransport.AppendEntries(id, addr, req, resp) })
-		if err == nil && resp.Term == req.Term {
-			t.record(id, ack{req.Term, asked})
+		sentAt := time.Now()
+		err := retryStaleConns(func() error { return t.NetworkTransport.AppendEntries(id, addr, req, resp) })
+		if err == nil {
+			if resp.Term == req.Term {
+				t.acks.record(id, ack{term: req.Term, sentAt: sentAt})
+			}
+			return nil
 		}
-		if err == nil || !t.hold(req.Term) {
+		if !t.waitToRetry(req.Term) {
 			return err
 		}
 	}
 }
 
-func (t *transport) InstallSnapshot(id hraft.ServerID, addr hraft.ServerAddress, req *hraft.InstallSnapshotRequest, resp *hraft.InstallSnapshotResponse, data io.Reader) (err error) {
-	if req.Leader, err = t.history.Lead(req.Term); err != nil {
+func (t *transport) InstallSnapshot(
+	id hraft.ServerID, addr hraft.ServerAddress, req *hraft.InstallSnapshotRequest, resp *hraft.InstallSnapshotResponse,
+	data io.Reader,
+) error {
+	logID, err := t.identity.Lead(req.Term)
+	if err != nil {
 		return err
 	}
+	req.Leader = logID
+
 	unread := &io.LimitedReader{R: data, N: req.Size}
 	for {
 		err := t.NetworkTransport.InstallSnapshot(id, addr, req, resp, unread)
-		if err == nil || unread.N < req.Size || !t.hold(req.Term) {
+		if err == nil {
+			return nil
+		}
+		// The data cannot be read twice, so the request can be repeated only if none of it has been sent.
+		if unread.N < req.Size || !t.waitToRetry(req.Term) {
 			return err
 		}
 	}
 }
 
-func (t *transport) RequestPreVote(id hraft.ServerID, addr hraft.ServerAddress, req *hraft.RequestPreVoteRequest, resp *hraft.RequestPreVoteResponse) error {
-	if !t.mayVote(req.Term, req.LastLogTerm, req.LastLogIndex) {
-		return nil // which reads as a refusal
-	}
-	return pastDeadConns(func() error { return t.NetworkTransport.RequestPreVote(id, addr, req, resp) })
-}
-
-func (t *transport) RequestVote(id hraft.ServerID, addr hraft.ServerAddress, req *hraft.RequestVoteRequest, resp *hraft.RequestVoteResponse) error {
+// RequestPreVote asks nobody if this voter may not vote for itself. The empty response then counts as a refusal.
+func (t *transport) RequestPreVote(
+	id hraft.ServerID, addr hraft.ServerAddress, req *hraft.RequestPreVoteRequest, resp *hraft.RequestPreVoteResponse,
+) error {
 	if !t.mayVote(req.Term, req.LastLogTerm, req.LastLogIndex) {
 		return nil
 	}
-	return pastDeadConns(func() error { return t.NetworkTransport.RequestVote(id, addr, req, resp) })
+	return retryStaleConns(func() error { return t.NetworkTransport.RequestPreVote(id, addr, req, resp) })
 }
 
-func (t *transport) TimeoutNow(id hraft.ServerID, addr hraft.ServerAddress, req *hraft.TimeoutNowRequest, resp *hraft.TimeoutNowResponse) error {
-	return pastDeadConns(func() error { return t.NetworkTransport.TimeoutNow(id, addr, req, resp) })
+// RequestVote asks nobody if this voter may not vote for itself. The empty response then counts as a refusal.
+func (t *transport) RequestVote(
+	id hraft.ServerID, addr hraft.ServerAddress, req *hraft.RequestVoteRequest, resp *hraft.RequestVoteResponse,
+) error {
+	if !t.mayVote(req.Term, req.LastLogTerm, req.LastLogIndex) {
+		return nil
+	}
+	return retryStaleConns(func() error { return t.NetworkTransport.RequestVote(id, addr, req, resp) })
 }
 
-// announce says that an entry of this leader's term is committed. A follower that lacks it refuses,
-// and hears after commitTimeout, as does one that cannot be reached.
-func (t *transport) announce(id hraft.ServerID, term, index uint64) {
+func (t *transport) TimeoutNow(
+	id hraft.ServerID, addr hraft.ServerAddress, req *hraft.TimeoutNowRequest, resp *hraft.TimeoutNowResponse,
+) error {
+	return retryStaleConns(func() error { return t.NetworkTransport.TimeoutNow(id, addr, req, resp) })
+}
+
+// announceCommit tells a follower that an entry of this leader's term is committed. It makes one attempt.
+// A follower that lacks the entry, or cannot be reached, hears from the library after commitTimeout.
+func (t *transport) announceCommit(follower hraft.ServerID, term, index uint64) {
+	logID, err := t.identity.Lead(term)
+	if err != nil {
+		return
+	}
 	self := t.LocalAddr()
 	req := &hraft.AppendEntriesRequest{
-		RPCHeader: hraft.RPCHeader{ProtocolVersion: hraft.ProtocolVersionMax, ID: []byte(self), Addr: t.EncodePeer(hraft.ServerID(self), self)},
-		Term:      term, PrevLogEntry: index, PrevLogTerm: term, LeaderCommitIndex: index,
+		RPCHeader: hraft.RPCHeader{
+			ProtocolVersion: hraft.ProtocolVersionMax,
+			ID:              []byte(self),
+			Addr:            t.EncodePeer(hraft.ServerID(self), self),
+		},
+		Term:              term,
+		PrevLogEntry:      index,
+		PrevLogTerm:       term,
+		LeaderCommitIndex: index,
 	}
-	var err error
-	if req.Leader, err = t.history.Lead(term); err == nil { //nolint:staticcheck // as in vet
-		_ = t.NetworkTransport.AppendEntries(id, hraft.ServerAddress(id), req, &hraft.AppendEntriesResponse{})
-	}
+	req.Leader = logID //nolint:staticcheck // The deprecated field carries the log id.
+	_ = t.NetworkTransport.AppendEntries(follower, hraft.ServerAddress(follower), req, &hraft.AppendEntriesResponse{})
 }
 
-// standNow makes this voter start an election at once, even if it leads.
-func (t *transport) standNow() error {
+// startElection makes this voter a candidate at once, even if it leads, by sending itself a TimeoutNow.
+func (t *transport) startElection() error {
+	self := t.LocalAddr()
 	req := &hraft.TimeoutNowRequest{RPCHeader: hraft.RPCHeader{ProtocolVersion: hraft.ProtocolVersionMax}}
-	return t.NetworkTransport.TimeoutNow(hraft.ServerID(t.LocalAddr()), t.LocalAddr(), req, &hraft.TimeoutNowResponse{})
+	return t.NetworkTransport.TimeoutNow(hraft.ServerID(self), self, req, &hraft.TimeoutNowResponse{})
 }
 
-// hold waits before another attempt, and says whether one is still wanted.
-func (t *transport) hold(term uint64) bool {
-	return t.network.Pause() && t.leads(term)
+// waitToRetry pauses before another attempt at a leader's request, and says whether one is still wanted.
+func (t *transport) waitToRetry(term uint64) bool {
+	return t.network.WaitToRedial() && t.leads(term)
 }
 
-// pastDeadConns repeats a call that may have drawn a pooled connection to a voter's previous run.
-// Losing a vote to one would cost a whole election timeout.
-func pastDeadConns(call func() error) error {
+// retryStaleConns repeats a call that may have used a pooled connection to a voter that has since restarted.
+// A vote that was lost in that way would cost a whole election timeout.
+func retryStaleConns(call func() error) error {
 	err := call()
 	for range poolSize {
-		var op *net.OpError
-		if err == nil || errors.As(err, &op) && op.Op == "dial" || errors.Is(err, syscall.ETIMEDOUT) ||
-			errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) {
+		if err == nil || isUnreachable(err) {
 			break
 		}
 		err = call()
@@ -193,23 +202,12 @@ func pastDeadConns(call func() error) error {
 	return err
 }
 
-func (t *transport) record(id hraft.ServerID, a ack) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if last := t.acks[id]; a.term > last.term || a.term == last.term && a.asked.After(last.asked) {
-		t.acks[id] = a
+// isUnreachable says that a dial failed or a request timed out, which another connection would not cure.
+func isUnreachable(err error) bool {
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return true
 	}
-}
-
-// followersSince counts the voters that accepted a request of term which was sent after since.
-func (t *transport) followersSince(term uint64, since time.Time) int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	n := 0
-	for _, a := range t.acks {
-		if a.term == term && !a.asked.Before(since) {
-			n++
-		}
-	}
-	return n
+	return errors.Is(err, syscall.ETIMEDOUT) ||
+		errors.Is(err, os.ErrDeadlineExceeded) ||
+		errors.Is(err, context.DeadlineExceeded)
 }

@@ -11,92 +11,126 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/backend/internal/seat"
+	"github.com/kctl/kctl/backend/internal/quorum"
 	"github.com/kctl/kctl/internal/admission"
 )
 
-// keyHistory holds the voter's history.
-const keyHistory = "History"
-
-// A voter is a member of the quorum on hashicorp/raft. It implements seat.Log.
+// A voter is a member of the quorum on hashicorp/raft. It implements quorum.Log.
 type voter struct {
-	*seat.Voter
-	settings  *settings
+	*quorum.Voter
+	protocol  *protocol
 	transport *transport
 	db        *checkedStore
 	fsm       *fsm
 	raft      *hraft.Raft
-	started   atomic.Bool // raft is set
+	// started says that the raft field is set. The library may use the transport before NewRaft has returned.
+	started atomic.Bool
 }
 
-// Open implements seat.Protocol.
-func (s *settings) Open(in *seat.Voter) (seat.Log, error) {
-	v := &voter{Voter: in, settings: s}
-	v.fsm = &fsm{state: in.Node.State, life: v.Life, stop: v.Stop, growth: seat.Growth{Least: s.SnapshotBytes}, snapshotDue: make(chan struct{}, 1)}
-	return v, v.start()
+// Open implements quorum.Protocol.
+func (p *protocol) Open(common *quorum.Voter) (quorum.Log, error) {
+	v := &voter{Voter: common, protocol: p}
+	v.fsm = &fsm{
+		state:       common.Node.State,
+		lifetime:    common.Lifetime,
+		stop:        common.Stop,
+		snapshots:   quorum.SnapshotSchedule{MinBytes: p.settings.SnapshotBytes},
+		snapshotDue: make(chan struct{}, 1),
+	}
+
+	config := p.raftConfig(v.Node.ID, libraryLogger(v.Lifetime, v.Node.Log))
+	snapshots, err := v.openFiles(config)
+	if err != nil {
+		return v, err
+	}
+	return v, v.startRaft(config, snapshots)
 }
 
-func (v *voter) start() error {
+// openFiles checks the log, loads the newest snapshot, and only then opens the log for writing.
+func (v *voter) openFiles(config *hraft.Config) (hraft.SnapshotStore, error) {
 	dir := dataDir(v.Dir)
-	config := v.settings.raftConfig(v.Node.ID, libraryLogger(v.Life, v.Node.Log))
 	logStart, err := dir.verifyLog()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	snapshots, err := hraft.NewFileSnapshotStoreWithLogger(string(dir), 1, config.Logger)
+	snapshots, err := hraft.NewFileSnapshotStoreWithLogger(v.Dir, 1, config.Logger)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := dir.restore(v.settings.Voters(), snapshots, logStart, v.fsm); err != nil {
-		return err
+	if err := dir.restoreSnapshot(v.Settings.Voters(), snapshots, logStart, v.fsm); err != nil {
+		return nil, err
 	}
-	if v.db, err = dir.openStore(v.Life, v.Stop); err != nil {
-		return err
-	}
-	stored, err := v.db.Get([]byte(keyHistory))
-	if err == nil || errors.Is(err, raftboltdb.ErrKeyNotFound) {
-		err = v.OpenHistory(stored, func(value []byte) error { return v.db.Set([]byte(keyHistory), value) })
-	}
+
+	v.db, err = dir.openStore(v.Lifetime, v.Stop)
 	if err != nil {
-		return seat.Damaged(dir.logPath(), err)
+		return nil, err
 	}
-	v.fsm.committed = v.History.Committed
+	if err := v.loadLogID(); err != nil {
+		return nil, quorum.Damaged(dir.logPath(), err)
+	}
+	v.fsm.onCommit = v.LogIdentity.Committed
+	return snapshots, nil
+}
+
+func (v *voter) loadLogID() error {
+	stored, err := v.db.Get([]byte(keyLogID))
+	if err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		return err
+	}
+	return v.OpenLogIdentity(stored, func(value []byte) error { return v.db.Set([]byte(keyLogID), value) })
+}
+
+func (v *voter) startRaft(config *hraft.Config, snapshots hraft.SnapshotStore) error {
 	cache, err := hraft.NewLogCache(recentEntries, v.db)
 	if err != nil {
 		return err
 	}
-
-	leads := func(term uint64) bool { return v.started.Load() && v.Leading() == term }
-	v.transport = newTransport(v.Network, v.History, v.Gate.State, config.Logger, leads)
-	if v.raft, err = hraft.NewRaft(config, v.fsm, gaplessLog{cache}, v.db, snapshots, v.transport); err != nil {
+	v.transport = newTransport(transportOptions{
+		network:   v.Network,
+		identity:  v.LogIdentity,
+		admission: v.Admission.State,
+		leads:     v.leads,
+		log:       config.Logger,
+	})
+	v.raft, err = hraft.NewRaft(config, v.fsm, gaplessLog{cache}, v.db, snapshots, v.transport)
+	if err != nil {
 		return fmt.Errorf("starting raft: %w", err)
 	}
 	v.started.Store(true)
-	// Raft calls the filter in its own loop, where a channel could block it or drop a change.
-	v.raft.RegisterObserver(hraft.NewObserver(nil, false, func(o *hraft.Observation) bool {
-		if _, ok := o.Data.(hraft.RaftState); ok {
-			v.Changed.Raise()
-		}
-		return false
-	}))
+
+	v.relayRoleChanges()
 	v.Spawn(v.takeSnapshots)
 	return nil
 }
 
-// await makes a call into raft, which takes no context, and waits for it no longer than ctx lasts.
-func (v *voter) await(ctx context.Context, call func() error) error {
+// relayRoleChanges does its work in an observer's filter, which the library calls in its own loop.
+// An observer's channel would either block that loop or drop changes.
+func (v *voter) relayRoleChanges() {
+	const blocking = false
+	filter := func(o *hraft.Observation) bool {
+		if _, ok := o.Data.(hraft.RaftState); ok {
+			v.Changed.Raise()
+		}
+		return false
+	}
+	v.raft.RegisterObserver(hraft.NewObserver(nil, blocking, filter))
+}
+
+// callRaft makes a call into the library, which takes no context. It waits until ctx ends or the voter stops at most.
+func (v *voter) callRaft(ctx context.Context, call func() error) error {
 	result := make(chan error, 1)
 	v.Spawn(func() { result <- call() })
 	select {
 	case err := <-result:
-		if cause := context.Cause(v.Life); err != nil && cause != nil {
-			return cause
+		if err != nil && v.Lifetime.Err() != nil {
+			// Why the voter has stopped says more than the library's error.
+			return context.Cause(v.Lifetime)
 		}
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-v.Life.Done():
-		return context.Cause(v.Life)
+	case <-v.Lifetime.Done():
+		return context.Cause(v.Lifetime)
 	}
 }
 
@@ -104,17 +138,19 @@ func (v *voter) takeSnapshots() {
 	for {
 		select {
 		case <-v.fsm.snapshotDue:
-			if err := v.raft.Snapshot().Error(); err != nil && v.Life.Err() == nil {
+			err := v.raft.Snapshot().Error()
+			if err != nil && v.Lifetime.Err() == nil {
 				v.Node.Log.Warn("cannot take a raft snapshot, so the log grows until the next", "err", err)
 			}
-		case <-v.Life.Done():
+		case <-v.Lifetime.Done():
 			return
 		}
 	}
 }
 
-// Leading returns the raft term that this voter leads, or 0.
-func (v *voter) Leading() uint64 {
+// LeaderEpoch returns the raft term that this voter leads, or 0.
+func (v *voter) LeaderEpoch() uint64 {
+	// The term and the state cannot be read together, so the term is read before and after the state.
 	term := v.raft.CurrentTerm()
 	if v.raft.State() != hraft.Leader || v.raft.CurrentTerm() != term {
 		return 0
@@ -122,58 +158,68 @@ func (v *voter) Leading() uint64 {
 	return term
 }
 
-func (v *voter) Extent() seat.Extent {
+func (v *voter) leads(term uint64) bool { return v.started.Load() && v.LeaderEpoch() == term }
+
+func (v *voter) Extent() quorum.Extent {
 	last := v.raft.LastIndex()
-	return seat.Extent{Last: last, Committed: v.raft.CommitIndex(), Empty: last == 1}
+	return quorum.Extent{Last: last, Committed: v.raft.CommitIndex(), Empty: last == bootstrapIndex}
 }
 
-// Synced has nothing to sync, since the library tells of an entry only once it is stored.
-func (v *voter) Synced(context.Context) (epoch int64, end admission.Point, _ error) {
-	stats := v.raft.Stats() // the library has no other way to ask for the last entry's term
-	number := func(key string) int64 {
+// Sync has nothing to sync, since the library reports an entry only once it is stored.
+func (v *voter) Sync(context.Context) (int64, admission.Point, error) {
+	// The library has no other way to ask for the last entry's term.
+	stats := v.raft.Stats()
+	stat := func(key string) int64 {
 		n, _ := strconv.ParseInt(stats[key], 10, 64)
 		return n
 	}
-	end = admission.Point{Epoch: number("last_log_term"), Offset: number("last_log_index")}
-	if index := number("last_snapshot_index"); index > end.Offset {
-		end = admission.Point{Epoch: number("last_snapshot_term"), Offset: index}
+
+	end := admission.Point{Epoch: stat("last_log_term"), Offset: stat("last_log_index")}
+	snapshotEnd := admission.Point{Epoch: stat("last_snapshot_term"), Offset: stat("last_snapshot_index")}
+	if snapshotEnd.Offset > end.Offset {
+		end = snapshotEnd
 	}
-	if end.Offset == 1 { // the entry that every voter begins with
+	if end.Offset == bootstrapIndex {
 		end = admission.Point{}
 	}
-	return number("term"), end, nil
+	return stat("term"), end, nil
 }
 
-func (v *voter) Dormant() bool { return v.raft.State() == hraft.Follower }
+func (v *voter) AwaitsLeader() bool { return v.raft.State() == hraft.Follower }
 
-func (v *voter) Stand(ctx context.Context) error { return v.await(ctx, v.transport.standNow) }
-
-func (v *voter) Transfer(ctx context.Context, heir int32) error {
-	id := serverID(heir)
-	return v.await(ctx, func() error { return v.raft.LeadershipTransferToServer(id, hraft.ServerAddress(id)).Error() })
+func (v *voter) StartElection(ctx context.Context) error {
+	return v.callRaft(ctx, v.transport.startElection)
 }
 
-func (v *voter) Begin(begun *seat.Term) backend.Term {
-	t := &term{Term: begun, voter: v, epoch: uint64(begun.Epoch())}
+func (v *voter) TransferLeadership(ctx context.Context, successor int32) error {
+	id := serverID(successor)
+	return v.callRaft(ctx, func() error {
+		return v.raft.LeadershipTransferToServer(id, hraft.ServerAddress(id)).Error()
+	})
+}
+
+func (v *voter) NewTerm(common *quorum.Term) backend.Term {
+	t := &term{Term: common, voter: v, raftTerm: uint64(common.Epoch())}
 	for _, id := range v.Settings.Voters() {
 		if id != v.Node.ID {
-			v.Spawn(func() { t.publish(serverID(id)) })
+			v.Spawn(func() { t.announceCommits(serverID(id)) })
 		}
 	}
 	return t
 }
 
-// Close comes after the calls into raft have ended, as it never answers those still queued when it shuts down.
-// Being silent, it loses its lease and fails them.
-func (v *voter) Close() (err error) {
+// Close must come after every call into the library has returned, since the library never answers the calls that are
+// still queued when it shuts down. They do return: a stopped voter sends nothing, loses its lease, and fails them.
+func (v *voter) Close() error {
+	var errs []error
 	if v.raft != nil {
-		err = v.raft.Shutdown().Error()
+		errs = append(errs, v.raft.Shutdown().Error())
 	}
 	if v.transport != nil {
-		err = errors.Join(err, v.transport.Close())
+		errs = append(errs, v.transport.Close())
 	}
 	if v.db != nil {
-		err = errors.Join(err, v.db.Close())
+		errs = append(errs, v.db.Close())
 	}
-	return err
+	return errors.Join(errs...)
 }

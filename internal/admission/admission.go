@@ -2,12 +2,12 @@
 //
 // Raft and KRaft count on a voter to remember its votes, its epoch and the records that it has acknowledged.
 // An empty directory may be a new cluster's, or may have replaced one that held all three. Such a voter therefore
-// asks every other voter what it has, and until they have answered it neither follows nor votes.
+// surveys every other voter to learn what data it has, and neither follows nor votes until they have answered.
 //
 //   - If all are empty, the cluster is new, and they found it together.
-//   - If a majority has its data, the voter follows no leader of an earlier epoch than theirs. It votes
-//     once its log reaches as far as theirs did, and only in later epochs.
-//   - Otherwise acknowledged changes may be lost, and it goes on only if the operator accepts that.
+//   - If a majority has its data, a leader refills the voter. The voter follows no leader of an earlier epoch than
+//     the others had. It votes once its log reaches as far as theirs did, and only in later epochs.
+//   - Otherwise acknowledged changes may be lost, and the voter goes on only if the operator accepts that.
 //
 // The rules have no I/O or clock, so that both backends and the simulation share them.
 package admission
@@ -19,163 +19,92 @@ import (
 	"slices"
 )
 
-// What a voter cannot get over by waiting.
+// The losses of data that no waiting can mend.
 var (
 	ErrMajorityLost = errors.New("the others are no majority")
 	ErrAllLost      = errors.New("no voter has any left")
 )
 
-// A Point is where a log ends. The zero value is that of an empty one.
+// A Point is where a log ends. The zero value is the end of an empty log.
 type Point struct{ Epoch, Offset int64 }
 
-// compare is the vote rule's order: the last record's epoch first, and then the length.
+// compare orders logs as a vote does: by the last record's epoch, and then by length.
 func (p Point) compare(q Point) int {
 	return cmp.Or(cmp.Compare(p.Epoch, q.Epoch), cmp.Compare(p.Offset, q.Offset))
 }
 
-// A Record is what a voter keeps on disk.
+// A Record is the part of a voter's State that it keeps on disk.
 type Record struct {
-	// Directory is drawn at random when the directory is made.
+	// Directory is an id that is drawn at random when the voter's directory is made.
 	Directory string `json:"directory"`
-	// Admitted says that it has all that it has ever acknowledged, and so is an ordinary voter.
+	// Admitted says that the voter has everything that it has ever acknowledged, and so is an ordinary voter.
 	Admitted bool `json:"admitted"`
-	// Founders are the directories that were empty together, when the cluster was new.
+	// Founders are the ids of the directories that were empty together, when the cluster was new.
 	Founders []string `json:"founders,omitempty"`
-	// SpentEpoch is the last in which it may have voted from a directory that is lost.
+	// SpentEpoch is the last epoch in which the voter may have voted from a directory that is now lost.
 	SpentEpoch int64 `json:"spent_epoch,omitempty"`
-	// AcceptsLoss is the operator's word that it may go on although a majority has lost its data.
+	// AcceptsLoss says that the operator lets the voter go on although a majority has lost its data.
 	AcceptsLoss bool `json:"accepts_loss,omitempty"`
 }
 
-// An Account is what a voter says of itself when it is asked.
-type Account struct {
+// A Report is a voter's answer to a survey.
+type Report struct {
 	ID int32
 	Record
-	// Refilling says that it has heard the others, and only waits for a leader's records.
+	// Refilling says that the voter has finished its own survey, and only waits for a leader's records.
 	Refilling bool
 	Epoch     int64
-	End       Point // of what is synced
+	// End is how far the voter's log is synced.
+	End Point
 }
 
-// A State is one voter's progress. Its methods return the next, whose Record must be durable before it is used.
+// A State is one voter's progress towards admission.
+// The After methods return the next State, whose Record must be durable before the voter acts on it.
 type State struct {
 	Record
-	// Voters has all ids, this voter's too.
+	// Voters has the ids of all voters, including this one.
 	Voters []int32
 	// Established says that the cluster is known to have served, so that it must not be founded again.
 	Established bool
 
+	// refilling says that the survey is over, and that the voter is admitted once its log reaches goal.
 	refilling bool
-	// lossy says that it is refilled from a minority, whose leader needs its vote.
-	lossy bool
-	goal  Point
-	// empty has the directories that the last round found, if all were empty.
-	empty   []string
+	goal      Point
+	// fromMinority says that only a minority has data, which cannot elect a leader without this voter.
+	fromMinority bool
+	// emptyDirectories has the directories that the last complete survey found, if all of them were empty.
+	emptyDirectories []string
+	// unheard has the voters that have not answered the latest survey.
 	unheard []int32
 }
 
-// MayFollow says whether it may take and acknowledge the records of an epoch's leader.
-// A leader of an earlier epoch than the others' is deposed, though it may not know that.
+// MayFollow says whether the voter may take and acknowledge the records of an epoch's leader.
+// A leader of an earlier epoch than the other voters had is deposed, though it may not know that.
 func (s State) MayFollow(epoch int64) bool {
 	return (s.Admitted || s.refilling) && epoch >= s.SpentEpoch
 }
 
-// MayVote says whether it may vote in an epoch for a candidate, itself included, whose log ends at a point.
-func (s State) MayVote(epoch int64, candidate Point) bool {
+// MayVote says whether the voter may vote in an epoch for a candidate whose log ends at the given point.
+// The candidate may be the voter itself.
+func (s State) MayVote(epoch int64, candidateEnd Point) bool {
 	if epoch <= s.SpentEpoch {
 		return false
 	}
-	return s.Admitted || s.lossy && candidate.compare(s.goal) >= 0
+	if s.Admitted {
+		return true
+	}
+	return s.fromMinority && candidateEnd.compare(s.goal) >= 0
 }
 
-// Asking says that it has yet to hear enough from the others.
-func (s State) Asking() bool { return !s.Admitted && !s.refilling }
+// Surveying says that the voter has yet to hear enough from the others.
+func (s State) Surveying() bool { return !s.Admitted && !s.refilling }
 
-// Account returns its answer to another voter.
-func (s State) Account(id int32, epoch int64, end Point) Account {
-	return Account{ID: id, Record: s.Record, Refilling: s.refilling, Epoch: epoch, End: end}
+// Report returns the voter's answer to a survey.
+func (s State) Report(id int32, epoch int64, end Point) Report {
+	return Report{ID: id, Record: s.Record, Refilling: s.refilling, Epoch: epoch, End: end}
 }
 
-// Synced takes note of how far its own log is durable.
-func (s State) Synced(end Point) State {
-	if s.refilling && end.compare(s.goal) >= 0 {
-		return s.admit()
-	}
-	return s
-}
-
-func (s State) admit() State {
-	s.Admitted = true
-	s.AcceptsLoss = false
-	s.refilling = false
-	return s
-}
-
-// Hear takes the accounts that one round of asking has brought so far, its own among them.
-// A round must begin after the one before it has ended.
-func (s State) Hear(round []Account) (State, error) {
-	if !s.Asking() {
-		return s, nil
-	}
-	if i := slices.IndexFunc(round, s.isFounderOf); i >= 0 {
-		s.Founders = round[i].Founders
-		return s.admit(), nil
-	}
-	allEmpty := len(voters(round, isEmpty)) == len(s.Voters)
-	if lost := voters(round, isStranded); s.Established && s.isMajority(lost) && !allEmpty {
-		return s, lostData(lost, ErrMajorityLost)
-	}
-	heard := voters(round, func(Account) bool { return true })
-	s.unheard = slices.DeleteFunc(slices.Clone(s.Voters), func(id int32) bool { return slices.Contains(heard, id) })
-	switch {
-	case len(s.unheard) > 0:
-		// Any one of them may be a candidate that holds its lost vote.
-		return s, nil
-	case allEmpty:
-		return s.found(round)
-	case s.isMajority(voters(round, isAdmitted)):
-		return s.refill(round), nil
-	case s.AcceptsLoss:
-		s.lossy = true
-		return s.refill(round), nil
-	}
-	return s, nil
-}
-
-func (s State) isFounderOf(other Account) bool { return slices.Contains(other.Founders, s.Directory) }
-
-// found needs two rounds alike. The answers of one come at different times,
-// and only a second shows that there was a moment at which all of these directories were empty.
-func (s State) found(round []Account) (State, error) {
-	if s.Established {
-		return s, lostData(s.Voters, ErrAllLost)
-	}
-	var empty []string
-	for _, a := range round {
-		empty = append(empty, a.Directory)
-	}
-	slices.Sort(empty)
-	if len(round) > 1 && !slices.Equal(empty, s.empty) {
-		s.empty = empty
-		return s, nil
-	}
-	s.Founders = empty
-	return s.admit(), nil
-}
-
-// refill sets the goal. Whatever the lost directory had acknowledged, its leader had too.
-func (s State) refill(round []Account) State {
-	s.refilling = true
-	for _, a := range round {
-		s.SpentEpoch = max(s.SpentEpoch, a.Epoch)
-		if a.End.compare(s.goal) > 0 {
-			s.goal = a.End
-		}
-	}
-	return s
-}
-
-// Abstains says why it is no ordinary voter yet, and is empty once it is.
+// Abstains says why the voter is not admitted yet. It returns "" once the voter is admitted.
 func (s State) Abstains() string {
 	switch {
 	case s.Admitted:
@@ -188,17 +117,116 @@ func (s State) Abstains() string {
 	return "its directory is new, and it has not found a majority of the voters with their data"
 }
 
+// AfterSync returns the state once the voter's own log is durable up to end.
+func (s State) AfterSync(end Point) State {
+	if s.refilling && end.compare(s.goal) >= 0 {
+		return s.admit()
+	}
+	return s
+}
+
+// AfterReports returns the state given the reports that one survey has brought so far, including the voter's own.
+// A survey must begin after the one before it has ended.
+func (s State) AfterReports(reports []Report) (State, error) {
+	if !s.Surveying() {
+		return s, nil
+	}
+	// The others may have founded the cluster with this directory, before this voter had heard from all of them.
+	for _, r := range reports {
+		if slices.Contains(r.Founders, s.Directory) {
+			s.Founders = r.Founders
+			return s.admit(), nil
+		}
+	}
+
+	allEmpty := len(votersWhere(reports, isEmpty)) == len(s.Voters)
+	lost := votersWhere(reports, needsMajority)
+	if s.Established && s.isMajority(lost) && !allEmpty {
+		return s, lostData(lost, ErrMajorityLost)
+	}
+
+	s.unheard = s.votersMissingFrom(reports)
+	switch {
+	case len(s.unheard) > 0:
+		// Any of them may be a candidate that holds a vote from this voter's lost directory.
+		return s, nil
+	case allEmpty:
+		return s.foundCluster(reports)
+	case s.isMajority(votersWhere(reports, isAdmitted)):
+		return s.startRefill(reports), nil
+	case s.AcceptsLoss:
+		s.fromMinority = true
+		return s.startRefill(reports), nil
+	}
+	return s, nil
+}
+
+// foundCluster admits the voter once two surveys have found the same empty directories. The answers to one survey
+// come at different times, and only a second shows that there was a moment at which all directories were empty.
+func (s State) foundCluster(reports []Report) (State, error) {
+	if s.Established {
+		return s, lostData(s.Voters, ErrAllLost)
+	}
+	var directories []string
+	for _, r := range reports {
+		directories = append(directories, r.Directory)
+	}
+	slices.Sort(directories)
+
+	lone := len(reports) == 1
+	if !lone && !slices.Equal(directories, s.emptyDirectories) {
+		s.emptyDirectories = directories
+		return s, nil
+	}
+	s.Founders = directories
+	return s.admit(), nil
+}
+
+// startRefill makes the most up-to-date log among the reports the goal.
+// Whatever the lost directory had acknowledged, its leader had too, so that log has it.
+func (s State) startRefill(reports []Report) State {
+	s.refilling = true
+	for _, r := range reports {
+		s.SpentEpoch = max(s.SpentEpoch, r.Epoch)
+		if r.End.compare(s.goal) > 0 {
+			s.goal = r.End
+		}
+	}
+	return s
+}
+
+func (s State) admit() State {
+	s.Admitted = true
+	s.AcceptsLoss = false
+	s.refilling = false
+	return s
+}
+
 func (s State) isMajority(ids []int32) bool { return len(ids) > len(s.Voters)/2 }
 
-func isAdmitted(a Account) bool { return a.Admitted }
-func isEmpty(a Account) bool    { return !a.Admitted && a.End == Point{} }
-func isStranded(a Account) bool { return !a.Admitted && !a.Refilling && !a.AcceptsLoss }
+func (s State) votersMissingFrom(reports []Report) []int32 {
+	var missing []int32
+	for _, id := range s.Voters {
+		answered := slices.ContainsFunc(reports, func(r Report) bool { return r.ID == id })
+		if !answered {
+			missing = append(missing, id)
+		}
+	}
+	return missing
+}
 
-// voters returns the ids, in order, of those whose accounts pass a test.
-func voters(round []Account, test func(Account) bool) (ids []int32) {
-	for _, a := range round {
-		if test(a) {
-			ids = append(ids, a.ID)
+func isAdmitted(r Report) bool { return r.Admitted }
+func isEmpty(r Report) bool    { return !r.Admitted && r.End == Point{} }
+
+// needsMajority says that the voter has a new directory, and cannot go on unless a majority has its data.
+func needsMajority(r Report) bool { return !r.Admitted && !r.Refilling && !r.AcceptsLoss }
+
+// votersWhere returns the ids, in ascending order, of the voters whose reports pass a test.
+func votersWhere(reports []Report, test func(Report) bool) []int32 {
+	var ids []int32
+	for _, r := range reports {
+		if test(r) {
+			ids = append(ids, r.ID)
 		}
 	}
 	slices.Sort(ids)

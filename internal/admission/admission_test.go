@@ -7,11 +7,11 @@ import (
 	"testing"
 )
 
-func empty(id int32) Account {
-	return Account{ID: id, Record: Record{Directory: fmt.Sprint("dir-", id)}}
+func empty(id int32) Report {
+	return Report{ID: id, Record: Record{Directory: fmt.Sprint("dir-", id)}}
 }
 
-func sound(id int32, epoch int64, end Point) Account {
+func admitted(id int32, epoch int64, end Point) Report {
 	a := empty(id)
 	a.Admitted = true
 	a.Epoch = epoch
@@ -19,69 +19,77 @@ func sound(id int32, epoch int64, end Point) Account {
 	return a
 }
 
-// newVoter is voter 1 of so many, with an empty directory.
-func newVoter(count int32) State {
+// newVoter returns voter 1 of a quorum of the given size, with an empty directory.
+func newVoter(quorumSize int32) State {
 	s := State{Record: empty(1).Record}
-	for id := range count {
+	for id := range quorumSize {
 		s.Voters = append(s.Voters, id+1)
 	}
 	return s
 }
 
-func round(s State, others ...Account) []Account { return append(others, s.Account(1, 0, Point{})) }
+func withOwnReport(s State, others ...Report) []Report {
+	return append(others, s.Report(1, 0, Point{}))
+}
 
-func hear(t *testing.T, s State, others ...Account) State {
+// survey returns the state after one survey that the given voters have answered.
+func survey(t *testing.T, s State, others ...Report) State {
 	t.Helper()
-	s, err := s.Hear(round(s, others...))
+	s, err := s.AfterReports(withOwnReport(s, others...))
 	if err != nil {
 		t.Fatal(err)
 	}
 	return s
 }
 
-func wantIdle(t *testing.T, s State, why string) {
+func wantAbstains(t *testing.T, s State, why string) {
 	t.Helper()
 	far := Point{99, 99}
-	if s.MayFollow(99) || s.MayVote(99, far) || s.Synced(far).Admitted || !strings.Contains(s.Abstains(), why) {
+	if s.MayFollow(99) || s.MayVote(99, far) || s.AfterSync(far).Admitted || !strings.Contains(s.Abstains(), why) {
 		t.Fatalf("%+v takes part, or does not say %q: %s", s, why, s.Abstains())
 	}
 }
 
 func TestClusterIsFoundedOnceAllVotersWereEmptyTogether(t *testing.T) {
-	s := hear(t, hear(t, newVoter(3), empty(2)), empty(2))
-	wantIdle(t, s, "voters [3]")
-	s = hear(t, s, empty(2), empty(3))
+	// While voter 3 does not answer, no number of surveys is enough.
+	s := survey(t, newVoter(3), empty(2))
+	s = survey(t, s, empty(2))
+	wantAbstains(t, s, "voters [3]")
+
+	// Two surveys that find different directories are not enough either.
+	s = survey(t, s, empty(2), empty(3))
 	replaced := empty(3)
 	replaced.Directory = "another"
-	s = hear(t, s, empty(2), replaced)
-	wantIdle(t, s, "is new")
-	s = hear(t, s, empty(2), replaced)
+	s = survey(t, s, empty(2), replaced)
+	wantAbstains(t, s, "is new")
+
+	s = survey(t, s, empty(2), replaced)
 	if !s.MayVote(1, Point{}) || s.Abstains() != "" {
-		t.Fatalf("two rounds alike have left %+v", s)
+		t.Fatalf("two surveys alike have left %+v", s)
 	}
 }
 
-func TestFounderThatWasSlowNeedsTheWordOfOneOther(t *testing.T) {
-	other := sound(2, 5, Point{5, 50})
+func TestFounderThatWasSlowNeedsOneOtherToNameItsDirectory(t *testing.T) {
+	other := admitted(2, 5, Point{5, 50})
 	other.Founders = []string{"dir-1", "dir-2", "dir-3"}
-	if s := hear(t, newVoter(3), other); !s.Admitted {
+	if s := survey(t, newVoter(3), other); !s.Admitted {
 		t.Fatalf("got %+v", s)
 	}
 	other.Founders[0] = "the lost directory"
-	wantIdle(t, hear(t, newVoter(3), other), "voters [3]")
+	wantAbstains(t, survey(t, newVoter(3), other), "voters [3]")
 }
 
 func TestEmptiedVoterVotesOnlyOnceItHasWhatTheOthersHad(t *testing.T) {
-	s := hear(t, newVoter(3), sound(2, 7, Point{5, 40}), sound(3, 5, Point{4, 90}))
+	s := survey(t, newVoter(3), admitted(2, 7, Point{5, 40}), admitted(3, 5, Point{4, 90}))
 	if s.MayFollow(6) || !s.MayFollow(7) {
 		t.Error("it must follow from the others' highest epoch on")
 	}
 	for _, short := range []Point{{}, {4, 90}, {5, 39}} {
-		if s.Synced(short).MayVote(8, Point{7, 100}) {
+		if s.AfterSync(short).MayVote(8, Point{7, 100}) {
 			t.Errorf("it votes with a log to %v", short)
 		}
 	}
-	s = s.Synced(Point{5, 40})
+	s = s.AfterSync(Point{5, 40})
 	if s.MayVote(7, Point{5, 40}) || !s.MayVote(8, Point{5, 40}) {
 		t.Error("it must vote only after the epoch in which it may have voted already")
 	}
@@ -89,21 +97,23 @@ func TestEmptiedVoterVotesOnlyOnceItHasWhatTheOthersHad(t *testing.T) {
 
 func TestEmptiedVoterWaitsForEveryOtherSinceAnyMayHoldItsVote(t *testing.T) {
 	end := Point{5, 40}
-	wantIdle(t, hear(t, newVoter(5), sound(2, 5, end), sound(3, 5, end), sound(4, 5, end)), "voters [5]")
+	wantAbstains(t, survey(t, newVoter(5), admitted(2, 5, end), admitted(3, 5, end), admitted(4, 5, end)), "voters [5]")
 }
 
-func TestLostMajorityGoesOnOnlyByTheOperatorsWordAndFromTheLongestLog(t *testing.T) {
-	others := []Account{empty(2), empty(3), sound(4, 5, Point{5, 30}), sound(5, 5, Point{5, 40})}
-	s := hear(t, newVoter(5), others...)
-	wantIdle(t, s, "majority")
+func TestLostMajorityGoesOnOnlyWithTheOperatorsConsentAndFromTheLongestLog(t *testing.T) {
+	others := []Report{empty(2), empty(3), admitted(4, 5, Point{5, 30}), admitted(5, 5, Point{5, 40})}
+	s := survey(t, newVoter(5), others...)
+	wantAbstains(t, s, "majority")
 
 	s.AcceptsLoss = true
-	s = hear(t, s, others...)
+	s = survey(t, s, others...)
 	if s.MayVote(6, Point{5, 30}) || s.MayVote(6, Point{}) || !s.MayVote(6, Point{5, 40}) {
 		t.Error("it must vote for the longest log alone")
 	}
-	if s = s.Synced(Point{6, 41}); !s.Admitted || s.AcceptsLoss {
-		t.Errorf("the operator's word must be used up: %+v", s)
+
+	s = s.AfterSync(Point{6, 41})
+	if !s.Admitted || s.AcceptsLoss {
+		t.Errorf("the operator's consent must be used up: %+v", s)
 	}
 }
 
@@ -111,19 +121,20 @@ func TestEstablishedClusterNamesItsLossAndIsNeverFoundedAgain(t *testing.T) {
 	for _, c := range []struct {
 		voters      int32
 		acceptsLoss bool
-		others      []Account
+		others      []Report
 		want        error
 	}{
-		{1, false, nil, ErrAllLost},
-		{3, false, []Account{empty(2)}, ErrMajorityLost},
-		{3, false, []Account{empty(2), empty(3)}, ErrAllLost},
-		{3, true, []Account{empty(2), empty(3)}, ErrAllLost},
-		{3, false, []Account{sound(2, 1, Point{1, 1})}, nil},
+		{voters: 1, want: ErrAllLost},
+		{voters: 3, others: []Report{empty(2)}, want: ErrMajorityLost},
+		{voters: 3, others: []Report{empty(2), empty(3)}, want: ErrAllLost},
+		{voters: 3, others: []Report{empty(2), empty(3)}, acceptsLoss: true, want: ErrAllLost},
+		{voters: 3, others: []Report{admitted(2, 1, Point{1, 1})}, want: nil},
 	} {
 		s := newVoter(c.voters)
 		s.Established = true
 		s.AcceptsLoss = c.acceptsLoss
-		if s, err := s.Hear(round(s, c.others...)); !errors.Is(err, c.want) || s.Admitted {
+		s, err := s.AfterReports(withOwnReport(s, c.others...))
+		if !errors.Is(err, c.want) || s.Admitted {
 			t.Errorf("%+v: got %v", c, err)
 		}
 	}

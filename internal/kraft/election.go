@@ -5,101 +5,147 @@ import (
 	"time"
 )
 
-// Stand calls an election in the next epoch. Without a pre-vote before it, that deposes even a healthy leader.
-func (n *Node) Stand() {
-	if !n.mayStand() {
+// startPreVote asks the other voters whether this one could win an election (KIP-996).
+func (n *Node) startPreVote() {
+	if !n.mayBeCandidate() {
+		n.abandonPreVote()
 		return
 	}
-	n.ballot = Ballot{n.ballot.Epoch + 1, n.cfg.ID, Nobody}
-	n.become(Candidate)
-	n.tally()
+	n.transitionTo(Prospective)
+	n.countVotes() // A lone voter has won already.
 }
 
-// canvass begins a pre-vote.
-func (n *Node) canvass() {
-	if !n.mayStand() {
-		n.withdraw()
+// abandonPreVote goes back to waiting for a leader.
+//
+// Unlike in Kafka, a follower that then gets no answer tries again after an election timeout, not a fetch timeout.
+// It may be the only voter whose log can win, and may only have asked too early.
+func (n *Node) abandonPreVote() {
+	if n.election.Leader == Nobody {
+		n.transitionTo(Unattached)
 		return
 	}
-	n.become(Prospective)
-	n.tally() // a lone voter has won already
+	n.transitionTo(Follower)
+	n.resetElectionTimer()
 }
 
-func (n *Node) mayFollow() bool { return n.cfg.Gate == nil || n.cfg.Gate.MayFollow(n.ballot.Epoch) }
-
-func (n *Node) mayStand() bool { return n.mayVote(n.ballot.Epoch+1, n.log.End()) }
-
-func (n *Node) mayVote(epoch int32, candidate Point) bool {
-	return n.cfg.Gate == nil || n.cfg.Gate.MayVote(epoch, candidate)
+// StartElection makes the node a candidate in the next epoch. Unlike a pre-vote, that deposes even a healthy leader.
+func (n *Node) StartElection() {
+	if !n.mayBeCandidate() {
+		return
+	}
+	n.election = ElectionState{Epoch: n.election.Epoch + 1, VotedFor: n.cfg.ID, Leader: Nobody}
+	n.transitionTo(Candidate)
+	n.countVotes() // A lone voter has won already.
 }
 
-func (n *Node) vote(req Request) Reply {
-	if req.Last.Epoch > req.Epoch || req.Last.Epoch == req.Epoch && !req.PreVote {
+func (n *Node) handleVote(req Request) Reply {
+	// A candidate has raised its epoch past every record that it has. A pre-vote comes before that.
+	latestPossible := req.Epoch - 1
+	if req.PreVote {
+		latestPossible = req.Epoch
+	}
+	if req.Last.Epoch > latestPossible {
 		return Reply{Code: InvalidRequest}
 	}
-	n.learn(req.Epoch, Nobody)
-	upToDate := req.Last.Compare(n.log.End()) >= 0
+
+	n.observeEpoch(req.Epoch, Nobody)
 	if req.PreVote {
-		return Reply{Granted: upToDate && n.role != Leader && !n.fetched && n.mayVote(req.Epoch+1, req.Last)}
+		return Reply{Granted: n.grantsPreVote(req)}
 	}
-	if n.ballot.Leader == Nobody && n.ballot.Voted == Nobody && upToDate && n.mayVote(req.Epoch, req.Last) {
-		n.ballot.Voted = req.From
-		n.become(Unattached)
-	}
-	return Reply{Granted: n.ballot.Leader == Nobody && n.ballot.Voted == req.From}
+	return Reply{Granted: n.castVote(req)}
 }
 
-func (n *Node) count(p *peer, req Request, reply Reply) {
-	if req.PreVote && n.role == Prospective || !req.PreVote && n.role == Candidate {
-		p.answered, p.granted = true, reply.Granted
-		n.tally()
-	}
+// grantsPreVote binds the voter to nothing. A voter that knows the leader to be alive refuses,
+// so that one cut link deposes nobody.
+func (n *Node) grantsPreVote(req Request) bool {
+	leaderIsAlive := n.role == Leader || n.follower.hasFetched
+	return !leaderIsAlive && n.isUpToDate(req.Last) && n.mayVote(req.Epoch+1, req.Last)
 }
 
-func (n *Node) tally() {
-	granting, refusals := []int32{n.cfg.ID}, 0
+// castVote gives the epoch's one vote to the first candidate that is up to date, and says whether this one has it.
+func (n *Node) castVote(req Request) bool {
+	if n.election.Leader != Nobody {
+		return false
+	}
+	if n.election.VotedFor == Nobody && n.isUpToDate(req.Last) && n.mayVote(req.Epoch, req.Last) {
+		n.election.VotedFor = req.From
+		n.transitionTo(Unattached)
+	}
+	return n.election.VotedFor == req.From
+}
+
+// isUpToDate says that a candidate's log ends no earlier than this voter's.
+func (n *Node) isUpToDate(candidateEnd Point) bool { return candidateEnd.Compare(n.log.End()) >= 0 }
+
+func (n *Node) handleVoteReply(p *peer, req Request, reply Reply) {
+	askedAs := Candidate
+	if req.PreVote {
+		askedAs = Prospective
+	}
+	if n.role != askedAs {
+		return
+	}
+	p.answered = true
+	p.voteGranted = reply.Granted
+	n.countVotes()
+}
+
+// countVotes ends a pre-vote or an election once a majority has decided it.
+// A candidate that has lost waits for its timer, or for news of the winner.
+func (n *Node) countVotes() {
+	granting := []int32{n.cfg.ID}
+	refusals := 0
 	for _, p := range n.peers {
-		if p.granted {
+		switch {
+		case p.voteGranted:
 			granting = append(granting, p.id)
-		} else if p.answered {
+		case p.answered:
 			refusals++
 		}
 	}
-	switch half := len(n.cfg.Voters) / 2; {
-	case len(granting) > half && n.role == Prospective:
-		n.Stand()
-	case len(granting) > half:
-		n.lead(granting)
-	case refusals > half && n.role == Prospective:
-		n.withdraw()
+
+	majority := len(n.cfg.Voters)/2 + 1
+	won := len(granting) >= majority
+	lost := refusals >= majority
+	switch {
+	case n.role == Prospective && won:
+		n.StartElection()
+	case n.role == Prospective && lost:
+		n.abandonPreVote()
+	case n.role == Candidate && won:
+		n.becomeLeader(granting)
 	}
 }
 
-// withdraw ends a pre-vote that is lost. Unlike Kafka's, a follower that then gets no answer tries again
-// after an election timeout: it may be the only one whose log can win, and have stood too early.
-func (n *Node) withdraw() {
-	if n.ballot.Leader == Nobody {
-		n.become(Unattached)
-		return
-	}
-	n.become(Follower)
-	n.awaitElection()
-}
-
-// hearOfEpoch takes BeginEpoch or EndEpoch.
-func (n *Node) hearOfEpoch(req Request) Reply {
-	if n.learn(req.Epoch, req.From); n.ballot.Leader != req.From {
+// handleBeginEpoch takes a new leader's announcement, from which a voter learns whom to fetch from.
+func (n *Node) handleBeginEpoch(req Request) Reply {
+	n.observeEpoch(req.Epoch, req.From)
+	if n.election.Leader != req.From {
 		return Reply{Code: InvalidRequest}
 	}
-	if req.Kind == BeginEpoch && n.role == Prospective {
-		n.become(Follower)
+	if n.role == Prospective {
+		n.transitionTo(Follower)
 	}
-	if req.Kind == EndEpoch && n.role == Follower {
-		place := slices.Index(req.Successors, n.cfg.ID)
-		if place < 0 {
-			place = len(req.Successors) + 1
-		}
-		n.fetched, n.dismissed, n.timeout = false, true, min(n.timeout, n.now+time.Duration(place)*n.cfg.ElectionTimeout)
+	return Reply{}
+}
+
+// handleEndEpoch takes a leader's resignation. The first of the leader's preferred successors starts a pre-vote
+// at once, and each of the others one election timeout after the one before it.
+func (n *Node) handleEndEpoch(req Request) Reply {
+	n.observeEpoch(req.Epoch, req.From)
+	if n.election.Leader != req.From {
+		return Reply{Code: InvalidRequest}
 	}
+	if n.role != Follower {
+		return Reply{}
+	}
+
+	rank := slices.Index(req.Successors, n.cfg.ID)
+	if rank < 0 {
+		rank = len(req.Successors) + 1
+	}
+	n.roleDeadline = min(n.roleDeadline, n.now+time.Duration(rank)*n.cfg.ElectionTimeout)
+	n.follower.hasFetched = false
+	n.follower.leaderResigned = true
 	return Reply{}
 }

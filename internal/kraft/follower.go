@@ -1,41 +1,84 @@
 package kraft
 
-// follow takes the leader's reply to a fetch of either kind.
-func (n *Node) follow(req Request, reply Reply) {
-	if req.To != n.ballot.Leader {
+// A followerState is what a node keeps as a follower. It is reset whenever the node's role changes.
+type followerState struct {
+	// hasFetched says that the leader has answered a fetch, and has not resigned since.
+	hasFetched bool
+	// leaderResigned says that an EndQuorumEpoch has come, so that late replies no longer reset the fetch timer.
+	leaderResigned bool
+	// download is nil unless the follower is fetching a snapshot.
+	download *snapshotDownload
+}
+
+type snapshotDownload struct {
+	snapshot Point
+	position int64 // how many bytes have arrived
+}
+
+// asFetch makes req the follower's next request: a FetchSnapshot during a download, and otherwise a Fetch.
+func (n *Node) asFetch(req Request) Request {
+	if download := n.follower.download; download != nil {
+		req.Kind = FetchSnapshot
+		req.Last = download.snapshot
+		req.Position = download.position
+		return req
+	}
+	req.Kind = Fetch
+	req.HighWatermark = n.log.HighWatermark
+	req.Wait = n.cfg.FetchWait
+	return req
+}
+
+// handleLeaderReply takes the reply to a Fetch or a FetchSnapshot. Either shows that the leader is alive.
+func (n *Node) handleLeaderReply(req Request, reply Reply) {
+	if req.To != n.election.Leader {
 		return
 	}
-	if n.role == Prospective { // the leader was only slow
-		n.become(Follower)
+	if n.role == Prospective {
+		// The leader was only slow.
+		n.transitionTo(Follower)
 	}
-	if !n.dismissed {
-		n.fetched = true
-		n.awaitLeader()
+	if !n.follower.leaderResigned {
+		n.follower.hasFetched = true
+		n.resetFetchTimer()
 	}
-	switch {
-	case req.Kind == FetchSnapshot:
-		n.receivePiece(req, reply)
-	case req.Last != n.log.End():
-	case reply.Snapshot != nil:
-		n.download = &Piece{Snapshot: *reply.Snapshot}
-	default:
-		if n.ready.Err = n.log.Accept(reply); reply.Diverging != nil {
-			n.synced = n.log.End().Offset
-			n.ready.Truncate = new(n.synced)
-		} else {
-			n.ready.Append = append(n.ready.Append, reply.Batches...)
-		}
+
+	if req.Kind == FetchSnapshot {
+		n.handleFetchSnapshotReply(req, reply)
+	} else {
+		n.handleFetchReply(req, reply)
 	}
 }
 
-func (n *Node) receivePiece(req Request, reply Reply) {
-	if n.download == nil || n.download.Snapshot != req.Last || n.download.Position != req.Position {
+func (n *Node) handleFetchReply(req Request, reply Reply) {
+	switch {
+	case req.Last != n.log.End():
+		// The log has changed since the request was sent, so the reply does not apply to it.
+	case reply.Snapshot != nil:
+		n.follower.download = &snapshotDownload{snapshot: *reply.Snapshot}
+	case reply.Diverging != nil:
+		n.ready.Err = n.log.Accept(reply)
+		n.syncedEnd = n.log.End().Offset
+		n.ready.Truncate = new(n.syncedEnd)
+	default:
+		n.ready.Err = n.log.Accept(reply)
+		n.ready.Append = append(n.ready.Append, reply.Batches...)
+	}
+}
+
+func (n *Node) handleFetchSnapshotReply(req Request, reply Reply) {
+	download := n.follower.download
+	if download == nil || download.snapshot != req.Last || download.position != req.Position {
 		return
 	}
-	n.download.Position += int64(len(reply.Bytes))
-	n.ready.Piece = &Piece{req.Last, req.Position, reply.Bytes, n.download.Position >= reply.Size}
-	if n.ready.Piece.Last {
-		n.log.Restore(req.Last)
-		n.synced, n.download = req.Last.Offset, nil
+	download.position += int64(len(reply.Bytes))
+	complete := download.position >= reply.Size
+	n.ready.Piece = &SnapshotPiece{Snapshot: req.Last, Position: req.Position, Bytes: reply.Bytes, Last: complete}
+	if !complete {
+		return
 	}
+
+	n.log.Restore(download.snapshot)
+	n.syncedEnd = download.snapshot.Offset
+	n.follower.download = nil
 }

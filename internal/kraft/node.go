@@ -1,311 +1,308 @@
 // Package kraft is KRaft's quorum protocol (KIP-595, KIP-630 and KIP-996) for a fixed set of voters.
 //
-// A Node has no I/O, clock or goroutine. Its driver tells it the time and what has happened, and after each
-// such call does what [Node.Ready] asks. docs/backends/kraft.md explains the protocol.
+// A [Node] has no I/O, clock or goroutine. Its driver tells it the time and what has happened, and after each
+// such call does what [Node.Ready] asks.
+//
+// node.go has the driver's calls, and role.go the states of a voter and the moves between them. The requests are
+// handled in election.go (Vote, BeginQuorumEpoch, EndQuorumEpoch), and in leader.go and follower.go (Fetch,
+// FetchSnapshot). docs/backends/kraft.md explains the protocol.
 package kraft
 
 import (
 	"math"
-	"slices"
 	"time"
 )
 
-// A Role is a voter's state.
-type Role string
-
-// The roles.
-const (
-	Unattached  Role = "unattached" // knows no leader of its epoch
-	Follower    Role = "follower"
-	Prospective Role = "prospective" // asks whether it could win, without raising its epoch
-	Candidate   Role = "candidate"
-	Leader      Role = "leader"
-	Resigned    Role = "resigned"
-)
-
-// A Ballot is what a voter must remember through a crash, beside its log.
-type Ballot struct{ Epoch, Voted, Leader int32 }
+// never is a time that does not come.
+const never = time.Duration(math.MaxInt64)
 
 // Config is fixed for a node's life.
 type Config struct {
 	ID     int32
 	Voters []int32
-	// A follower stands after FetchTimeout without an answer, give or take 15%, so that two seldom stand at once.
-	// A leader resigns after one and a half without fetches from a majority.
+	// FetchTimeout is how long a follower goes without an answer before it starts a pre-vote. It varies by 15%,
+	// so that two followers seldom start at once. A leader resigns after 1.5 FetchTimeouts without a majority.
 	FetchTimeout time.Duration
-	// An election gets one to two ElectionTimeouts.
+	// ElectionTimeout is the least time that an election gets. The most is twice as long.
 	ElectionTimeout time.Duration
-	// FetchWait is how long a follower lets the leader hold its fetch, and Retry the pause after a request has failed.
-	FetchWait, Retry time.Duration
+	// FetchWait is how long a follower lets the leader hold its fetch.
+	FetchWait time.Duration
+	// RetryBackoff is the pause after a request has failed.
+	RetryBackoff time.Duration
 	// Rand returns a number from 0 to below n.
 	Rand func(n int64) int64
-	// Opening returns the batch with which a leader begins its epoch.
-	Opening func(granting []int32) Batch
-	// Gate is nil for a voter that is known to have lost nothing.
-	Gate Gate
+	// LeaderChange returns the batch with which a leader begins its epoch.
+	LeaderChange func(grantingVoters []int32) Batch
+	// Admission is nil for a voter that is known to have lost nothing.
+	Admission Admission
 }
 
-// A Gate holds back a voter that may have lost records or votes with its disk. Kafka's static voters have none.
-// A vote for itself is a vote too.
-type Gate interface {
+// An Admission holds back a voter that may have lost records or votes with its disk. Kafka's static voters have none.
+type Admission interface {
 	MayFollow(epoch int32) bool
-	MayVote(epoch int32, candidate Point) bool
+	// MayVote is also asked before the voter votes for itself.
+	MayVote(epoch int32, candidateEnd Point) bool
 }
 
-const never = time.Duration(math.MaxInt64)
+// An ElectionState is what a voter must remember through a crash, beside its log.
+type ElectionState struct {
+	Epoch    int32
+	VotedFor int32 // in Epoch, or Nobody
+	Leader   int32 // of Epoch, or Nobody
+}
+
+// UnattachedIn returns the state of a voter that has just entered an epoch: it has not voted, and knows no leader.
+func UnattachedIn(epoch int32) ElectionState {
+	return ElectionState{Epoch: epoch, VotedFor: Nobody, Leader: Nobody}
+}
 
 // A Node is one voter. It is not for concurrent use.
 type Node struct {
-	cfg           Config
+	cfg   Config
+	peers []*peer
+	now   time.Duration
+	ready Ready // what the driver will be asked to do next
+
 	role          Role
-	ballot, saved Ballot
-	log           Log
-	synced        int64
-	peers         []*peer
-	ready         Ready
-	// timeout is when the role ends, unless something comes first.
-	now, timeout time.Duration
+	roleDeadline  time.Duration // when the role times out
+	election      ElectionState
+	savedElection ElectionState // the last that the driver was asked to save
 
-	// A follower has been answered since it became one, has been told that the epoch is over, or needs a snapshot.
-	fetched, dismissed bool
-	download           *Piece
+	log       Log
+	syncedEnd int64 // the offset up to which the log is durable
 
-	// A leader's epoch starts at an offset. It holds fetches, and none needs a look before recheck.
-	epochStart int64
-	held       []heldFetch
-	recheck    time.Duration
-	successors []int32
+	follower followerState
+	leader   leaderState
 }
 
-// A peer is another voter. One request to it is in flight at most.
+// A peer is another voter.
 type peer struct {
-	id   int32
-	busy bool
-	standing
+	id       int32
+	inFlight bool // At most one request to a peer is in flight.
+	peerState
 }
 
-// A standing is what a node knows of a peer in its present role.
-type standing struct {
-	notBefore         time.Duration
-	answered, granted bool
-	// A leader knows when it last fetched, what it has, and when to tell it of the epoch again.
-	heard, remind      time.Duration
-	end, highWatermark int64
+// A peerState is what a node knows of a peer. It is reset whenever the node's role changes.
+type peerState struct {
+	retryAt time.Duration // the earliest time for the next request
+
+	// answered says that the peer has answered this role's Vote or EndQuorumEpoch.
+	answered    bool
+	voteGranted bool
+
+	// Only a leader uses the rest.
+	lastFetchAt   time.Duration
+	beginEpochAt  time.Duration // when to send BeginQuorumEpoch, unless the peer fetches first
+	endOffset     int64
+	highWatermark int64
 }
 
 // New returns a voter with what it had on disk, all of which is synced. Its time starts at 0.
-func New(cfg Config, ballot Ballot, log Log) *Node {
-	n := &Node{cfg: cfg, ballot: ballot, saved: ballot, log: log, synced: log.End().Offset}
+func New(cfg Config, election ElectionState, log Log) *Node {
+	n := &Node{cfg: cfg, election: election, savedElection: election, log: log, syncedEnd: log.End().Offset}
 	for _, id := range cfg.Voters {
 		if id != cfg.ID {
 			n.peers = append(n.peers, &peer{id: id})
 		}
 	}
+
 	switch {
-	case len(n.peers) == 0 && n.mayStand():
-		n.Stand()
-	case ballot.Leader == cfg.ID: // it may have lost records that it has sent, and must write no others in their place
-		n.become(Resigned)
-	case ballot.Leader != Nobody:
-		n.become(Follower)
-	case ballot.Voted == cfg.ID:
-		n.become(Candidate)
+	case len(n.peers) == 0 && n.mayBeCandidate():
+		n.StartElection()
+	case election.Leader == cfg.ID:
+		// A leader may have sent records that it lost in the crash, and must write no others in their place.
+		n.transitionTo(Resigned)
+	case election.Leader != Nobody:
+		n.transitionTo(Follower)
+	case election.VotedFor == cfg.ID:
+		n.transitionTo(Candidate)
 	default:
-		n.become(Unattached)
+		n.transitionTo(Unattached)
 	}
 	return n
 }
 
-func (n *Node) become(role Role) {
-	n.role, n.fetched, n.dismissed, n.download = role, false, false, nil
-	for _, p := range n.peers {
-		p.standing = standing{heard: n.now}
-	}
-	switch n.recheck = n.now; role {
-	case Follower:
-		n.awaitLeader()
-	case Leader:
-		n.timeout = n.quorumDeadline()
-	default:
-		n.awaitElection()
-	}
-}
-
-func (n *Node) awaitLeader() {
-	spread := n.cfg.FetchTimeout * 15 / 100
-	n.timeout = n.now + n.cfg.FetchTimeout - spread + time.Duration(n.cfg.Rand(int64(2*spread)+1))
-}
-
-func (n *Node) awaitElection() {
-	n.timeout = n.now + n.cfg.ElectionTimeout + time.Duration(n.cfg.Rand(int64(n.cfg.ElectionTimeout)))
-}
-
+// peer returns nil for an id that is not another voter's.
 func (n *Node) peer(id int32) *peer {
-	if i := slices.IndexFunc(n.peers, func(p *peer) bool { return p.id == id }); i >= 0 {
-		return n.peers[i]
+	for _, p := range n.peers {
+		if p.id == id {
+			return p
+		}
 	}
 	return nil
 }
 
-// learn takes in what a message says of the epoch and its leader.
-func (n *Node) learn(epoch, leader int32) {
-	if n.peer(leader) == nil {
-		leader = Nobody
-	}
-	if epoch > n.ballot.Epoch {
-		n.ballot = Ballot{epoch, Nobody, Nobody}
-		n.become(Unattached)
-	}
-	if epoch == n.ballot.Epoch && leader != Nobody && n.ballot.Leader == Nobody {
-		n.ballot.Leader = leader
-		n.become(Follower)
-	}
-}
+func (n *Node) isPeer(id int32) bool { return n.peer(id) != nil }
 
-// Tick sets the time, which never falls. It comes before each other call, and by itself at the [Node.Deadline].
+func (n *Node) isObserver(id int32) bool { return !n.isPeer(id) }
+
+// Tick sets the time, which never falls. The driver calls it before each other call, and at the [Node.Deadline].
 func (n *Node) Tick(now time.Duration) {
-	if n.now = now; now < n.timeout {
-		return
-	}
-	switch n.role {
-	case Leader:
-		n.Resign(nil)
-	case Resigned:
-		n.learn(n.ballot.Epoch+1, Nobody)
-	case Prospective:
-		n.withdraw()
-	default:
-		n.canvass()
+	n.now = now
+	if now >= n.roleDeadline {
+		n.handleTimeout()
 	}
 }
 
 // Deadline returns when the node next has something to do by itself.
 func (n *Node) Deadline() time.Duration {
-	at := n.timeout
-	if len(n.held) > 0 {
-		at = min(at, n.recheck)
+	deadline := n.roleDeadline
+	if len(n.leader.heldFetches) > 0 {
+		deadline = min(deadline, n.leader.recheckAt)
 	}
 	for _, p := range n.peers {
-		_, due := n.next(p)
-		at = min(at, due)
+		_, due := n.nextRequest(p)
+		deadline = min(deadline, due)
 	}
-	return at
+	return deadline
 }
 
-// Receive takes a request. Its answer is in this or a later Ready.
-func (n *Node) Receive(req Request) {
-	var reply Reply
+// HandleRequest takes a request. Its answer is in the next Ready, or in a later one if it is a fetch that is held.
+func (n *Node) HandleRequest(req Request) {
 	switch {
-	case req.Epoch < n.ballot.Epoch:
-		reply.Code = FencedEpoch
+	case req.Epoch < n.election.Epoch:
+		n.answer(req, Reply{Code: FencedEpoch})
 	case req.Kind == Fetch || req.Kind == FetchSnapshot:
-		n.serve(req)
-		return
-	case n.peer(req.From) == nil:
-		reply.Code = InvalidRequest
+		n.handleFetch(req)
+	case !n.isPeer(req.From):
+		// An observer may only fetch.
+		n.answer(req, Reply{Code: InvalidRequest})
 	case req.Kind == Vote:
-		reply = n.vote(req)
+		n.answer(req, n.handleVote(req))
+	case req.Kind == BeginEpoch:
+		n.answer(req, n.handleBeginEpoch(req))
+	case req.Kind == EndEpoch:
+		n.answer(req, n.handleEndEpoch(req))
 	default:
-		reply = n.hearOfEpoch(req)
+		n.answer(req, Reply{Code: InvalidRequest})
 	}
-	n.answer(req, reply)
 }
 
+// answer adds what every reply says, and queues the reply.
 func (n *Node) answer(req Request, reply Reply) {
-	reply.Epoch, reply.Leader, reply.HighWatermark = n.ballot.Epoch, n.ballot.Leader, n.shownWatermark()
-	if n.role == Resigned { // or the asker would wait for it a whole fetch timeout
+	reply.Epoch = n.election.Epoch
+	reply.Leader = n.election.Leader
+	reply.HighWatermark = n.leaderHighWatermark()
+	if n.role == Resigned {
+		// If a resigned leader named itself, the sender would wait a whole fetch timeout for it.
 		reply.Leader = Nobody
 	}
-	n.ready.Answers = append(n.ready.Answers, Answer{req, reply})
+	n.ready.Answers = append(n.ready.Answers, Answer{Request: req, Reply: reply})
 }
 
-// Failed says that a request of this node's will get no reply.
-func (n *Node) Failed(req Request) {
+// HandleReply takes the reply to a request that this node has sent.
+func (n *Node) HandleReply(req Request, reply Reply) {
 	p := n.peer(req.To)
-	p.busy, p.notBefore, p.remind = false, n.now+n.cfg.Retry, 0
-}
-
-// Answered takes the reply to a request of this node's.
-func (n *Node) Answered(req Request, reply Reply) {
-	p := n.peer(req.To)
-	if p.busy = false; reply.Code != OK {
-		n.Failed(req)
+	p.inFlight = false
+	if reply.Code != OK {
+		n.backOff(p)
 	}
-	if n.learn(reply.Epoch, reply.Leader); req.Epoch != n.ballot.Epoch {
+
+	n.observeEpoch(reply.Epoch, reply.Leader)
+	if req.Epoch != n.election.Epoch {
 		return
 	}
-	switch {
-	case reply.Code == SnapshotNotFound:
-		n.download = nil
-	case reply.Code != OK:
-	case req.Kind == Vote:
-		n.count(p, req, reply)
-	case req.Kind == EndEpoch:
+	if reply.Code == SnapshotNotFound {
+		// The leader has a later snapshot by now, which the next Fetch will name.
+		n.follower.download = nil
+	}
+	if reply.Code != OK {
+		return
+	}
+
+	switch req.Kind {
+	case Vote:
+		n.handleVoteReply(p, req, reply)
+	case EndEpoch:
 		p.answered = true
-	case req.Kind == Fetch || req.Kind == FetchSnapshot:
-		n.follow(req, reply)
+	case Fetch, FetchSnapshot:
+		n.handleLeaderReply(req, reply)
+	case BeginEpoch:
+		// Only a fetch shows that the peer follows, so the leader repeats the request until one comes.
 	}
 }
 
-// Synced says that the log is durable up to an offset. The node tells nobody of more than that.
+// HandleFailure says that a request that this node has sent will get no reply.
+func (n *Node) HandleFailure(req Request) {
+	p := n.peer(req.To)
+	p.inFlight = false
+	n.backOff(p)
+}
+
+// backOff has the next request to a peer go out after the retry back-off, even if it is a BeginQuorumEpoch.
+func (n *Node) backOff(p *peer) {
+	p.retryAt = n.now + n.cfg.RetryBackoff
+	p.beginEpochAt = 0
+}
+
+// Synced says that the log is durable up to an offset. The node acknowledges no record beyond that.
 func (n *Node) Synced(offset int64) {
-	if n.synced = max(n.synced, offset); n.role == Leader {
-		n.advance()
+	n.syncedEnd = max(n.syncedEnd, offset)
+	if n.role == Leader {
+		n.advanceHighWatermark()
 	}
 }
 
-// Compact takes note of a snapshot that the driver has made, and of the records that it has dropped.
+// Compact takes note of a snapshot that the driver has made, and that it has dropped the records before base.
 func (n *Node) Compact(snapshot, base Point) { n.log.Compact(snapshot, base) }
 
 // Ready returns what the driver has to do.
 func (n *Node) Ready() Ready {
-	n.release()
+	n.answerHeldFetches()
 	for _, p := range n.peers {
-		if req, due := n.next(p); due <= n.now {
-			p.busy, p.remind = true, n.now+n.cfg.FetchTimeout/2
+		req, due := n.nextRequest(p)
+		if due <= n.now {
+			p.inFlight = true
+			p.beginEpochAt = n.now + n.beginEpochInterval()
 			n.ready.Requests = append(n.ready.Requests, req)
 		}
 	}
-	if n.ballot != n.saved {
-		n.saved, n.ready.Ballot = n.ballot, new(n.ballot)
+	if n.election != n.savedElection {
+		n.savedElection = n.election
+		n.ready.Election = new(n.election)
 	}
+
 	ready := n.ready
 	n.ready = Ready{}
 	return ready
 }
 
-// next returns what the node has to ask of a peer, and when.
-func (n *Node) next(p *peer) (req Request, due time.Duration) {
-	req = Request{From: n.cfg.ID, To: p.id, Epoch: n.ballot.Epoch, Last: n.log.End()}
+// nextRequest returns the request that the node's role has for a peer, and when it is due, which may be never.
+func (n *Node) nextRequest(p *peer) (req Request, due time.Duration) {
+	if p.inFlight || p.answered {
+		return Request{}, never
+	}
+	req = Request{From: n.cfg.ID, To: p.id, Epoch: n.election.Epoch, Last: n.log.End()}
+	// Vote and Fetch report the log's end, and a voter must not report what it could still lose.
+	synced := n.syncedEnd >= req.Last.Offset
+
 	switch {
-	case p.busy || p.answered:
-		return req, never
 	case n.role == Leader:
 		req.Kind = BeginEpoch
-		return req, max(p.notBefore, p.remind)
+		return req, max(p.retryAt, p.beginEpochAt)
 	case n.role == Resigned:
-		req.Kind, req.Successors = EndEpoch, n.successors
-	case n.synced < req.Last.Offset:
-		return req, never
-	case n.role == Prospective || n.role == Candidate:
-		req.Kind, req.PreVote = Vote, n.role == Prospective
-	case n.role != Follower || p.id != n.ballot.Leader || !n.mayFollow():
-		return req, never
-	case n.download != nil:
-		req.Kind, req.Last, req.Position = FetchSnapshot, n.download.Snapshot, n.download.Position
-	default:
-		req.Kind, req.HighWatermark, req.Wait = Fetch, n.log.HighWatermark, n.cfg.FetchWait
+		req.Kind = EndEpoch
+		req.Successors = n.leader.successors
+		return req, p.retryAt
+	case synced && (n.role == Prospective || n.role == Candidate):
+		req.Kind = Vote
+		req.PreVote = n.role == Prospective
+		return req, p.retryAt
+	case synced && n.role == Follower && p.id == n.election.Leader && n.mayFollow():
+		return n.asFetch(req), p.retryAt
 	}
-	return req, p.notBefore
+	return Request{}, never
 }
 
-// Status is a node's account of itself.
+// Status describes a node.
 type Status struct {
 	Role Role
-	Ballot
+	ElectionState
 	End           Point
 	HighWatermark int64
 }
 
-// Status describes the node.
-func (n *Node) Status() Status { return Status{n.role, n.ballot, n.log.End(), n.log.HighWatermark} }
+// Status describes the node as it is now.
+func (n *Node) Status() Status {
+	return Status{Role: n.role, ElectionState: n.election, End: n.log.End(), HighWatermark: n.log.HighWatermark}
+}

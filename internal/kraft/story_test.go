@@ -12,23 +12,29 @@ import (
 	"github.com/cockroachdb/datadriven"
 )
 
-// A story's messages and syncs wait until it says "run", or lets time pass. Each line of its input is one of:
+// TestStories plays the scripts in testdata. Messages and syncs wait until a script runs them or lets time pass.
 //
-//	voters N | stand ID | resign ID | write ID | crash ID | start ID | snapshot ID
-//	empty ID | ask ID
-//	isolate ID | cut FROM TO | heal | stall ID | unstall ID
-//	run | trace | step | wait DURATION | skip DURATION | show
-type story struct {
-	*world
-	queue   []message
-	cuts    map[[2]int32]bool
-	stalled map[int32]bool
-	out     strings.Builder
-}
-
+//	voters N        start a quorum of N voters
+//	stand ID        start an election
+//	resign ID       resign as the leader
+//	write ID        propose a record
+//	snapshot ID     take a snapshot, and drop the records before it
+//	crash ID        cut the power, and lose what is not synced
+//	empty ID        replace the directory of a voter that is down
+//	start ID        start a voter again
+//	survey ID       have a voter with a new directory ask the others what they have
+//	stall ID        stop a disk from syncing, until "unstall ID"
+//	cut FROM TO     lose the messages in one direction, until "heal"
+//	isolate ID      lose all messages to and from a voter, until "heal"
+//	run             sync disks and deliver messages until none is left
+//	trace           run, and print the messages
+//	step            deliver and print only the messages that are on their way now
+//	wait DURATION   let time pass, and run after each millisecond
+//	skip DURATION   let time pass while nothing moves
+//	show            print each voter's role and log
 func TestStories(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
-		s := &story{cuts: map[[2]int32]bool{}, stalled: map[int32]bool{}}
+		s := &story{stalled: map[int32]bool{}}
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
 			s.out.Reset()
 			for line := range strings.Lines(d.Input) {
@@ -39,9 +45,13 @@ func TestStories(t *testing.T) {
 	})
 }
 
-// boot gives a lower id a shorter timeout, so that a story knows who stands first.
-func (s *story) boot(m *machine) {
-	s.start(m, func(n int64) int64 { return n * int64(m.id-1) / int64(len(s.machines)) })
+// A story is a cluster that a script drives.
+type story struct {
+	*cluster
+	queue   []message
+	stalled map[int32]bool
+	tracing bool
+	out     strings.Builder
 }
 
 func (s *story) do(t *testing.T, words []string) {
@@ -49,150 +59,189 @@ func (s *story) do(t *testing.T, words []string) {
 		n, _ := strconv.Atoi(words[i])
 		return int32(n)
 	}
-	call := func(f func(*Node)) { s.step(s.machine(number(1)), f) }
-	switch words[0] {
+	voter := func() *machine { return s.machine(number(1)) }
+	duration := func() time.Duration {
+		d, _ := time.ParseDuration(words[1])
+		return d
+	}
+
+	command := words[0]
+	s.tracing = command == "trace" || command == "step"
+	switch command {
 	case "voters":
-		s.world = newWorld(1, int(number(1)))
-		s.send, s.dirty = func(msg message) { s.queue = append(s.queue, msg) }, func(*machine) {}
-		for _, m := range s.machines {
-			s.boot(m)
-		}
+		s.startQuorum(int(number(1)))
 	case "stand":
-		call((*Node).Stand)
+		s.step(voter(), (*Node).StartElection)
 	case "resign":
-		call(func(n *Node) { n.Resign(nil) })
+		s.step(voter(), func(n *Node) { n.Resign(nil) })
 	case "write":
-		call(func(n *Node) {
-			if _, err := n.Propose(n.ballot.Epoch, s.batch()); err != nil {
-				fmt.Fprintln(&s.out, err)
-			}
-		})
-	case "crash":
-		s.cutPower(s.machine(number(1)), 0)
-		for _, tag := range slices.Sorted(maps.Keys(s.asked)) {
-			if s.asked[tag].To == number(1) {
-				s.fail(s.asked[tag])
-				delete(s.asked, tag)
-			}
-		}
-	case "start":
-		s.boot(s.machine(number(1)))
-	case "empty":
-		s.machine(number(1)).empty()
-	case "ask":
-		s.ask(s.machine(number(1)))
+		s.step(voter(), s.write)
 	case "snapshot":
-		s.compact(s.machine(number(1)), 0)
-	case "isolate":
-		for _, m := range s.machines {
-			s.cuts[[2]int32{number(1), m.id}], s.cuts[[2]int32{m.id, number(1)}] = true, true
-		}
+		s.compact(voter(), 0)
+	case "crash":
+		s.crash(voter())
+	case "empty":
+		voter().empty()
+	case "start":
+		s.startVoter(voter())
+	case "survey":
+		s.survey(voter())
+	case "stall":
+		s.stalled[number(1)] = true
+	case "unstall":
+		delete(s.stalled, number(1))
 	case "cut":
-		s.cuts[[2]int32{number(1), number(2)}] = true
+		s.cuts[link{from: number(1), to: number(2)}] = true
+	case "isolate":
+		s.isolate(number(1))
 	case "heal":
 		clear(s.cuts)
-	case "stall", "unstall":
-		s.stalled[number(1)] = words[0] == "stall"
 	case "run", "trace":
-		s.settle(words[0] == "trace")
+		s.run()
 	case "step":
-		s.round(true)
+		s.round()
 	case "wait":
-		d, _ := time.ParseDuration(words[1])
-		for end := s.now + d; s.now < end; {
-			s.now += ms
-			s.settle(false)
-		}
-	case "skip": // nothing moves meanwhile
-		d, _ := time.ParseDuration(words[1])
-		s.now += d
+		s.wait(duration())
+	case "skip":
+		s.now += duration()
 	case "show":
 		s.show()
 	default:
-		t.Fatalf("unknown command %q", words[0])
+		t.Fatalf("unknown command %q", command)
 	}
 }
 
-func (s *story) fail(msg message) {
-	if m := s.machine(msg.From); m.life == msg.life {
-		s.step(m, func(n *Node) { n.Failed(msg.Request) })
-	}
-}
-
-func (s *story) settle(traced bool) {
-	for moving := true; moving; {
-		moving = s.round(traced)
-	}
-}
-
-// round syncs the disks, and moves each message that was on its way. It says whether there was any.
-func (s *story) round(traced bool) bool {
+func (s *story) startQuorum(voters int) {
+	s.cluster = newCluster(1, voters)
+	s.send = func(msg message) { s.queue = append(s.queue, msg) }
+	s.needsSync = func(*machine) {} // Each round syncs the disks.
 	for _, m := range s.machines {
-		if m.node != nil && !s.stalled[m.id] {
-			s.sync(m, len(m.records))
-		} else if m.node != nil {
-			s.step(m, func(*Node) {})
+		s.startVoter(m)
+	}
+}
+
+// startVoter gives a lower id shorter timeouts, so that a story knows which voter times out first.
+func (s *story) startVoter(m *machine) {
+	s.start(m, func(n int64) int64 { return n * int64(m.id-1) / int64(len(s.machines)) })
+}
+
+func (s *story) write(n *Node) {
+	if _, err := n.Propose(n.election.Epoch, s.newBatch()); err != nil {
+		fmt.Fprintln(&s.out, err)
+	}
+}
+
+// crash cuts a machine's power, which fails the requests that it holds.
+func (s *story) crash(m *machine) {
+	s.cutPower(m, 0)
+	for _, tag := range slices.Sorted(maps.Keys(s.unanswered)) {
+		if msg := s.unanswered[tag]; msg.To == m.id {
+			s.fail(msg)
+			delete(s.unanswered, tag)
 		}
 	}
-	moving := s.queue
-	s.queue = nil
-	for _, msg := range moving {
-		from, to := msg.From, msg.To
-		if msg.reply != nil {
-			from, to = to, from
+}
+
+func (s *story) wait(d time.Duration) {
+	end := s.now + d
+	for s.now < end {
+		s.now += ms
+		s.run()
+	}
+}
+
+func (s *story) run() {
+	for {
+		if moved := s.round(); !moved {
+			return
 		}
-		if s.cuts[[2]int32{from, to}] || s.machine(to).node == nil {
+	}
+}
+
+// round syncs the disks, and moves each message that is then on its way. It says whether there was any.
+func (s *story) round() (moved bool) {
+	for _, m := range s.machines {
+		switch {
+		case m.node == nil:
+		case s.stalled[m.id]:
+			s.tick(m)
+		default:
+			s.sync(m, len(m.records))
+		}
+	}
+
+	messages := s.queue
+	s.queue = nil
+	for _, msg := range messages {
+		l := msg.link()
+		if s.cuts[l] || s.machine(l.to).node == nil {
 			s.fail(msg)
 			continue
 		}
-		if traced {
-			fmt.Fprintf(&s.out, "%d->%d %s\n", from, to, describe(msg))
+		if s.tracing {
+			fmt.Fprintf(&s.out, "%d->%d %s\n", l.from, l.to, describe(msg))
 		}
 		s.deliver(msg)
 	}
-	return moving != nil
+	return len(messages) > 0
 }
 
 func describe(msg message) string {
-	kind, r := string(msg.Kind), msg.reply
-	if msg.PreVote {
-		kind = "pre-vote"
+	if msg.reply == nil {
+		return describeRequest(msg.Request)
 	}
-	switch {
-	case r == nil && (msg.Kind == BeginEpoch || msg.Kind == EndEpoch):
-		return fmt.Sprintf("%s %d", kind, msg.Epoch)
-	case r == nil && msg.Kind == FetchSnapshot:
-		return fmt.Sprintf("%s %v from byte %d", kind, msg.Last, msg.Position)
-	case r == nil:
-		return fmt.Sprintf("%s in epoch %d, with a log to %v", kind, msg.Epoch, msg.Last)
-	case r.Code != OK:
-		return fmt.Sprintf("  %s: epoch %d, leader %d", map[Code]string{NotLeader: "not the leader", FencedEpoch: "fenced"}[r.Code], r.Epoch, r.Leader)
-	case msg.Kind == Vote:
-		return map[bool]string{true: "  granted", false: "  refused"}[r.Granted]
-	case r.Diverging != nil:
-		return fmt.Sprintf("  diverging at %v", *r.Diverging)
-	case r.Snapshot != nil:
-		return fmt.Sprintf("  take the snapshot %v", *r.Snapshot)
-	case msg.Kind == Fetch:
-		return fmt.Sprintf("  %d records, high watermark %d", len(r.Batches), r.HighWatermark)
-	}
-	return "  ok"
+	return "  " + describeReply(msg.Kind, *msg.reply)
 }
 
-// show gives each record as its epoch, with a bar at the high watermark.
+func describeRequest(req Request) string {
+	switch {
+	case req.Kind == BeginEpoch || req.Kind == EndEpoch:
+		return fmt.Sprintf("%s %d", req.Kind, req.Epoch)
+	case req.Kind == FetchSnapshot:
+		return fmt.Sprintf("%s %v from byte %d", req.Kind, req.Last, req.Position)
+	case req.PreVote:
+		return fmt.Sprintf("pre-vote in epoch %d, with a log to %v", req.Epoch, req.Last)
+	}
+	return fmt.Sprintf("%s in epoch %d, with a log to %v", req.Kind, req.Epoch, req.Last)
+}
+
+func describeReply(kind Kind, r Reply) string {
+	switch {
+	case r.Code == NotLeader:
+		return fmt.Sprintf("not the leader: epoch %d, leader %d", r.Epoch, r.Leader)
+	case r.Code == FencedEpoch:
+		return fmt.Sprintf("fenced: epoch %d, leader %d", r.Epoch, r.Leader)
+	case r.Code != OK:
+		return fmt.Sprintf("error %d: epoch %d, leader %d", r.Code, r.Epoch, r.Leader)
+	case kind == Vote && r.Granted:
+		return "granted"
+	case kind == Vote:
+		return "refused"
+	case r.Diverging != nil:
+		return fmt.Sprintf("diverging at %v", *r.Diverging)
+	case r.Snapshot != nil:
+		return fmt.Sprintf("take the snapshot %v", *r.Snapshot)
+	case kind == Fetch:
+		return fmt.Sprintf("%d records, high watermark %d", len(r.Batches), r.HighWatermark)
+	}
+	return "ok"
+}
+
+// show prints each record as its epoch, with a bar at the high watermark.
 func (s *story) show() {
 	for _, m := range s.machines {
 		if m.node == nil {
 			fmt.Fprintf(&s.out, "%d: down\n", m.id)
 			continue
 		}
+		status := m.node.Status()
 		var log []string
 		for _, r := range m.records {
 			log = append(log, fmt.Sprint(r.epoch))
 		}
-		status := m.node.Status()
-		if log = slices.Insert(log, int(status.HighWatermark), "|")[m.base.Offset:]; m.base.Offset > 0 {
-			log = slices.Insert(log, 0, "snapshot "+m.snapshot.String())
+		log = slices.Insert(log, int(status.HighWatermark), "|")
+		if m.base.Offset > 0 {
+			log = slices.Replace(log, 0, int(m.base.Offset), "snapshot "+m.snapshot.String())
 		}
 		fmt.Fprintf(&s.out, "%d: %s in epoch %d %v\n", m.id, status.Role, status.Epoch, log)
 	}

@@ -26,71 +26,102 @@ type Work struct {
 
 // A Bare is a client with nothing of kctl in it. It keeps its data apart from the cluster's.
 type Bare struct {
-	Commit func(ctx context.Context) error // stores the work
-	Load   func(ctx context.Context) error // reads back what the first Commit stored
-	// Locate, in a log, is what any safe load begins with: a fenced write, and a read of the tail behind it.
+	// Commit stores the work.
+	Commit func(ctx context.Context) error
+	// Load reads back what the first Commit stored.
+	Load func(ctx context.Context) error
+	// Locate does what any safe load of a log must begin with: a fenced write, and then a read of the log's tail.
 	Locate func(ctx context.Context) error
 }
 
+// NewBare returns a bare client that uses the server at addr, which is the one that kctl uses.
+type NewBare func(b *testing.B, c *testcluster.Cluster, addr string, work Work) Bare
+
 // Run adds the benchmarks <mode>/<commit|load|load-fenced> for each mode of d, on a quorum of three.
-// The bare client must use the server at addr, as kctl does. The driver must be built on package modes.
-func Run(b *testing.B, d backend.Driver, bare func(b *testing.B, c *testcluster.Cluster, addr string, work Work) Bare) {
+// The driver must be built on package modes.
+func Run(b *testing.B, d backend.Driver, newBare NewBare) {
 	for _, mode := range d.Describe().Modes {
-		records := 20_000
-		switch {
-		case mode.Pull:
-			records = 75_000 // 6 MB
-		case mode.Name == modes.Classic:
-			records = 2_000
-		}
-		entries := testcluster.Fill("partition", records, 64)
-		batch := testcluster.NewBatch(entries)
-		config := testcluster.Config{Mode: mode.Name, Quorum: 3, Keys: records, Direct: true, FailureTimeout: 5 * time.Second}
-		if mode.Pull {
-			// The bare client takes no snapshots, so they would not be the same bytes.
-			config.Options = backend.Options{modes.SnapshotBytesKey: strconv.Itoa(256 << 20)}
-		}
-		start := func(b *testing.B) (*leader, Bare) {
-			c := testcluster.Start(b, d, config)
-			kctl := lead(b, c, batch)
-			client := bare(b, c, *kctl.first.Load(), Work{Entries: entries, Chunks: batch.Chunks()})
-			must(b, errors.Join(kctl.commit(b.Context()), client.Commit(b.Context())))
-			return kctl, client
-		}
-		b.Run(mode.Name+"/commit", func(b *testing.B) {
-			kctl, client := start(b)
-			Compare(b, kctl.commit, client.Commit)
-		})
-		b.Run(mode.Name+"/load", func(b *testing.B) {
-			kctl, client := start(b)
-			Compare(b, kctl.load, client.Load)
-		})
-		if mode.Pull {
-			b.Run(mode.Name+"/load-fenced", func(b *testing.B) {
-				kctl, client := start(b)
-				Compare(b, kctl.load, func(ctx context.Context) error { return errors.Join(client.Locate(ctx), client.Load(ctx)) })
-			})
-		}
+		runMode(b, d, mode, newBare)
 	}
 }
 
+func runMode(b *testing.B, d backend.Driver, mode backend.Mode, newBare NewBare) {
+	config := clusterConfig(mode)
+	entries := testcluster.Fill("partition", config.Keys, 64)
+	batch := testcluster.NewBatch(entries)
+	start := func(b *testing.B) (*leader, Bare) {
+		c := testcluster.Start(b, d, config)
+		kctl := startLeader(b, c, batch)
+		bare := newBare(b, c, *kctl.serverAddr.Load(), Work{Entries: entries, Chunks: batch.Chunks()})
+		must(b, kctl.commit(b.Context()))
+		must(b, bare.Commit(b.Context()))
+		return kctl, bare
+	}
+
+	b.Run(mode.Name+"/commit", func(b *testing.B) {
+		kctl, bare := start(b)
+		Compare(b, kctl.commit, bare.Commit)
+	})
+	b.Run(mode.Name+"/load", func(b *testing.B) {
+		kctl, bare := start(b)
+		Compare(b, kctl.load, bare.Load)
+	})
+	if mode.Pull {
+		b.Run(mode.Name+"/load-fenced", func(b *testing.B) {
+			kctl, bare := start(b)
+			Compare(b, kctl.load, bare.locateAndLoad)
+		})
+	}
+}
+
+func clusterConfig(mode backend.Mode) testcluster.Config {
+	config := testcluster.Config{Mode: mode.Name, Quorum: 3, Direct: true, FailureTimeout: 5 * time.Second}
+	switch {
+	case mode.Pull:
+		config.Keys = 75_000 // 6 MB
+		// The bare client takes no snapshots, so kctl must take none either.
+		config.Options = backend.Options{modes.SnapshotBytesKey: strconv.Itoa(256 << 20)}
+	case mode.Name == modes.Classic:
+		config.Keys = 2_000
+	default:
+		config.Keys = 20_000
+	}
+	return config
+}
+
+func (bare Bare) locateAndLoad(ctx context.Context) error {
+	if err := bare.Locate(ctx); err != nil {
+		return err
+	}
+	return bare.Load(ctx)
+}
+
 // Compare times two sides in turn, so that a change in the machine's speed or in a JVM's compiled
-// code meets both alike. It reports the mean of each, and their ratio.
+// code affects both alike. It reports the mean of each, and their ratio.
 func Compare(b *testing.B, kctl, bare func(context.Context) error) {
-	sides := [...]func(context.Context) error{kctl, bare}
-	must(b, errors.Join(kctl(b.Context()), bare(b.Context()))) // or the first side would warm the store for both
-	var spent [len(sides)]time.Duration
+	timed := func(side func(context.Context) error) time.Duration {
+		began := time.Now()
+		must(b, side(b.Context()))
+		return time.Since(began)
+	}
+	// Without an untimed round, the first side would pay for warming the store for both.
+	must(b, kctl(b.Context()))
+	must(b, bare(b.Context()))
+
+	var kctlTime, bareTime time.Duration
 	for round := 0; b.Loop(); round++ {
-		for turn := range sides {
-			side, began := (round+turn)%len(sides), time.Now()
-			must(b, sides[side](b.Context()))
-			spent[side] += time.Since(began)
+		if round%2 == 0 {
+			kctlTime += timed(kctl)
+			bareTime += timed(bare)
+		} else {
+			bareTime += timed(bare)
+			kctlTime += timed(kctl)
 		}
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(spent[0])/float64(b.N), "kctl-ns/op")
-	b.ReportMetric(float64(spent[1])/float64(b.N), "bare-ns/op")
-	b.ReportMetric(float64(spent[0])/float64(spent[1]), "kctl/bare")
+	b.ReportMetric(float64(kctlTime)/float64(b.N), "kctl-ns/op")
+	b.ReportMetric(float64(bareTime)/float64(b.N), "bare-ns/op")
+	b.ReportMetric(float64(kctlTime)/float64(bareTime), "kctl/bare")
 }
 
 func must(b *testing.B, err error) {
@@ -103,22 +134,27 @@ func must(b *testing.B, err error) {
 // A leader is kctl's side: one node in its first term.
 type leader struct {
 	term  backend.Term
-	state sink
+	state countingState
 	batch *testcluster.Batch
-	first atomic.Pointer[string] // the address that it dialled first, which is for its data
+	// serverAddr is the first address that the node dialled, which is the server that it sends its data to.
+	serverAddr atomic.Pointer[string]
 }
 
-func lead(b *testing.B, c *testcluster.Cluster, batch *testcluster.Batch) *leader {
-	l := &leader{batch: batch, state: sink{snapshot: batch.Chunks()}}
+func startLeader(b *testing.B, c *testcluster.Cluster, batch *testcluster.Batch) *leader {
+	l := &leader{batch: batch, state: countingState{snapshot: batch.Chunks()}}
 	node, err := c.Store.Open(b.Context(), backend.Node{
-		ID: 1, State: &l.state, Dir: b.TempDir(), Log: slog.New(slog.DiscardHandler),
+		ID:    1,
+		State: &l.state,
+		Dir:   b.TempDir(),
+		Log:   slog.New(slog.DiscardHandler),
 		Dial: func(ctx context.Context, addr string) (net.Conn, error) {
-			l.first.CompareAndSwap(nil, &addr)
+			l.serverAddr.CompareAndSwap(nil, &addr)
 			return new(net.Dialer).DialContext(ctx, "tcp", addr)
 		},
 	})
 	must(b, err)
 	b.Cleanup(func() { _ = node.Close() })
+
 	l.term, err = node.Campaign(b.Context())
 	must(b, err)
 	must(b, l.term.Load(b.Context()))
@@ -130,17 +166,21 @@ func (l *leader) commit(ctx context.Context) error {
 	return err
 }
 
-// load empties the State first. It stays in one term, where no follower can warm it.
+// load empties the State first. The node stays in one term, so it never follows the log as a standby,
+// which would fill the State in advance.
 func (l *leader) load(ctx context.Context) error {
 	l.state.set(backend.Position{}, 0)
-	if err := l.term.Load(ctx); err != nil || l.state.bytes > 0 {
+	if err := l.term.Load(ctx); err != nil {
 		return err
 	}
-	return errors.New("the load read nothing")
+	if l.state.bytes == 0 {
+		return errors.New("the load read nothing")
+	}
+	return nil
 }
 
-// A sink is a State that only counts bytes.
-type sink struct {
+// A countingState is a State that only counts bytes.
+type countingState struct {
 	snapshot [][]byte
 
 	mu    sync.Mutex
@@ -148,26 +188,27 @@ type sink struct {
 	bytes int
 }
 
-func (s *sink) set(at backend.Position, bytes int) {
+func (s *countingState) set(at backend.Position, bytes int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.at, s.bytes = at, bytes
+	s.at = at
+	s.bytes = bytes
 }
 
-func (s *sink) Position() backend.Position {
+func (s *countingState) Position() backend.Position {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.at
 }
 
-func (s *sink) Apply(at backend.Position, chunk []byte) error {
+func (s *countingState) Apply(at backend.Position, chunk []byte) error {
 	s.set(at, len(chunk))
 	return nil
 }
 
-func (s *sink) Snapshot() (backend.Position, [][]byte) { return s.Position(), s.snapshot }
+func (s *countingState) Snapshot() (backend.Position, [][]byte) { return s.Position(), s.snapshot }
 
-func (s *sink) Restore(at backend.Position, chunks iter.Seq2[[]byte, error]) error {
+func (s *countingState) Restore(at backend.Position, chunks iter.Seq2[[]byte, error]) error {
 	bytes := 0
 	for chunk, err := range chunks {
 		if err != nil {
@@ -179,7 +220,7 @@ func (s *sink) Restore(at backend.Position, chunks iter.Seq2[[]byte, error]) err
 	return nil
 }
 
-func (s *sink) Rebuild(at backend.Position, entries iter.Seq2[backend.Entry, error]) error {
+func (s *countingState) Rebuild(at backend.Position, entries iter.Seq2[backend.Entry, error]) error {
 	bytes := 0
 	for entry, err := range entries {
 		if err != nil {

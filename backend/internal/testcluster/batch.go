@@ -23,7 +23,7 @@ func Fill(prefix string, n, size int) Group {
 	group := make(Group, n)
 	for i := range group {
 		group[i] = backend.Entry{Key: fmt.Sprint(prefix, "-", i), Value: make([]byte, size)}
-		_, _ = rand.Read(group[i].Value) // never fails
+		_, _ = rand.Read(group[i].Value) // Read never fails.
 	}
 	return group
 }

@@ -8,13 +8,16 @@ import (
 	"github.com/kctl/kctl/backend"
 )
 
-// A chunk is a kind, its index and the number of chunks in its batch or snapshot, entries, and a
-// checksum. An entry is the lengths of its key and its value, then both.
+// A chunk is a header, entries and a checksum. The header is the chunk's kind, its index, and the number of chunks
+// in its batch or snapshot. An entry is the length of its key, the length of its value, the key and the value.
 const (
 	batchChunk    = 'b'
 	snapshotChunk = 's'
 
-	headerBytes      = 1 + 4 + 4
+	indexAt     = 1
+	countAt     = indexAt + 4
+	headerBytes = countAt + 4
+
 	entryHeaderBytes = 1 + 4
 	checksumBytes    = 4
 	maxKeyBytes      = 64
@@ -31,29 +34,39 @@ type chunk struct {
 
 // pack returns at least one chunk.
 func pack(kind byte, entries []backend.Entry) [][]byte {
-	chunks := [][]byte{make([]byte, headerBytes)}
+	var chunks [][]byte
+	current := make([]byte, headerBytes)
 	for _, e := range entries {
 		if len(e.Key) > maxKeyBytes || len(e.Value) > MaxValueBytes {
-			panic(fmt.Sprintf("rig: entry %q does not fit in a chunk", e.Key))
+			panic(fmt.Sprintf("testcluster: entry %q does not fit in a chunk", e.Key))
 		}
-		b := chunks[len(chunks)-1]
-		if len(b)+entryHeaderBytes+len(e.Key)+len(e.Value)+checksumBytes > backend.MaxChunkBytes {
-			b, chunks = make([]byte, headerBytes), append(chunks, nil)
+		entryBytes := entryHeaderBytes + len(e.Key) + len(e.Value)
+		if len(current)+entryBytes+checksumBytes > backend.MaxChunkBytes {
+			chunks = append(chunks, current)
+			current = make([]byte, headerBytes)
 		}
-		size := uint32(len(e.Value))
-		if e.Value == nil {
-			size = deleted
-		}
-		b = binary.BigEndian.AppendUint32(append(b, byte(len(e.Key))), size)
-		chunks[len(chunks)-1] = append(append(b, e.Key...), e.Value...)
+		current = appendEntry(current, e)
 	}
+	chunks = append(chunks, current)
+
 	for i, b := range chunks {
 		b[0] = kind
-		binary.BigEndian.PutUint32(b[1:], uint32(i))
-		binary.BigEndian.PutUint32(b[5:], uint32(len(chunks)))
+		binary.BigEndian.PutUint32(b[indexAt:], uint32(i))
+		binary.BigEndian.PutUint32(b[countAt:], uint32(len(chunks)))
 		chunks[i] = binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b))
 	}
 	return chunks
+}
+
+func appendEntry(b []byte, e backend.Entry) []byte {
+	valueSize := uint32(len(e.Value))
+	if e.Value == nil {
+		valueSize = deleted
+	}
+	b = append(b, byte(len(e.Key)))
+	b = binary.BigEndian.AppendUint32(b, valueSize)
+	b = append(b, e.Key...)
+	return append(b, e.Value...)
 }
 
 // unpack returns values that point into b, so that a caller who reuses b is found out.
@@ -65,27 +78,40 @@ func unpack(kind byte, b []byte) (chunk, error) {
 	if b[0] != kind {
 		return chunk{}, unusable("a chunk of kind %q is where one of kind %q belongs", b[0], kind)
 	}
-	c := chunk{index: binary.BigEndian.Uint32(b[1:]), count: binary.BigEndian.Uint32(b[5:])}
-	for b = b[headerBytes:end]; len(b) >= entryHeaderBytes; {
-		size := binary.BigEndian.Uint32(b[1:])
-		keyEnd := entryHeaderBytes + int(b[0])
-		valueEnd := keyEnd
-		if size != deleted {
-			valueEnd += int(size)
+
+	c := chunk{index: binary.BigEndian.Uint32(b[indexAt:]), count: binary.BigEndian.Uint32(b[countAt:])}
+	body := b[headerBytes:end]
+	for len(body) > 0 {
+		e, rest, ok := cutEntry(body)
+		if !ok {
+			return chunk{}, unusable("a chunk ends within an entry")
 		}
-		if valueEnd > len(b) {
-			break
-		}
-		e := backend.Entry{Key: string(b[entryHeaderBytes:keyEnd])}
-		if size != deleted {
-			e.Value = b[keyEnd:valueEnd:valueEnd]
-		}
-		c.entries, b = append(c.entries, e), b[valueEnd:]
-	}
-	if len(b) > 0 {
-		return chunk{}, unusable("a chunk ends within an entry")
+		c.entries = append(c.entries, e)
+		body = rest
 	}
 	return c, nil
+}
+
+// cutEntry returns the entry that b starts with, and the bytes after it.
+func cutEntry(b []byte) (e backend.Entry, rest []byte, ok bool) {
+	if len(b) < entryHeaderBytes {
+		return backend.Entry{}, nil, false
+	}
+	keyEnd := entryHeaderBytes + int(b[0])
+	valueSize := binary.BigEndian.Uint32(b[1:])
+	valueEnd := keyEnd
+	if valueSize != deleted {
+		valueEnd += int(valueSize)
+	}
+	if valueEnd > len(b) {
+		return backend.Entry{}, nil, false
+	}
+
+	e.Key = string(b[entryHeaderBytes:keyEnd])
+	if valueSize != deleted {
+		e.Value = b[keyEnd:valueEnd:valueEnd]
+	}
+	return e, b[valueEnd:], true
 }
 
 func unusable(format string, args ...any) error {

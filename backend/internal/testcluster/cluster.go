@@ -43,13 +43,14 @@ type Cluster struct {
 	// Controllers have the ids 1, 2, 3 and so on. None is open at first: see [Open].
 	Controllers []*Node
 
-	direct    bool
-	dir       string
-	host      host.Loopback
-	processes []backend.Process
-	members   []host.Process
-	nodes     []*Node
-	claimed   bool
+	direct  bool
+	dir     string
+	host    host.Loopback
+	specs   []backend.Process // how to start each member
+	members []host.Process
+	nodes   []*Node
+	// needsErase says that the store has been ready, and so may hold data of this cluster.
+	needsErase bool
 }
 
 // Start starts a cluster's store and waits until it is ready. It is stopped when the test ends.
@@ -72,10 +73,12 @@ func Launch(tb testing.TB, d backend.Driver, cfg Config) *Cluster {
 	return c
 }
 
-func (c *Cluster) launch(ctx context.Context, d backend.Driver, cfg Config) (err error) {
-	if c.dir, err = os.MkdirTemp("", "kctl-rig-"); err != nil {
+func (c *Cluster) launch(ctx context.Context, d backend.Driver, cfg Config) error {
+	dir, err := os.MkdirTemp("", "kctl-testcluster-")
+	if err != nil {
 		return err
 	}
+	c.dir = dir
 	if err := c.plan(d.Describe(), cfg); err != nil {
 		return err
 	}
@@ -85,16 +88,18 @@ func (c *Cluster) launch(ctx context.Context, d backend.Driver, cfg Config) (err
 	if err := c.Store.Check(); err != nil {
 		return err
 	}
-	if c.processes, err = c.Store.Processes(); err != nil {
+
+	c.specs, err = c.Store.Processes()
+	if err != nil {
 		return fmt.Errorf("list the store's processes: %w", err)
 	}
-	c.members = make([]host.Process, len(c.processes))
+	c.members = make([]host.Process, len(c.specs))
 	for i := range c.members {
 		if err := c.startMember(i); err != nil {
 			return err
 		}
 	}
-	return c.ready(ctx)
+	return c.awaitReady(ctx)
 }
 
 // plan sets aside directories and ports, and makes the Config.
@@ -120,30 +125,47 @@ func (c *Cluster) plan(desc backend.Description, cfg Config) error {
 		}
 		c.Config.Options[key] = value
 	}
-	controllers, members := cmp.Or(cfg.Controllers, 3), cmp.Or(cfg.Quorum, 1)
+
+	controllers := cmp.Or(cfg.Controllers, 3)
 	if desc.Embedded {
-		controllers, members = cmp.Or(cfg.Quorum, controllers), 0
-	} else if desc.PortsPerMember == 0 {
-		members = 0
+		return c.planControllers(cmp.Or(cfg.Quorum, controllers))
 	}
-	for i := range members {
-		taken, err := c.host.Ports(desc.PortsPerMember)
+	if desc.PortsPerMember > 0 {
+		if err := c.planMembers(cmp.Or(cfg.Quorum, 1), desc.PortsPerMember); err != nil {
+			return err
+		}
+	}
+	return c.planControllers(controllers)
+}
+
+func (c *Cluster) planMembers(count, portsPerMember int) error {
+	for i := range count {
+		ports, err := c.host.Ports(portsPerMember)
 		if err != nil {
 			return err
 		}
 		dir := filepath.Join(c.dir, fmt.Sprint("member-", i))
-		c.Config.Members = append(c.Config.Members, backend.StoreMember{Dir: dir, Ports: taken})
+		c.Config.Members = append(c.Config.Members, backend.StoreMember{Dir: dir, Ports: ports})
 	}
-	for i := range controllers {
-		taken, err := c.host.Ports(2)
+	return nil
+}
+
+func (c *Cluster) planControllers(count int) error {
+	for i := range int32(count) {
+		ports, err := c.host.Ports(2)
 		if err != nil {
 			return err
 		}
-		n := c.newNode("controller", int32(i+1))
-		n.Addr, n.controller = host.Addr(&c.host, taken[0]), true
-		peer := backend.Peer{ID: n.ID, Addr: host.Addr(&c.host, taken[1]), Listen: host.Addr(&c.host, taken[1])}
+		n := c.newNode("controller", i+1)
+		n.Addr = host.Addr(&c.host, ports[0])
+		n.controller = true
+
+		listen := host.Addr(&c.host, ports[1])
+		peer := backend.Peer{ID: n.ID, Addr: listen, Listen: listen}
 		if n.Link != nil {
-			if peer.Addr, err = n.Link.Expose(peer.Listen); err != nil {
+			// The other nodes reach this one through its proxy.
+			peer.Addr, err = n.Link.Expose(listen)
+			if err != nil {
 				return err
 			}
 		}
@@ -153,14 +175,19 @@ func (c *Cluster) plan(desc backend.Description, cfg Config) error {
 	return nil
 }
 
-// configure gives an external store no members, and a place apart from the user's own data.
-func (c *Cluster) configure(d backend.Driver) (err error) {
+// configure sets c.Store. If the options name an external store, the cluster gets no members,
+// and a place in that store apart from the user's own data.
+func (c *Cluster) configure(d backend.Driver) error {
 	external := c.Config
-	external.Members, external.Scratch = nil, true
-	if store, err := d.Configure(external); err == nil && store.Report().External {
-		c.Config, c.Store = external, store
+	external.Members = nil
+	external.Scratch = true
+	store, err := d.Configure(external)
+	if err == nil && store.Report().External {
+		c.Config = external
+		c.Store = store
 		return nil
 	}
+
 	c.Store, err = d.Configure(c.Config)
 	return err
 }
@@ -188,39 +215,44 @@ func (c *Cluster) KillMember(tb testing.TB, i int) {
 // waits until the store is ready.
 func (c *Cluster) RestartMembers(tb testing.TB) {
 	tb.Helper()
-	var err error
-	if c.processes, err = c.Store.Processes(); err != nil {
+	specs, err := c.Store.Processes()
+	if err != nil {
 		tb.Fatalf("list the store's processes: %v", err)
 	}
+	c.specs = specs
 	for i, p := range c.members {
-		if p.State() == host.Gone {
-			err = errors.Join(err, c.startMember(i))
+		if p.State() != host.Gone {
+			continue
+		}
+		if err := c.startMember(i); err != nil {
+			tb.Fatalf("restart the store: %v", err)
 		}
 	}
-	if err == nil {
-		err = c.ready(Context(tb))
-	}
-	if err != nil {
+	if err := c.awaitReady(Context(tb)); err != nil {
 		tb.Fatalf("restart the store: %v", err)
 	}
 }
 
-func (c *Cluster) startMember(i int) (err error) {
-	if c.processes[i].Err != nil {
-		return c.processes[i].Err
+func (c *Cluster) startMember(i int) error {
+	spec := c.specs[i]
+	if spec.Err != nil {
+		return spec.Err
 	}
-	spec := host.Spec{Path: c.processes[i].Path, Args: c.processes[i].Args, Log: filepath.Join(c.dir, fmt.Sprintf("member-%d.log", i))}
+	args := spec.Args
 	if spec.Path == "" {
-		spec.Args = append([]string{serveFlag}, spec.Args...)
+		args = append([]string{serveFlag}, args...)
 	}
-	if c.members[i], err = c.host.Start(spec); err != nil {
+	log := filepath.Join(c.dir, fmt.Sprintf("member-%d.log", i))
+	process, err := c.host.Start(host.Spec{Path: spec.Path, Args: args, Log: log})
+	if err != nil {
 		return fmt.Errorf("start store member %d: %w", i, err)
 	}
+	c.members[i] = process
 	return nil
 }
 
-// ready waits for the store, but not once a member has exited.
-func (c *Cluster) ready(ctx context.Context) error {
+// awaitReady waits for the store, and gives up as soon as a member exits.
+func (c *Cluster) awaitReady(ctx context.Context) error {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -235,7 +267,7 @@ func (c *Cluster) ready(ctx context.Context) error {
 	if err := c.Store.Ready(ctx); err != nil {
 		return fmt.Errorf("wait for the store: %w", errors.Join(err, context.Cause(ctx)))
 	}
-	c.claimed = true
+	c.needsErase = true
 	return nil
 }
 
@@ -257,13 +289,16 @@ func (c *Cluster) Close(tb testing.TB) {
 			n.Link.Close()
 		}
 	}
+
 	var errs []error
-	if c.claimed {
+	if c.needsErase {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(tb.Context()), Timeout)
 		defer cancel()
 		errs = append(errs, c.Store.Erase(ctx))
 	}
-	if err := errors.Join(append(errs, c.host.Close(), os.RemoveAll(c.dir))...); err != nil {
+	errs = append(errs, c.host.Close())
+	errs = append(errs, os.RemoveAll(c.dir))
+	if err := errors.Join(errs...); err != nil {
 		tb.Errorf("stop the cluster: %v", err)
 	}
 }
@@ -273,10 +308,13 @@ func (c *Cluster) showLogs(tb testing.TB) {
 	const tail = 25
 	files, _ := os.ReadDir(c.dir)
 	for _, f := range files {
-		if text, _ := os.ReadFile(filepath.Join(c.dir, f.Name())); len(text) > 0 {
-			lines := slices.Collect(strings.Lines(string(text)))
-			tb.Logf("the end of %s:\n%s", f.Name(), strings.Join(lines[max(0, len(lines)-tail):], ""))
+		text, _ := os.ReadFile(filepath.Join(c.dir, f.Name()))
+		if len(text) == 0 {
+			continue // It is an empty log, or a directory.
 		}
+		lines := slices.Collect(strings.Lines(string(text)))
+		lines = lines[max(0, len(lines)-tail):]
+		tb.Logf("the end of %s:\n%s", f.Name(), strings.Join(lines, ""))
 	}
 }
 

@@ -18,15 +18,15 @@ import (
 	"github.com/kctl/kctl/backend"
 )
 
-// Timeout bounds every wait. It is there to end a hang, and says nothing about speed.
+// Timeout bounds every wait. The limit is there to end a hang, and says nothing about speed.
 const Timeout = time.Minute
 
 // serveFlag makes the test binary a store member. A binary that does not call Main refuses it as
 // an unknown flag, where it would otherwise run its tests again.
 const serveFlag = "-kctl.serve"
 
-// Main is the body of TestMain. It runs the tests, or a store member if the rig started this
-// process as one, and exits.
+// Main is the body of TestMain. It runs the tests, or a store member if a test cluster has started
+// this process as one, and exits.
 func Main(m *testing.M, d backend.Driver) {
 	if len(os.Args) < 2 || os.Args[1] != serveFlag {
 		os.Exit(m.Run())
@@ -61,7 +61,11 @@ func Eventually(tb testing.TB, check func() error) {
 	ctx := Context(tb)
 	tick := time.NewTicker(10 * time.Millisecond)
 	defer tick.Stop()
-	for err := check(); err != nil; err = check() {
+	for {
+		err := check()
+		if err == nil {
+			return
+		}
 		select {
 		case <-ctx.Done():
 			tb.Fatalf("after %v: %v", Timeout, err)

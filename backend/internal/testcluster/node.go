@@ -104,7 +104,9 @@ func (n *Node) OpenOn(ctx context.Context, store backend.Store) error {
 	if err != nil {
 		return err
 	}
-	spec := backend.Node{ID: n.ID, Addr: n.Addr, Dir: n.Dir, Log: slog.New(slog.NewTextHandler(log, nil)), Dial: n.dial}
+
+	logger := slog.New(slog.NewTextHandler(log, nil))
+	spec := backend.Node{ID: n.ID, Addr: n.Addr, Dir: n.Dir, Log: logger, Dial: n.dial}
 	if n.controller {
 		n.State = NewState()
 		spec.State = n.State
@@ -113,7 +115,8 @@ func (n *Node) OpenOn(ctx context.Context, store backend.Store) error {
 	if err != nil {
 		return errors.Join(fmt.Errorf("open node %d: %w", n.ID, err), log.Close())
 	}
-	n.Coordinator, n.log = opened, log
+	n.Coordinator = opened
+	n.log = log
 	return nil
 }
 
@@ -128,12 +131,10 @@ func (n *Node) dial(ctx context.Context, addr string) (net.Conn, error) {
 // logged, since its store may be out of reach.
 func Close(tb testing.TB, nodes ...*Node) {
 	tb.Helper()
-	closing := map[*Node]chan error{}
+	closing := map[*Node]<-chan error{}
 	for _, n := range nodes {
-		if open, log := n.Coordinator, n.log; open != nil {
-			done := make(chan error, 1)
-			n.Coordinator, closing[n] = nil, done
-			go func() { done <- errors.Join(open.Close(), log.Close()) }()
+		if n.Coordinator != nil {
+			closing[n] = n.startClosing()
 		}
 	}
 	for n, done := range closing {
@@ -148,80 +149,15 @@ func Close(tb testing.TB, nodes ...*Node) {
 	}
 }
 
-// A Leader is a node and its term.
-type Leader struct {
-	backend.Term
-	Node *Node
-}
-
-// Elect has the nodes campaign until one has won and loaded its State. The others then stop campaigning.
-func Elect(tb testing.TB, nodes ...*Node) Leader {
-	tb.Helper()
-	ctx := Context(tb)
-	for {
-		l, err := campaign(ctx, nodes)
-		if err != nil {
-			tb.Fatalf("elect a controller: %v", err)
-		}
-		if err = l.Load(ctx); err == nil {
-			return l
-		}
-		if errors.Is(err, backend.ErrUnusable) || ctx.Err() != nil {
-			tb.Fatalf("node %d cannot load in epoch %d: %v", l.Node.ID, l.Epoch(), err)
-		}
-		// A term may end at any time, and a real node would campaign again too.
-		tb.Logf("node %d lost epoch %d while loading: %v", l.Node.ID, l.Epoch(), errors.Join(err, l.Resign(ctx)))
-	}
-}
-
-// campaign returns the latest term that was won, and resigns any other.
-func campaign(ctx context.Context, nodes []*Node) (Leader, error) {
-	race, finish := context.WithCancel(ctx)
-	defer finish()
-	terms, errs := make([]backend.Term, len(nodes)), make([]error, len(nodes))
-	var wg sync.WaitGroup
-	for i, n := range nodes {
-		wg.Go(func() {
-			// A real node retries every error but ErrUnusable.
-			for {
-				terms[i], errs[i] = n.Campaign(race)
-				if errs[i] == nil || errors.Is(errs[i], backend.ErrUnusable) {
-					finish()
-				}
-				select {
-				case <-race.Done():
-					return
-				case <-time.After(50 * time.Millisecond):
-				}
-			}
-		})
-	}
-	wg.Wait()
-	var latest Leader
-	for i, term := range terms {
-		if errs[i] != nil {
-			continue
-		}
-		l := Leader{term, nodes[i]}
-		if latest.Term == nil || l.Epoch() > latest.Epoch() {
-			l, latest = latest, l
-		}
-		if l.Term != nil {
-			_ = l.Resign(ctx) // it is over already
-		}
-	}
-	if latest.Term == nil {
-		return Leader{}, errors.Join(errs...)
-	}
-	return latest, nil
-}
-
-// ObserveToTheEnd returns the error with which a node stops seeing controllers.
-func ObserveToTheEnd(ctx context.Context, c backend.Coordinator) error {
-	for _, err := range c.Observe(ctx) {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+// startClosing closes the node in the background, so that a Close that hangs does not hang the test.
+func (n *Node) startClosing() <-chan error {
+	coordinator := n.Coordinator
+	log := n.log
+	n.Coordinator = nil
+	done := make(chan error, 1)
+	go func() {
+		err := coordinator.Close()
+		done <- errors.Join(err, log.Close())
+	}()
+	return done
 }

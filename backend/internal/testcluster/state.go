@@ -32,9 +32,11 @@ func (d Data) Apply(groups ...Group) {
 func (d Data) Diff(want Data) error {
 	var diffs []string
 	for key, value := range want {
-		if got, ok := d[key]; !ok {
+		got, ok := d[key]
+		switch {
+		case !ok:
 			diffs = append(diffs, key+" is missing")
-		} else if !bytes.Equal(got, value) {
+		case !bytes.Equal(got, value):
 			diffs = append(diffs, fmt.Sprintf("%s is %.16q, want %.16q", key, got, value))
 		}
 	}
@@ -47,7 +49,8 @@ func (d Data) Diff(want Data) error {
 		return nil
 	}
 	slices.Sort(diffs)
-	return fmt.Errorf("keys that differ (%d): %s", len(diffs), strings.Join(diffs[:min(5, len(diffs))], "; "))
+	shown := diffs[:min(5, len(diffs))]
+	return fmt.Errorf("keys that differ (%d): %s", len(diffs), strings.Join(shown, "; "))
 }
 
 // A State is a strict [backend.State] that holds keys and values.
@@ -89,6 +92,7 @@ func (s *State) Apply(at backend.Position, b []byte) error {
 	defer s.mu.Unlock()
 	switch {
 	case s.broken != nil:
+		// After one refusal, nothing more is applied.
 	case err != nil:
 		s.broken = fmt.Errorf("apply %v: %w", at, err)
 	case at.Seq != s.at.Seq+1 || at.Epoch < s.at.Epoch:
@@ -103,7 +107,8 @@ func (s *State) Apply(at backend.Position, b []byte) error {
 // Snapshot implements [backend.State].
 func (s *State) Snapshot() (backend.Position, [][]byte) {
 	s.mu.Lock()
-	at, entries := s.at, make(Group, 0, len(s.data))
+	at := s.at
+	entries := make(Group, 0, len(s.data))
 	for key, value := range s.data {
 		entries = append(entries, backend.Entry{Key: key, Value: value})
 	}
@@ -114,7 +119,9 @@ func (s *State) Snapshot() (backend.Position, [][]byte) {
 
 // Restore implements [backend.State].
 func (s *State) Restore(at backend.Position, chunks iter.Seq2[[]byte, error]) error {
-	data, seen, count := Data{}, uint32(0), uint32(1)
+	data := Data{}
+	seen := uint32(0)
+	count := uint32(1) // The first chunk says how many there are.
 	for b, err := range chunks {
 		if err != nil {
 			return err
@@ -123,11 +130,12 @@ func (s *State) Restore(at backend.Position, chunks iter.Seq2[[]byte, error]) er
 		if err != nil {
 			return err
 		}
-		if c.index != seen || seen > 0 && c.count != count {
+		if c.index != seen || (seen > 0 && c.count != count) {
 			return unusable("chunk %d of %d is where chunk %d of a snapshot belongs", c.index, c.count, seen)
 		}
 		data.Apply(c.entries)
-		seen, count = seen+1, c.count
+		seen++
+		count = c.count
 	}
 	if seen != count {
 		return unusable("a snapshot ends after %d of %d chunks", seen, count)
@@ -155,5 +163,6 @@ func (s *State) Rebuild(at backend.Position, entries iter.Seq2[backend.Entry, er
 func (s *State) replace(at backend.Position, data Data) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.at, s.data = at, data
+	s.at = at
+	s.data = data
 }

@@ -21,11 +21,17 @@ func stream(chunks ...[]byte) iter.Seq2[[]byte, error] {
 }
 
 func TestSnapshotRestoresOnlyWhenWholeAndInOrder(t *testing.T) {
-	groups := []testcluster.Group{testcluster.Fill("large", 3, testcluster.MaxValueBytes), {testcluster.Put("gone", "x")}, {testcluster.Delete("gone")}}
-	source, want := testcluster.NewState(), testcluster.Data{}
+	groups := []testcluster.Group{
+		testcluster.Fill("large", 3, testcluster.MaxValueBytes),
+		{testcluster.Put("gone", "x")},
+		{testcluster.Delete("gone")},
+	}
+	want := testcluster.Data{}
 	want.Apply(groups...)
+	source := testcluster.NewState()
 	for i, chunk := range testcluster.NewBatch(groups...).Chunks() {
-		if err := source.Apply(backend.Position{Epoch: 1, Seq: int64(i + 1)}, chunk); err != nil || len(chunk) > backend.MaxChunkBytes {
+		err := source.Apply(backend.Position{Epoch: 1, Seq: int64(i + 1)}, chunk)
+		if err != nil || len(chunk) > backend.MaxChunkBytes {
 			t.Fatalf("a chunk of %d bytes: %v", len(chunk), err)
 		}
 	}
@@ -36,14 +42,23 @@ func TestSnapshotRestoresOnlyWhenWholeAndInOrder(t *testing.T) {
 
 	state := testcluster.NewState()
 	for name, bad := range map[string][][]byte{
-		"empty": nil, "truncated": c[:2], "reordered": {c[0], c[2], c[1]}, "too long": {c[0], c[1], c[2], c[2]},
-		"torn": {c[0], c[1], c[2][:100]}, "a batch": testcluster.NewBatch().Chunks(),
+		"empty":     nil,
+		"truncated": c[:2],
+		"reordered": {c[0], c[2], c[1]},
+		"too long":  {c[0], c[1], c[2], c[2]},
+		"torn":      {c[0], c[1], c[2][:100]},
+		"a batch":   testcluster.NewBatch().Chunks(),
 	} {
-		if err := state.Restore(at, stream(bad...)); !errors.Is(err, backend.ErrUnusable) || len(state.Data()) > 0 {
+		err := state.Restore(at, stream(bad...))
+		if !errors.Is(err, backend.ErrUnusable) || len(state.Data()) > 0 {
 			t.Errorf("%s: got %v and %d keys, want ErrUnusable and no change", name, err, len(state.Data()))
 		}
 	}
-	if err := errors.Join(state.Restore(at, stream(c...)), state.Data().Diff(want)); err != nil || state.Position() != at {
+
+	if err := state.Restore(at, stream(c...)); err != nil {
+		t.Fatal(err)
+	}
+	if err := state.Data().Diff(want); err != nil || state.Position() != at {
 		t.Errorf("restored to %v, want %v: %v", state.Position(), at, err)
 	}
 }

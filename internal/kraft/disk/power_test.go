@@ -2,7 +2,6 @@ package disk
 
 import (
 	"bytes"
-	"errors"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -14,13 +13,16 @@ import (
 	"github.com/kctl/kctl/internal/kraft/wire"
 )
 
-// page is small, so that most batches span several.
-const page = 64
+const (
+	// pageSize is small, so that most batches span several pages.
+	pageSize     = 64
+	largeSegment = 1500
+)
 
-// A life is a seeded run of what a voter does to its disk, up to the moment at which the power goes.
-type life struct {
-	*testing.T
-	*Disk
+// A workload is a seeded run of what a voter does to its disk, up to the moment at which the power goes.
+type workload struct {
+	t      *testing.T
+	disk   *Disk
 	random *rand.Rand
 	log    []kraft.Batch // from offset 0
 	epoch  int32
@@ -28,90 +30,101 @@ type life struct {
 	acknowledged int
 }
 
-func live(t *testing.T, seed uint64) *life {
+func runWorkload(t *testing.T, seed uint64) *workload {
 	dir := filepath.Join(t.TempDir(), "log")
 	must(t, Format(dir, voters))
-	d, _, _, err := Open(dir, voters, 1500)
+	d, _, err := Open(dir, voters, largeSegment)
 	must(t, err)
-	must(t, d.SaveBallot(kraft.Ballot{Epoch: 1000, Voted: 2, Leader: 2}))
-	l := &life{T: t, Disk: d, random: rand.New(rand.NewPCG(seed, 0))}
-	l.elect()
-	l.sync()
-	for range l.random.IntN(20) {
-		switch n := l.random.IntN(12); {
-		case n < 2:
-			l.sync()
-		case n < 3:
-			l.elect()
-		case n < 4:
-			l.diverge()
+	must(t, d.SaveElection(kraft.ElectionState{Epoch: 1000, VotedFor: 2, Leader: 2}))
+
+	w := &workload{t: t, disk: d, random: rand.New(rand.NewPCG(seed, 0))}
+	w.changeLeader()
+	w.sync()
+	for range w.random.IntN(20) {
+		switch w.random.IntN(12) {
+		case 0, 1:
+			w.sync()
+		case 2:
+			w.changeLeader()
+		case 3:
+			w.diverge()
 		default:
-			l.write(wire.NewBatch(nil, bytes.Repeat([]byte{'x'}, l.random.IntN(300))))
+			value := bytes.Repeat([]byte{'x'}, w.random.IntN(300))
+			w.write(wire.NewBatch(nil, value))
 		}
 	}
 	must(t, d.Close())
-	return l
+	return w
 }
 
-func (l *life) write(b kraft.Batch) {
-	b.Epoch = l.epoch
-	b.Offset = int64(len(l.log))
-	must(l.T, l.Append([]kraft.Batch{b}))
-	l.log = append(l.log, b)
+func (w *workload) write(b kraft.Batch) {
+	b.Epoch = w.epoch
+	b.Offset = int64(len(w.log))
+	must(w.t, w.disk.Append([]kraft.Batch{b}))
+	w.log = append(w.log, b)
 }
 
-func (l *life) elect() {
-	l.epoch += 3
-	l.write(wire.NewLeaderChange(2, voters, voters))
+func (w *workload) changeLeader() {
+	w.epoch += 3
+	w.write(wire.NewLeaderChange(2, voters, voters))
 }
 
-func (l *life) sync() {
-	end, err := l.Sync()
-	must(l.T, err)
-	l.acknowledged = int(end.Offset)
+func (w *workload) sync() {
+	end, err := w.disk.Sync()
+	must(w.t, err)
+	w.acknowledged = int(end.Offset)
 }
 
 // diverge cuts the log. A follower's next fetch acknowledges all that is left.
-func (l *life) diverge() {
-	l.log = l.log[:1+l.random.IntN(len(l.log))]
-	must(l.T, l.Truncate(int64(len(l.log))))
-	l.acknowledged = len(l.log)
-	l.elect()
+func (w *workload) diverge() {
+	w.log = w.log[:1+w.random.IntN(len(w.log))]
+	must(w.t, w.disk.Truncate(int64(len(w.log))))
+	w.acknowledged = len(w.log)
+	w.changeLeader()
 }
 
-// place returns the file of a record, and where it begins there.
-func (l *life) place(offset int) (path string, position int) {
-	for _, s := range l.segments {
-		if i := s.from(int64(offset)); i < len(s.entries) {
-			return l.segmentPath(s.start), int(s.entries[i].position)
+// locate returns the file of a record, and where the record begins in it.
+func (w *workload) locate(offset int) (path string, position int) {
+	d := w.disk
+	for _, s := range d.segments {
+		if i := s.search(int64(offset)); i < len(s.entries) {
+			return d.segmentPath(s.start), int(s.entries[i].position)
 		}
 	}
-	return l.segmentPath(l.active().start), int(l.active().size)
+	return d.activePath(), int(d.active().size)
 }
 
-// cutPower keeps any choice of the pages that were not synced, and any length. It says whether it lost one before one that it kept.
-func (l *life) cutPower() (hole bool) {
-	path, synced := l.place(max(l.acknowledged, int(l.active().start)))
-	edit(l.T, path, func(data []byte) []byte {
-		if l.random.IntN(3) == 0 {
-			data = data[:synced+l.random.IntN(len(data)-synced+1)]
+// cutPower loses a random choice of the pages that were not synced, and sometimes the end of the file.
+// It says whether a lost page lies before one that was kept.
+func (w *workload) cutPower() (hole bool) {
+	path, synced := w.locate(max(w.acknowledged, int(w.disk.active().start)))
+	data := readFile(w.t, path)
+	if w.random.IntN(3) == 0 {
+		data = data[:synced+w.random.IntN(len(data)-synced+1)]
+	}
+	lostAny := false
+	for page := synced - synced%pageSize; page < len(data); page += pageSize {
+		if w.random.IntN(3) == 0 {
+			clear(data[max(page, synced):min(page+pageSize, len(data))])
+			lostAny = true
+		} else if lostAny {
+			hole = true
 		}
-		lost := false
-		for at := synced - synced%page; at < len(data); at += page {
-			if l.random.IntN(3) == 0 {
-				clear(data[max(at, synced):min(at+page, len(data))])
-				lost = true
-			} else if lost {
-				hole = true
-			}
-		}
-		return data
-	})
+	}
+	must(w.t, os.WriteFile(path, data, 0o600))
 	return hole
 }
 
-func (l *life) reopen() ([]kraft.Batch, error) {
-	d, _, _, err := Open(l.dir, voters, 1500)
+func (w *workload) flipBit(path string, position int) {
+	edit(w.t, path, func(data []byte) []byte {
+		data[position] ^= 1 << w.random.IntN(8)
+		return data
+	})
+}
+
+// reopen returns the records that a restarted voter finds.
+func (w *workload) reopen() ([]kraft.Batch, error) {
+	d, _, err := Open(w.disk.dir, voters, largeSegment)
 	if err != nil {
 		return nil, err
 	}
@@ -124,13 +137,19 @@ func sameBatch(a, b kraft.Batch) bool { return bytes.Equal(a.Data, b.Data) }
 func TestPowerCutNeverPassesForDamageAndLosesNothingAcknowledged(t *testing.T) {
 	holes := 0
 	for seed := range uint64(150) {
-		l := live(t, seed)
-		if l.cutPower() {
+		w := runWorkload(t, seed)
+		if hole := w.cutPower(); hole {
 			holes++
 		}
-		kept, err := l.reopen()
-		if err != nil || len(kept) < l.acknowledged || !slices.EqualFunc(kept, l.log[:len(kept)], sameBatch) {
-			t.Fatalf("seed %d: %d records are left of %d that were acknowledged: %v", seed, len(kept), l.acknowledged, err)
+		kept, err := w.reopen()
+		if err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		if len(kept) < w.acknowledged {
+			t.Fatalf("seed %d: %d records are left of %d that were acknowledged", seed, len(kept), w.acknowledged)
+		}
+		if !slices.EqualFunc(kept, w.log[:len(kept)], sameBatch) {
+			t.Fatalf("seed %d: the records that are left are not those that were written", seed)
 		}
 	}
 	if holes < 20 {
@@ -140,28 +159,29 @@ func TestPowerCutNeverPassesForDamageAndLosesNothingAcknowledged(t *testing.T) {
 
 func TestDamageToWhatWasAcknowledgedNeverPassesForAPowerCut(t *testing.T) {
 	for seed := range uint64(150) {
-		l := live(t, seed)
-		l.cutPower()
-		last := l.acknowledged - 1
-		path, position := l.place(last)
-		at := position + l.random.IntN(len(l.log[last].Data))
+		w := runWorkload(t, seed)
+		w.cutPower()
+		last := w.acknowledged - 1
+		path, start := w.locate(last)
+		within := start + w.random.IntN(len(w.log[last].Data))
+
+		var harm string
 		switch seed % 4 {
 		case 0:
-			must(t, os.Truncate(path, int64(at)))
+			harm = "cut short"
+			must(t, os.Truncate(path, int64(within)))
 		case 1:
-			must(t, os.Truncate(path, int64(position)))
+			harm = "cut off"
+			must(t, os.Truncate(path, int64(start)))
 		case 2:
-			at = position + 15 // the epoch, which no checksum covers
-			fallthrough
-		default:
-			edit(t, path, func(data []byte) []byte {
-				data[at] ^= 1 << l.random.IntN(8)
-				return data
-			})
+			harm = "changed in its epoch"
+			w.flipBit(path, start+epochLowByte)
+		case 3:
+			harm = "changed in one bit"
+			w.flipBit(path, within)
 		}
-		_, err := l.reopen()
-		if _, refused := errors.AsType[*DamageError](err); !refused {
-			t.Fatalf("seed %d: with record %d harmed at byte %d, got %v", seed, last, at-position, err)
+		if _, err := w.reopen(); !isDamage(err) {
+			t.Fatalf("seed %d: with record %d %s, got %v", seed, last, harm, err)
 		}
 	}
 }

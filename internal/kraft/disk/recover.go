@@ -15,99 +15,136 @@ import (
 
 // findings are what a directory holds, and what a crash has left to tidy.
 type findings struct {
-	log      kraft.Log
+	// log has the snapshot and the records after it.
+	log kraft.Log
+	// obsolete has the paths of files that are no longer needed.
 	obsolete []string
-	// replaced says that the crash came between the arrival of a snapshot and the start of a log after it.
-	replaced bool
-	// fault says why the last segment could not be read to its end, and rest has its bytes from there on.
-	fault error
-	rest  []byte
+	// superseded says that the segments do not lead up to the snapshot. A crash leaves them so if it comes between
+	// the arrival of a leader's snapshot and the start of a new log after it.
+	superseded bool
+	// tail has the bytes at the end of the last segment that could not be read, and tailErr says why not.
+	tail    []byte
+	tailErr error
 }
 
-// survey reads every file that is needed, and writes none.
-func (d *Disk) survey() (f findings, err error) {
-	starts, err := d.list(&f)
+// inspect reads every file that is needed, and writes none. It sets the Disk's snapshot, base and segments.
+func (d *Disk) inspect() (*findings, error) {
+	found := &findings{}
+	starts, err := d.listFiles(found)
 	if err != nil {
-		return f, err
+		return nil, err
 	}
 	if _, _, err := d.Snapshot(); err != nil {
-		return f, err
+		return nil, err
 	}
+
+	// A segment is obsolete if the snapshot reaches the start of the next.
 	for len(starts) > 1 && starts[1] <= d.snapshot.Offset {
-		f.obsolete, starts = append(f.obsolete, d.segmentPath(starts[0])), starts[1:]
+		found.obsolete = append(found.obsolete, d.segmentPath(starts[0]))
+		starts = starts[1:]
 	}
 	if len(starts) == 0 || starts[0] > d.snapshot.Offset {
-		return f, &DamageError{d.dir, fmt.Errorf("neither a snapshot nor a segment has the records from offset %d on", d.snapshot.Offset)}
+		cause := fmt.Errorf("neither a snapshot nor a segment has the records from offset %d on", d.snapshot.Offset)
+		return nil, damaged(d.dir, cause)
 	}
 
 	d.base = d.snapshot
-	f.log.Restore(d.snapshot)
-	read := kraft.Log{Base: kraft.Point{Offset: starts[0]}}
-	f.replaced = starts[0] < d.snapshot.Offset
-	for i, start := range starts {
-		s := &segment{start: start}
-		data, err := os.ReadFile(d.segmentPath(start))
-		if err != nil {
-			return f, err
-		}
-		if end := read.End().Offset; start != end {
-			cause := fmt.Errorf("it starts at offset %d, and the segment before it ends at %d", start, end)
-			return f, &DamageError{d.segmentPath(start), cause}
-		}
-		var batches []kraft.Batch
-		batches, f.rest, f.fault = scan(data, &read)
-		if f.fault != nil && i < len(starts)-1 { // a segment is synced before the next begins
-			return f, &DamageError{d.segmentPath(start), f.fault}
-		}
-		for _, b := range batches {
-			s.add(b).Data = nil
-			if b.End() == d.snapshot {
-				f.replaced = false
-			} else if b.Offset >= d.snapshot.Offset && (f.replaced || f.log.Append(b) != nil) {
-				return f, &DamageError{d.segmentPath(start), fmt.Errorf("it does not follow from the snapshot %v", d.snapshot)}
-			}
-		}
-		d.segments = append(d.segments, s)
+	found.log.Restore(d.snapshot)
+	if err := d.readSegments(starts, found); err != nil {
+		return nil, err
 	}
-	return f, nil
+	return found, nil
 }
 
-// list finds the latest snapshot, and returns the segments' first offsets in order.
-func (d *Disk) list(f *findings) (starts []int64, _ error) {
+// listFiles finds the latest snapshot, and returns the segments' first offsets in ascending order.
+func (d *Disk) listFiles(found *findings) ([]int64, error) {
 	files, err := os.ReadDir(d.dir)
 	if err != nil {
-		return nil, &DamageError{d.dir, err}
+		return nil, damaged(d.dir, err)
 	}
+	var starts []int64
 	for _, file := range files {
+		// A file is of a kind if the numbers in its name give the same name back.
 		var id kraft.Point
-		path := d.path(file.Name())
 		_, _ = fmt.Sscanf(file.Name(), "%20d-%10d", &id.Offset, &id.Epoch)
+		path := d.path(file.Name())
 		switch {
 		case path == d.segmentPath(id.Offset):
 			starts = append(starts, id.Offset)
 		case path == d.snapshotPath(id):
 			if d.snapshot.Offset > 0 {
-				f.obsolete = append(f.obsolete, d.snapshotPath(d.snapshot))
+				found.obsolete = append(found.obsolete, d.snapshotPath(d.snapshot))
 			}
 			d.snapshot = id
-		case strings.HasPrefix(path, d.snapshotPath(id)) && strings.HasSuffix(path, writtenPart):
-			f.obsolete = append(f.obsolete, path)
+		case strings.HasPrefix(path, d.snapshotPath(id)) && strings.HasSuffix(path, unfinishedSuffix):
+			found.obsolete = append(found.obsolete, path)
 		}
 	}
 	return starts, nil
 }
 
-// scan returns a segment's batches up to its first fault, and the bytes from there on. It adds the batches to a log.
-func scan(data []byte, log *kraft.Log) (batches []kraft.Batch, rest []byte, fault error) {
+// readSegments checks and indexes the segments that start at the given offsets.
+func (d *Disk) readSegments(starts []int64, found *findings) error {
+	// Segments that start before the snapshot count as superseded until one of their batches ends just where it does.
+	found.superseded = starts[0] < d.snapshot.Offset
+	scanned := kraft.Log{Base: kraft.Point{Offset: starts[0]}}
+	for i, start := range starts {
+		path := d.segmentPath(start)
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		if end := scanned.End().Offset; start != end {
+			return damaged(path, fmt.Errorf("it starts at offset %d, and the segment before it ends at %d", start, end))
+		}
+
+		var batches []kraft.Batch
+		batches, found.tail, found.tailErr = scan(data, &scanned)
+		// A segment is synced before the next one begins, so only the last can be torn.
+		if found.tailErr != nil && i < len(starts)-1 {
+			return damaged(path, found.tailErr)
+		}
+		if err := d.indexSegment(start, batches, found); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// indexSegment adds a segment to the Disk, and the segment's batches after the snapshot to found.log.
+func (d *Disk) indexSegment(start int64, batches []kraft.Batch, found *findings) error {
+	s := &segment{start: start}
+	for _, b := range batches {
+		e := s.add(b)
+		e.Data = nil // The bytes are read again when they are needed.
+
+		if b.End() == d.snapshot {
+			found.superseded = false
+		}
+		if b.Offset < d.snapshot.Offset {
+			continue
+		}
+		if err := found.log.Append(b); err != nil || found.superseded {
+			return damaged(d.segmentPath(start), fmt.Errorf("it does not follow from the snapshot %v", d.snapshot))
+		}
+	}
+	d.segments = append(d.segments, s)
+	return nil
+}
+
+// scan appends a segment's batches to a log, and returns them.
+// If it meets a batch that is not sound, it also returns the bytes from there on, and what is wrong with them.
+func scan(data []byte, log *kraft.Log) (batches []kraft.Batch, tail []byte, tailErr error) {
 	for len(data) > 0 {
 		b, err := wire.FirstBatch(data)
 		if err != nil {
 			return batches, data, fmt.Errorf("after offset %d: %w", log.End().Offset, err)
 		}
-		// No checksum covers a batch's epoch. But only a leader's first record may raise it.
+		// No checksum covers a batch's epoch, but only a leader's first record may raise it.
 		epoch := log.End().Epoch
 		if epoch > 0 && b.Epoch > epoch && !isControl(b, wire.LeaderChange) {
-			return batches, data, fmt.Errorf("epoch %d begins at offset %d without a change of leader", b.Epoch, b.Offset)
+			err := fmt.Errorf("epoch %d begins at offset %d without a change of leader", b.Epoch, b.Offset)
+			return batches, data, err
 		}
 		if err := log.Append(b); err != nil {
 			return batches, data, err
@@ -118,6 +155,7 @@ func scan(data []byte, log *kraft.Log) (batches []kraft.Batch, rest []byte, faul
 	return batches, nil, nil
 }
 
+// isControl says whether a batch's first record is a control record of the given kind.
 func isControl(b kraft.Batch, kind wire.Control) bool {
 	for r, err := range wire.Records(b) {
 		return err == nil && r.Control == kind
@@ -125,28 +163,45 @@ func isControl(b kraft.Batch, kind wire.Control) bool {
 	return false
 }
 
-// mend opens the files and cuts off a torn tail. It syncs, since a process that was killed
-// may have left its last writes in the page cache.
-func (d *Disk) mend(f findings) (err error) {
-	if d.mark, err = sealed.OpenCell(d.path(markFile)); err != nil {
+// repair opens the files, removes the obsolete ones, and cuts off a torn tail.
+func (d *Disk) repair(found *findings) error {
+	if err := d.openFiles(); err != nil {
 		return err
 	}
-	for _, s := range d.segments {
-		if s.file, err = os.OpenFile(d.segmentPath(s.start), os.O_RDWR, 0); err != nil {
-			return err
-		}
-	}
-	for _, path := range f.obsolete {
+	for _, path := range found.obsolete {
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	s := d.active()
-	if err := errors.Join(s.file.Truncate(s.size), s.file.Sync(), d.mark.Sync(), atomicfile.Sync(d.dir)); err != nil {
+
+	// Everything is synced, since a process that was killed may have left its last writes in the page cache.
+	if err := d.active().trimFile(); err != nil {
 		return err
 	}
-	if f.replaced {
-		return d.restart()
+	if err := d.mark.Sync(); err != nil {
+		return err
 	}
-	return d.moveMark(f.log.End())
+	if err := atomicfile.Sync(d.dir); err != nil {
+		return err
+	}
+
+	if found.superseded {
+		return d.restartAfterSnapshot()
+	}
+	return d.moveMark(found.log.End())
+}
+
+func (d *Disk) openFiles() error {
+	mark, err := sealed.OpenCell(d.path(markFile))
+	if err != nil {
+		return err
+	}
+	d.mark = mark
+	for _, s := range d.segments {
+		s.file, err = os.OpenFile(d.segmentPath(s.start), os.O_RDWR, 0)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

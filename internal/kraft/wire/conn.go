@@ -1,8 +1,8 @@
 // Package wire is KRaft's protocol in Kafka's own format: its batches and requests, a server for them,
 // and a client that follows a quorum's leader and reads its log. It serves kctl's voters and real Kafka's alike.
 //
-// A full client does not fit: controllers serve no Metadata, and a client's own retries and
-// back-offs would be charged to the quorum.
+// A general Kafka client would not do: controllers serve no Metadata request, and such a client's retries and
+// back-offs would be measured as the quorum's delay.
 package wire
 
 import (
@@ -16,6 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kctl/kctl/internal/kraft"
 )
 
 const maxFrame = 256 << 20
@@ -38,21 +40,21 @@ func APIVersions() *kmsg.ApiVersionsRequest {
 
 // A Conn carries one request at a time.
 type Conn struct {
-	socket      net.Conn
-	formatter   *kmsg.RequestFormatter
-	correlation int32
-	offers      *kmsg.ApiVersionsResponse
+	socket        net.Conn
+	formatter     *kmsg.RequestFormatter
+	correlationID int32
+	versions      *kmsg.ApiVersionsResponse
 }
 
-// Greet asks the other end what it serves. On failure it closes the socket.
-func Greet(ctx context.Context, socket net.Conn) (*Conn, error) {
+// NewConn asks the other end which requests it serves. On failure it closes the socket.
+func NewConn(ctx context.Context, socket net.Conn) (*Conn, error) {
 	c := &Conn{socket: socket, formatter: kmsg.NewRequestFormatter(kmsg.FormatterClientID("kctl"))}
-	reply, err := c.exchange(ctx, APIVersions())
-	if err == nil {
-		c.offers = reply.(*kmsg.ApiVersionsResponse)
-		err = kerr.ErrorForCode(c.offers.ErrorCode)
-	}
+	reply, err := c.call(ctx, APIVersions())
 	if err != nil {
+		return nil, errors.Join(err, socket.Close())
+	}
+	c.versions = reply.(*kmsg.ApiVersionsResponse)
+	if err := kerr.ErrorForCode(c.versions.ErrorCode); err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}
 	return c, nil
@@ -64,28 +66,41 @@ func (c *Conn) Close() { _ = c.socket.Close() }
 // Request sends req in the newest version that both sides know.
 func (c *Conn) Request(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
 	if req.Key() == kmsg.ApiVersions.Int16() {
-		return c.offers, nil
+		return c.versions, nil
 	}
-	for _, offer := range c.offers.ApiKeys {
+	for _, offer := range c.versions.ApiKeys {
 		if offer.ApiKey == req.Key() {
 			req.SetVersion(min(offer.MaxVersion, req.MaxVersion()))
-			return c.exchange(ctx, req)
+			return c.call(ctx, req)
 		}
 	}
 	return nil, fmt.Errorf("%s is not served", kmsg.NameForKey(req.Key()))
 }
 
-func (c *Conn) exchange(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
-	defer context.AfterFunc(ctx, func() { _ = c.socket.Close() })()
-	c.correlation++
-	frame, err := c.roundTrip(c.formatter.AppendRequest(nil, req, c.correlation))
+// Exchange sends one of the protocol's requests. It returns the reply, and the log id that came with it, if any.
+func (c *Conn) Exchange(ctx context.Context, r kraft.Request, e Envelope) (kraft.Reply, []byte, error) {
+	reply, err := c.Request(ctx, encodeRequest(r, e))
+	if err != nil {
+		return kraft.Reply{}, nil, err
+	}
+	return decodeReply(reply)
+}
+
+// call sends a request whose version is set, and reads the reply. If ctx ends meanwhile, it closes the socket.
+func (c *Conn) call(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
+	stopWatching := context.AfterFunc(ctx, c.Close)
+	defer stopWatching()
+	c.correlationID++
+	frame, err := c.roundTrip(c.formatter.AppendRequest(nil, req, c.correlationID))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errUnreachable, err)
 	}
+
 	r := kbin.Reader{Src: frame}
-	if got := r.Int32(); got != c.correlation {
-		return nil, fmt.Errorf("request %d got the reply to request %d", c.correlation, got)
+	if got := r.Int32(); got != c.correlationID {
+		return nil, fmt.Errorf("request %d got the reply to request %d", c.correlationID, got)
 	}
+	// The reply to ApiVersions has no tags in its header, in any version.
 	if req.IsFlexible() && req.Key() != kmsg.ApiVersions.Int16() {
 		kmsg.SkipTags(&r)
 	}
@@ -103,6 +118,7 @@ func (c *Conn) roundTrip(request []byte) ([]byte, error) {
 	return readFrame(c.socket, maxFrame)
 }
 
+// readFrame reads a length, and then a message of that length.
 func readFrame(socket io.Reader, limit int) ([]byte, error) {
 	var header [4]byte
 	if _, err := io.ReadFull(socket, header[:]); err != nil {
