@@ -47,7 +47,7 @@ func TestMutualTLSWorksAndAPeerWithoutACertificateIsRefused(t *testing.T) {
 	} {
 		untrusted := c.Config
 		untrusted.TLS = config
-		for _, service := range []quorum.Lane{quorum.ServiceRaft, quorum.ServiceGRPC} {
+		for _, service := range []quorum.Service{quorum.ServiceRaft, quorum.ServiceGRPC} {
 			must(t, handshake(t, c.Config, service))
 			if handshake(t, untrusted, service) == nil {
 				t.Errorf("a peer with %s was let into service %c", name, service)
