@@ -73,7 +73,7 @@ type Term interface {
 	Done() <-chan struct{}
 
 	// Resign ends the term, and lets a successor take over without waiting for a timeout.
-	// It is called exactly once for each term, also for one that is already over, even by Close.
+	// It is called exactly once for each term, also for a term that is already over or that Close has ended.
 	// Whatever it returns, Done is closed afterwards.
 	Resign(ctx context.Context) error
 }

@@ -34,15 +34,15 @@ type Description struct {
 
 	// Embedded says that the controllers are themselves the store, as in raft.
 	Embedded bool
-	// OnRequest leaves it out of a bench that names no targets.
+	// OnRequest leaves the backend out of a bench that names no targets.
 	OnRequest bool
 	// PortsPerMember is how many free ports each member of a local store needs.
-	// With none, the store has no members.
+	// If it is 0, the store has no members.
 	PortsPerMember int
-	// AnyHost says that those members listen at [StoreMember.Host]. Without it they run only on loopback.
+	// AnyHost says that a local store's members listen at [StoreMember.Host]. Without it they run only on loopback.
 	AnyHost bool
-	// MemberTLS says that they honour [Config.MemberTLS], and the Store [Config.Dial]. Without it they run on
-	// other machines only in plain text, and only where this one reaches those by itself.
+	// MemberTLS says that the members honour [Config.MemberTLS], and that the Store honours [Config.Dial].
+	// Without it, members on other machines use plain text, and kctl must be able to reach them directly.
 	MemberTLS bool
 }
 
@@ -55,15 +55,16 @@ type Mode struct {
 	// Compare puts this mode into a bench that names no targets, beside the default mode.
 	Compare bool
 	// Waves has the controller work as Kafka's did on ZooKeeper: when a broker leaves, it commits the new
-	// leaders first and the other ISRs after that, and its batches are [Rereader]s.
+	// leaders first and the other ISRs after that, and each of its batches is a [Rereader].
 	Waves bool
 }
 
 // Config is what all the nodes of a cluster agree on.
 type Config struct {
-	// ClusterID tells this cluster's data from anyone else's. Letters, digits, '-' and '_'.
+	// ClusterID tells this cluster's data from anyone else's. It has only letters, digits, '-' and '_'.
 	ClusterID string
-	Mode      string
+	// Mode is the name of one of the driver's modes.
+	Mode string
 	// FailureTimeout is the typical time in which a death should be noticed.
 	FailureTimeout time.Duration
 	// Options holds a checked value for each key of the driver's section.
@@ -75,14 +76,16 @@ type Config struct {
 
 	// Members has one element for each member of a local store: none if kctl is not to run one.
 	Members []StoreMember
-	// Apart says that each is on another machine. [Store.Processes] is then called there, and sees that member's files alone.
+	// Apart says that each member runs on a machine of its own.
+	// [Store.Processes] is then called on that machine, and sees only that member's files.
 	Apart bool
-	// MemberTLS, unless it is zero, must secure all of their ports. TLS then holds the same, for their clients.
+	// MemberTLS, unless it is zero, must secure all of the members' ports.
+	// TLS then holds the same certificate, for the members' clients.
 	MemberTLS TLSFiles
 	// Dial, if not nil, opens the connections of the Store's own methods.
 	Dial func(ctx context.Context, addr string) (net.Conn, error)
-	// Dir is for a store that has neither members nor an address, and may not exist yet. All the
-	// processes of a local cluster share it, and kctl removes it with the cluster.
+	// Dir is a directory for a store that has neither members nor an address. It may not exist yet.
+	// All the processes of a local cluster share it, and kctl removes it with the cluster.
 	Dir string
 	// Keys is about how many keys the metadata will have, for sizing heaps and quotas.
 	Keys int
@@ -94,7 +97,8 @@ type Config struct {
 	Established bool
 }
 
-// TLSFiles are in PEM. One certificate serves every member and client, and KeyFile has it again after its PKCS #8 key.
+// TLSFiles are the paths of files in PEM format. One certificate serves every member and client.
+// KeyFile has the PKCS #8 key, followed by another copy of the certificate.
 type TLSFiles struct{ CAFile, CertFile, KeyFile string }
 
 // A Peer is a node that may campaign, with an address set aside for the backend's own traffic.
@@ -108,13 +112,15 @@ type Peer struct {
 type StoreMember struct {
 	Dir   string // for its files; may not exist yet
 	Ports []int
-	// Host is where it listens and is reached. It is zero for 127.0.0.1.
+	// Host is where the member listens and is reached. The zero value means 127.0.0.1.
 	Host netip.Addr
 }
 
 // Addr returns the address of the port at an index of Ports.
 func (m StoreMember) Addr(index int) string {
-	return netip.AddrPortFrom(cmp.Or(m.Host, netip.AddrFrom4([4]byte{127, 0, 0, 1})), uint16(m.Ports[index])).String()
+	loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	host := cmp.Or(m.Host, loopback)
+	return netip.AddrPortFrom(host, uint16(m.Ports[index])).String()
 }
 
 // A Store is one cluster's coordination service, whether or not it is running.
@@ -130,7 +136,7 @@ type Store interface {
 	// process for each of [Config.Members]. It returns none for an embedded or external store.
 	Processes() ([]Process, error)
 
-	// Ready waits until the store serves requests, and claims a place in it for the cluster.
+	// Ready waits until the store serves requests, and reserves a place in it for the cluster.
 	// A place that holds other data is left untouched and refused with [ErrUnusable].
 	Ready(ctx context.Context) error
 
@@ -165,7 +171,7 @@ type Explainer interface {
 	Explain(member int, output string) error
 }
 
-// Report is a store's account of itself, for manifests and warnings. It holds no secret.
+// Report is what a store says of itself, for manifests and warnings. It holds no secret.
 type Report struct {
 	// External says that the store is the user's own, so that kctl neither starts nor signals it.
 	External bool
@@ -176,14 +182,15 @@ type Report struct {
 	// Settings has versions, and every setting that bears on speed or safety.
 	Settings map[string]string
 	// Timers is what `kctl tune` tells an operator to set for this failure timeout, by the store's own names and in
-	// its own units. Each is a real setting of that store, and none is missing that another would change.
+	// its own units. Each is a real setting of that store. If one setting would change another, both are listed.
 	Timers map[string]string
-	// Rollout says where each of Timers is set, in the order that is safe when coming from the store's defaults.
+	// Rollout says where each of the Timers is set, in the order that is safe when coming from the store's defaults.
 	Rollout []RolloutStep
 	// Objection, if not nil, says why Timers would be unsafe for the store or its usual clients even though
 	// a run might pass. It returns "" if there is no such reason.
 	Objection func(Conditions) string `json:"-"`
 
+	// Warnings are shown to the user.
 	Warnings []string
 	// MemoryBytes and DiskBytes estimate what all members together need for [Config.Keys].
 	MemoryBytes, DiskBytes int64

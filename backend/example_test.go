@@ -25,6 +25,7 @@ func Example() {
 	first, err := store.Open(ctx, backend.Node{ID: 1, State: testcluster.NewState()})
 	check(err)
 	defer first.Close()
+	// Node 1 becomes the controller, commits and resigns.
 	old, err := first.Campaign(ctx)
 	check(err)
 	check(old.Load(ctx))
@@ -37,11 +38,13 @@ func Example() {
 	second, err := store.Open(ctx, backend.Node{ID: 2, State: state})
 	check(err)
 	defer second.Close()
+	// Node 2 takes over, and loads what node 1 has committed.
 	term, err := second.Campaign(ctx)
 	check(err)
 	check(term.Load(ctx))
 	fmt.Printf("node 2 loaded %s in epoch %d\n", state.Data()["colour"], term.Epoch())
 
+	// The store refuses a write from the old term.
 	_, err = old.Commit(ctx, testcluster.NewBatch(testcluster.Group{testcluster.Put("colour", "blue")}))
 	fmt.Println("node 1 is fenced:", errors.Is(err, backend.ErrFenced))
 	check(term.Resign(ctx))

@@ -2,14 +2,14 @@ package backend
 
 // A Recoverer is an embedded Store that can go on after a majority of its voters has lost its data.
 type Recoverer interface {
-	// AcceptLoss lets a stopped node that has lost its data help, once it runs again, to elect the voter that has
-	// most left. Changes that only the lost majority had are then gone. It says false, and does nothing, if the
-	// node has its data. Only the Node's ID and Dir are set.
+	// AcceptLoss is called for a node that is stopped, with only the Node's ID and Dir set. If the node has its data,
+	// AcceptLoss does nothing and returns false. Otherwise the node will vote, once it runs again, for the voter that
+	// has most data left. Changes that only the lost majority had are then gone.
 	AcceptLoss(n Node) (lost bool, err error)
 }
 
 // An Abstainer is a Coordinator whose node may have to stay out of elections, as after a loss of its data.
 type Abstainer interface {
-	// Abstains says why it does so now, and is empty if it does not.
+	// Abstains says why the node stays out of elections now. It returns "" if the node takes part.
 	Abstains() string
 }

@@ -11,7 +11,7 @@ import (
 type Option struct {
 	Key     string // lower case, with '_' between words
 	Kind    Kind
-	Default string // in the form that [Options] holds
+	Default string // as text, in the form that [Options] holds
 	Help    string
 }
 

@@ -11,9 +11,9 @@ const MaxChunkBytes = 512 << 10
 
 // A Position names a chunk of committed records.
 //
-// Epoch is that of the term that committed it. Seq rises by one with each chunk: in a log it
-// runs on across terms, and in a mode that stores keys Load sets it to 0, in the new epoch.
-// Either way 0 is before any chunk, and the first has Seq 1.
+// Epoch is that of the term that committed the chunk. Seq rises by one with each chunk.
+// In a log, Seq runs on across terms. In a mode that stores keys, Load sets the position to the new epoch and Seq 0.
+// Either way Seq 0 is before any chunk, and the first chunk has Seq 1.
 type Position struct {
 	Epoch int64 `json:"epoch"`
 	Seq   int64 `json:"seq"`
@@ -41,8 +41,8 @@ type Batch interface {
 	Chunks() [][]byte
 
 	// Groups yields the same change as keys and values, and must be read before any chunk is
-	// applied. Groups land in order: none starts before the last has landed whole, unless they
-	// share an atomic write. Entries within a group land in any order, and name a key once.
+	// applied. Groups land in order: none starts before the one before it has landed whole,
+	// unless they share an atomic write. Entries within a group land in any order, and name a key once.
 	Groups() iter.Seq[iter.Seq[Entry]]
 }
 
@@ -57,7 +57,7 @@ type Rereader interface {
 // State is a node's copy of the metadata. Only committed bytes may reach it. It has its own lock.
 // When a method fails on bad bytes its error wraps [ErrUnusable], and nothing more may be applied.
 type State interface {
-	// Position returns that of the last chunk applied, or the one given to Restore or Rebuild.
+	// Position returns the position of the last chunk applied, or the one given to Restore or Rebuild.
 	Position() Position
 
 	// Apply applies the next chunk, and keeps it: the caller must not reuse the bytes.

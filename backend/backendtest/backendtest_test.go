@@ -35,7 +35,9 @@ func TestSuiteCatchesABrokenBackend(t *testing.T) {
 		{"never-commits", "log/StandbysFollow", "in each of 3 attempts"},
 	} {
 		t.Run(c.flaw+"/"+c.check, func(t *testing.T) {
-			child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestSuiteCatchesABrokenBackend$/"+c.check)
+			// The suite runs in a child process, since it is meant to fail.
+			pattern := "^TestSuiteCatchesABrokenBackend$/" + c.check
+			child := exec.CommandContext(t.Context(), os.Args[0], "-test.run="+pattern)
 			child.Env = append(os.Environ(), flawVariable+"="+c.flaw)
 			out, err := child.CombinedOutput()
 			if err == nil || !strings.Contains(string(out), c.want) {
@@ -54,7 +56,7 @@ type flawed struct {
 
 func (d *flawed) Configure(c backend.Config) (backend.Store, error) {
 	store, err := d.Driver.Configure(c)
-	return flawedStore{store, d}, err
+	return flawedStore{Store: store, driver: d}, err
 }
 
 type flawedStore struct {
@@ -64,7 +66,7 @@ type flawedStore struct {
 
 func (s flawedStore) Open(ctx context.Context, n backend.Node) (backend.Coordinator, error) {
 	c, err := s.Store.Open(ctx, n)
-	return flawedNode{c, s.driver, n.State}, err
+	return flawedNode{Coordinator: c, driver: s.driver, state: n.State}, err
 }
 
 type flawedNode struct {
@@ -78,7 +80,7 @@ func (n flawedNode) Campaign(ctx context.Context) (backend.Term, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &flawedTerm{term, n}
+	t := &flawedTerm{Term: term, node: n}
 	n.driver.latest.Store(t)
 	return t, nil
 }
@@ -105,8 +107,10 @@ func (t *flawedTerm) Confirm(ctx context.Context) error {
 func (t *flawedTerm) Commit(ctx context.Context, b backend.Batch) (backend.Position, error) {
 	switch t.node.driver.flaw {
 	case "no-fencing":
+		// The latest term commits for any earlier one.
 		return t.node.driver.latest.Load().Term.Commit(ctx, b)
 	case "drops-commits":
+		// The State gets the chunk, and the store does not.
 		at := backend.Position{Epoch: t.Epoch(), Seq: t.node.state.Position().Seq + 1}
 		return at, t.node.state.Apply(at, b.Chunks()[0])
 	case "reorders-groups":
@@ -117,6 +121,7 @@ func (t *flawedTerm) Commit(ctx context.Context, b backend.Batch) (backend.Posit
 	return t.Term.Commit(ctx, b)
 }
 
+// reversed is a batch whose groups come in the wrong order.
 type reversed struct{ backend.Batch }
 
 func (b reversed) Groups() iter.Seq[iter.Seq[backend.Entry]] {

@@ -12,13 +12,17 @@ import (
 )
 
 func TestExternalStoreGetsItsOptionsAndIsLeftClean(t *testing.T) {
-	d := &external{claimed: map[string]bool{}}
-	backendtest.Run(t, d, backendtest.WithOptions(backend.Options{"address": "mine"}), backendtest.WithFailureTimeout(50*time.Millisecond))
-	if len(d.claimed) == 0 {
-		t.Error("the suite claimed no place in the store")
+	d := &external{hasData: map[string]bool{}}
+	backendtest.Run(t, d,
+		backendtest.WithOptions(backend.Options{"address": "mine"}),
+		backendtest.WithFailureTimeout(50*time.Millisecond),
+	)
+
+	if len(d.hasData) == 0 {
+		t.Error("the suite took no place in the store")
 	}
-	for id, left := range d.claimed {
-		if left {
+	for id, remains := range d.hasData {
+		if remains {
 			t.Errorf("cluster %s was not erased", id)
 		}
 	}
@@ -27,7 +31,7 @@ func TestExternalStoreGetsItsOptionsAndIsLeftClean(t *testing.T) {
 // external is the in-memory backend as a store of the user's own.
 type external struct {
 	memstore.Driver
-	claimed map[string]bool // false once erased
+	hasData map[string]bool // by cluster id; true after Ready, and false after Erase
 }
 
 func (d *external) Describe() backend.Description {
@@ -37,12 +41,15 @@ func (d *external) Describe() backend.Description {
 }
 
 func (d *external) Configure(c backend.Config) (backend.Store, error) {
-	if c.Options["address"] != "mine" || c.Options["prefix"] != "kctl" || !c.Scratch || len(c.Members) > 0 {
-		return nil, fmt.Errorf("got %+v, want a scratch cluster with no members, the given address and the default prefix", c)
+	if c.Options["address"] != "mine" || c.Options["prefix"] != "kctl" {
+		return nil, fmt.Errorf("got %+v, want the given address and the default prefix", c)
 	}
-	c.Dir = "" // each cluster has a place of its own
+	if !c.Scratch || len(c.Members) > 0 {
+		return nil, fmt.Errorf("got %+v, want a scratch cluster with no members", c)
+	}
+	c.Dir = "" // Without a directory, the in-memory store gives each cluster a place of its own.
 	store, err := d.Driver.Configure(c)
-	return externalStore{store, d, c.ClusterID}, err
+	return externalStore{Store: store, driver: d, id: c.ClusterID}, err
 }
 
 type externalStore struct {
@@ -54,11 +61,11 @@ type externalStore struct {
 func (s externalStore) Report() backend.Report { return backend.Report{External: true} }
 
 func (s externalStore) Ready(ctx context.Context) error {
-	s.driver.claimed[s.id] = true
+	s.driver.hasData[s.id] = true
 	return s.Store.Ready(ctx)
 }
 
 func (s externalStore) Erase(context.Context) error {
-	s.driver.claimed[s.id] = false
+	s.driver.hasData[s.id] = false
 	return nil
 }

@@ -10,52 +10,59 @@ import (
 	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
-// member returns a run of a new broker. Its incarnation does not fit in an int64.
-func (s *scene) member() backend.Member {
-	return backend.Member{ID: s.next(), Incarnation: rand.Uint64() | 1<<63}
+// newMember returns a run of a new broker. Its incarnation does not fit in an int64.
+func (a *attempt) newMember() backend.Member {
+	return backend.Member{ID: a.nextSerial(), Incarnation: rand.Uint64() | 1<<63}
 }
 
-func (s *scene) join(n *testcluster.Node, m backend.Member) backend.Session {
-	s.Helper()
-	ctx, cancel := context.WithCancel(s.ctx())
-	defer cancel() // the session must outlive it
+func (a *attempt) join(n *testcluster.Node, m backend.Member) backend.Session {
+	a.t.Helper()
+	ctx, cancel := context.WithCancel(a.ctx())
+	defer cancel() // The session must outlive this context.
 	session, err := n.Join(ctx, m)
 	if err != nil {
-		s.spoil("%+v could not join: %w", m, err)
+		a.abandon("%+v could not join: %w", m, err)
 	}
 	return session
 }
 
-func (s *scene) leave(session backend.Session) {
-	s.Helper()
-	if err := session.Leave(s.ctx()); err != nil {
-		s.spoil("Leave failed: %w", err)
+func (a *attempt) leave(session backend.Session) {
+	a.t.Helper()
+	if err := session.Leave(a.ctx()); err != nil {
+		a.abandon("Leave failed: %w", err)
 	}
-	s.await(session.Done(), "a session to end after Leave")
+	a.await(session.Done(), "a session to end after Leave")
 }
 
-// A roster follows one term's member events.
-type roster struct {
-	s      *scene
-	epoch  int64
-	events <-chan backend.MemberEvent
-	alive  map[backend.Member]bool
-	deaths map[backend.Member]int
+// A memberWatch follows one term's member events.
+type memberWatch struct {
+	attempt *attempt
+	epoch   int64
+	events  <-chan backend.MemberEvent
+	alive   map[backend.Member]bool
+	deaths  map[backend.Member]int
 }
 
-func (s *scene) watch(l *leader, expected ...backend.Member) *roster {
-	return &roster{s, l.Epoch(), l.Members(expected), map[backend.Member]bool{}, map[backend.Member]int{}}
+func (a *attempt) watchMembers(l *leader, expected ...backend.Member) *memberWatch {
+	return &memberWatch{
+		attempt: a,
+		epoch:   l.Epoch(),
+		events:  l.Members(expected),
+		alive:   map[backend.Member]bool{},
+		deaths:  map[backend.Member]int{},
+	}
 }
 
 // read takes one event, and returns false if the timer fires first.
-func (r *roster) read(timer <-chan time.Time) bool {
+func (w *memberWatch) read(timer <-chan time.Time) bool {
 	select {
-	case e, ok := <-r.events:
+	case e, ok := <-w.events:
 		if !ok {
-			r.s.spoil("the member events of epoch %d ended", r.epoch)
+			w.attempt.abandon("the member events of epoch %d ended", w.epoch)
 		}
-		if r.alive[e.Member] = e.Alive; !e.Alive {
-			r.deaths[e.Member]++
+		w.alive[e.Member] = e.Alive
+		if !e.Alive {
+			w.deaths[e.Member]++
 		}
 		return true
 	case <-timer:
@@ -63,132 +70,161 @@ func (r *roster) read(timer <-chan time.Time) bool {
 	}
 }
 
-// await reads until m has been reported alive, or dead. A member that ought to be alive and is
-// reported dead instead has lost its session, which spoils the attempt.
-func (r *roster) await(m backend.Member, alive bool) {
-	r.s.Helper()
-	timer, deaths := time.After(testcluster.Timeout), r.deaths[m]
-	for is, known := r.alive[m]; !known || is != alive; is, known = r.alive[m] {
-		if r.deaths[m] > deaths {
-			r.s.spoil("the live member %+v was reported dead", m)
+// awaitAlive reads events until m is alive. If m is reported dead instead, it has lost its session for no reason,
+// and the attempt is abandoned.
+func (w *memberWatch) awaitAlive(m backend.Member) {
+	w.attempt.t.Helper()
+	timeout := time.After(testcluster.Timeout)
+	deathsBefore := w.deaths[m]
+	for !w.alive[m] {
+		if w.deaths[m] > deathsBefore {
+			w.attempt.abandon("the live member %+v was reported dead", m)
 		}
-		if !r.read(timer) {
-			r.s.Fatalf("waited %v for %+v to be reported with Alive %t", testcluster.Timeout, m, alive)
+		if !w.read(timeout) {
+			w.attempt.t.Fatalf("waited %v for %+v to be reported with Alive true", testcluster.Timeout, m)
 		}
 	}
 }
 
-// neverDied checks a member that has been healthy all along.
-func (r *roster) neverDied(m backend.Member, session backend.Session) {
-	r.s.Helper()
-	if r.deaths[m] > 0 {
-		r.s.spoil("the live member %+v was reported dead", m)
-	}
-	r.await(m, true)
-	if closed(session.Done()) {
-		r.s.spoil("the session of the live member %+v ended", m)
+// awaitDead reads events until the latest about m says that it is dead.
+func (w *memberWatch) awaitDead(m backend.Member) {
+	w.attempt.t.Helper()
+	timeout := time.After(testcluster.Timeout)
+	for w.alive[m] || w.deaths[m] == 0 {
+		if !w.read(timeout) {
+			w.attempt.t.Fatalf("waited %v for %+v to be reported with Alive false", testcluster.Timeout, m)
+		}
 	}
 }
 
-func (r *roster) awaitClosed() {
-	r.s.Helper()
-	for timer := time.After(testcluster.Timeout); ; {
+// checkNeverDied checks a member that has been healthy all along.
+func (w *memberWatch) checkNeverDied(m backend.Member, session backend.Session) {
+	w.attempt.t.Helper()
+	if w.deaths[m] > 0 {
+		w.attempt.abandon("the live member %+v was reported dead", m)
+	}
+	w.awaitAlive(m)
+	if isClosed(session.Done()) {
+		w.attempt.abandon("the session of the live member %+v ended", m)
+	}
+}
+
+func (w *memberWatch) awaitClosed() {
+	w.attempt.t.Helper()
+	timer := time.After(testcluster.Timeout)
+	for {
 		select {
-		case _, ok := <-r.events:
+		case _, ok := <-w.events:
 			if !ok {
 				return
 			}
 		case <-timer:
-			r.s.Fatalf("waited %v for the member events of epoch %d to end with the term", testcluster.Timeout, r.epoch)
+			w.attempt.t.Fatalf("waited %v for the member events of epoch %d to end with the term",
+				testcluster.Timeout, w.epoch)
 		}
 	}
 }
 
-func membersJoinAndLeave(s *scene) {
-	l := s.elect(s.Controllers...)
-	b := s.broker()
-	early, first := s.member(), s.member()
-	second := backend.Member{ID: first.ID, Incarnation: 7}
-	earlySession := s.join(b, early)
-	r := s.watch(l)
-	r.await(early, true)
+func membersJoinAndLeave(a *attempt) {
+	l := a.electAny()
+	b := a.newBroker()
+	early := a.newMember()
+	earlySession := a.join(b, early)
+	w := a.watchMembers(l)
+	w.awaitAlive(early)
 
 	// Two runs of one broker overlap, and the end of the first says nothing about the second.
-	firstSession := s.join(b, first)
-	r.await(first, true)
-	secondSession := s.join(s.broker(), second)
-	r.await(second, true)
-	s.leave(firstSession)
-	r.await(first, false)
+	first := a.newMember()
+	second := backend.Member{ID: first.ID, Incarnation: 7}
+	firstSession := a.join(b, first)
+	w.awaitAlive(first)
+	secondSession := a.join(a.newBroker(), second)
+	w.awaitAlive(second)
+	a.leave(firstSession)
+	w.awaitDead(first)
 
-	s.join(b, first)
-	r.await(first, true)
-	r.neverDied(second, secondSession)
-	r.neverDied(early, earlySession)
-	s.resign(l)
-	r.awaitClosed()
+	// A member may join again after its session has ended.
+	a.join(b, first)
+	w.awaitAlive(first)
+	w.checkNeverDied(second, secondSession)
+	w.checkNeverDied(early, earlySession)
+	a.resign(l)
+	w.awaitClosed()
 }
 
-func slowReaderLosesNoEvent(s *scene) {
-	l := s.elect(s.Controllers...)
-	r, b := s.watch(l), s.broker()
+func slowReaderLosesNoEvent(a *attempt) {
+	l := a.electAny()
+	w := a.watchMembers(l)
+	b := a.newBroker()
 	sessions := map[backend.Member]backend.Session{}
 	for range 80 {
-		m := s.member()
-		sessions[m] = s.join(b, m)
+		m := a.newMember()
+		sessions[m] = a.join(b, m)
 	}
-	s.commit(l, s.put("while nobody reads the events"))
+	a.commit(l, a.putNew("while nobody reads the events"))
 	for m := range sessions {
-		r.await(m, true)
+		w.awaitAlive(m)
 	}
 	for _, session := range sessions {
-		s.leave(session)
+		a.leave(session)
 	}
 	for m := range sessions {
-		r.await(m, false)
+		w.awaitDead(m)
 	}
 }
 
-func membersAcrossFailover(s *scene) {
-	l := s.elect(s.Controllers...)
-	b := s.broker()
-	live, unexpected, absent := s.member(), s.member(), s.member()
+func membersAcrossFailover(a *attempt) {
+	l := a.electAny()
+	b := a.newBroker()
+	live := a.newMember()
+	unexpected := a.newMember()
+	liveSession := a.join(b, live)
+	unexpectedSession := a.join(b, unexpected)
+	a.watchMembers(l).awaitAlive(live)
+
+	// The successor expects a broker that has never joined, and an earlier run of the live one.
+	absent := a.newMember()
 	earlier := backend.Member{ID: live.ID, Incarnation: 7}
-	liveSession, unexpectedSession := s.join(b, live), s.join(b, unexpected)
-	s.watch(l).await(live, true)
+	l = a.failover(l)
+	w := a.watchMembers(l, live, absent, earlier)
 
-	r := s.watch(s.failover(l), live, absent, earlier)
 	// Nothing announces that a member has not expired, so watch for longer than that would take.
-	for timer := time.After(2 * s.Timeout()); r.read(timer); {
-		r.neverDied(live, liveSession)
+	timer := time.After(2 * a.cluster.Timeout())
+	for w.read(timer) {
+		w.checkNeverDied(live, liveSession)
 	}
-	r.await(absent, false)
-	r.await(earlier, false)
-	r.neverDied(live, liveSession)
-	r.neverDied(unexpected, unexpectedSession)
+	w.awaitDead(absent)
+	w.awaitDead(earlier)
+	w.checkNeverDied(live, liveSession)
+	w.checkNeverDied(unexpected, unexpectedSession)
 }
 
-func cutOffMemberExpires(s *scene) {
-	l := s.elect(s.Controllers...)
-	b, lost, live := s.broker(), s.member(), s.member()
-	lostSession, liveSession := s.join(b, lost), s.join(s.broker(), live)
-	r := s.watch(l)
-	r.await(lost, true)
-	s.needLink(b)
+func cutOffMemberExpires(a *attempt) {
+	l := a.electAny()
+	b := a.newBroker()
+	lost := a.newMember()
+	lostSession := a.join(b, lost)
+	live := a.newMember()
+	liveSession := a.join(a.newBroker(), live)
+	w := a.watchMembers(l)
+	w.awaitAlive(lost)
+	a.needLink(b)
 
 	b.Link.Cut()
-	r.await(lost, false)
+	w.awaitDead(lost)
+
+	// Either the member comes back by itself, or its session ends and it joins again.
 	b.Link.Heal()
-	testcluster.Eventually(s.T, func() error {
-		r.read(time.After(10 * time.Millisecond))
-		if !r.alive[lost] && !closed(lostSession.Done()) {
+	testcluster.Eventually(a.t, func() error {
+		w.read(time.After(10 * time.Millisecond))
+		if !w.alive[lost] && !isClosed(lostSession.Done()) {
 			return errors.New("an expired member has not come back, nor has its session ended")
 		}
 		return nil
 	})
-	if closed(lostSession.Done()) {
-		s.join(b, lost)
+	if isClosed(lostSession.Done()) {
+		a.join(b, lost)
 	}
-	r.await(lost, true)
-	r.neverDied(live, liveSession)
+	w.awaitAlive(lost)
+	w.checkNeverDied(live, liveSession)
 }

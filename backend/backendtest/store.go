@@ -8,155 +8,174 @@ import (
 	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
-func fullRestart(s *scene) {
-	l := s.elect(s.Controllers...)
-	s.commit(l, testcluster.Fill(s.key(), 20, 100))
+func fullRestart(a *attempt) {
+	l := a.electAny()
+	a.commit(l, testcluster.Fill(a.newKey(), 20, 100))
 	// The highest epoch leaves no commit behind, and must be remembered all the same.
-	s.resign(s.failover(l))
-	testcluster.Close(s.T, s.Controllers...)
-	for i := range s.Members() {
-		s.KillMember(s.T, i)
+	l = a.failover(l)
+	a.resign(l)
+	a.close(a.cluster.Controllers...)
+	for i := range a.cluster.Members() {
+		a.cluster.KillMember(a.t, i)
 	}
 
 	// As in a new process, nothing is carried over but the Config.
-	store, err := s.driver.Configure(s.Config)
+	store, err := a.driver.Configure(a.cluster.Config)
 	if err != nil {
-		s.Fatalf("Configure: %v", err)
+		a.t.Fatalf("Configure: %v", err)
 	}
-	s.Store = store
-	s.RestartMembers(s.T)
-	s.checkStore()
-	testcluster.Open(s.T, s.Controllers...)
-	s.commit(s.elect(s.Controllers...), s.put("after the restart"))
+	a.cluster.Store = store
+	a.cluster.RestartMembers(a.t)
+	a.checkStore()
+	a.open(a.cluster.Controllers...)
+	l = a.electAny()
+	a.commit(l, a.putNew("after the restart"))
 }
 
-func foreignDataIsRefused(s *scene) {
-	l := s.elect(s.Controllers...)
-	s.commit(l, s.put("ours"))
-	cfg := s.Config
-	cfg.ClusterID = "other-" + cfg.ClusterID
-	stranger, err := s.driver.Configure(cfg)
+func foreignDataIsRefused(a *attempt) {
+	l := a.electAny()
+	a.commit(l, a.putNew("ours"))
+	config := a.cluster.Config
+	config.ClusterID = "other-" + config.ClusterID
+	other, err := a.driver.Configure(config)
 	if err != nil {
-		s.Fatalf("Configure: %v", err)
+		a.t.Fatalf("Configure: %v", err)
 	}
 
-	err = stranger.Ready(s.ctx())
+	err = other.Ready(a.ctx())
 	switch {
-	case err == nil && s.embedded():
-		n := s.except(l.Node)[0]
-		testcluster.Close(s.T, n)
-		if err = n.OpenOn(s.ctx(), stranger); !errors.Is(err, backend.ErrUnusable) {
-			s.Fatalf("Open on the directory of another cluster's node returned %v, want ErrUnusable", err)
-		}
-		testcluster.Open(s.T, n)
-		s.commit(l, s.put("still ours"))
-		s.awaitFollowing(n)
-	case err == nil:
-		// That is right only if the store has given the other cluster a place of its own.
-		state := testcluster.NewState()
-		if err := errors.Join(stranger.Read(s.ctx(), state), state.Data().Diff(nil)); err != nil {
-			s.Fatalf("Ready accepted another ClusterID, want ErrUnusable or an empty place: %v", err)
-		}
-		if err := stranger.Erase(s.ctx()); err != nil {
-			s.Fatalf("Erase: %v", err)
-		}
-	case !errors.Is(err, backend.ErrUnusable):
-		s.Fatalf("Ready with another ClusterID returned %q, want ErrUnusable", err)
+	case errors.Is(err, backend.ErrUnusable):
+		// The store has refused the other cluster.
+	case err != nil:
+		a.t.Fatalf("Ready with another ClusterID returned %q, want ErrUnusable", err)
+	case a.embedded():
+		a.checkNodeDirIsRefused(other, l)
+	default:
+		a.checkHasEmptyPlace(other)
 	}
-	s.checkStore()
-	s.failover(l)
+
+	a.checkStore()
+	a.failover(l)
 }
 
-// quorum takes away the store's leader each time, which is the hardest member to lose.
-func quorum(s *scene) {
-	size := s.Members()
-	if s.embedded() {
-		size = len(s.Controllers)
+// checkNodeDirIsRefused opens another cluster's store on the directory of a standby, which must come to no harm.
+func (a *attempt) checkNodeDirIsRefused(other backend.Store, l *leader) {
+	standby := a.controllersExcept(l.Node)[0]
+	a.close(standby)
+	if err := standby.OpenOn(a.ctx(), other); !errors.Is(err, backend.ErrUnusable) {
+		a.t.Fatalf("Open on the directory of another cluster's node returned %v, want ErrUnusable", err)
+	}
+	a.open(standby)
+	a.commit(l, a.putNew("still ours"))
+	a.awaitFollowing(standby)
+}
+
+// checkHasEmptyPlace is for a store that has accepted another cluster, which it must have given a place of its own.
+func (a *attempt) checkHasEmptyPlace(other backend.Store) {
+	state := testcluster.NewState()
+	readErr := other.Read(a.ctx(), state)
+	if err := errors.Join(readErr, state.Data().Diff(nil)); err != nil {
+		a.t.Fatalf("Ready accepted another ClusterID, want ErrUnusable or an empty place: %v", err)
+	}
+	if err := other.Erase(a.ctx()); err != nil {
+		a.t.Fatalf("Erase: %v", err)
+	}
+}
+
+func loseMembersOneByOne(a *attempt) {
+	size := a.cluster.Members()
+	if a.embedded() {
+		size = len(a.cluster.Controllers)
 	}
 	if size == 0 {
-		s.Skip("the store has no members to lose")
+		a.t.Skip("the store has no members to lose")
 	}
-	l := s.commitSomehow(s.elect(s.Controllers...))
+
+	// Each loss takes the store's leader, which is the hardest member to lose.
+	l := a.commitWithRetries(a.electAny())
 	for range size / 2 {
-		if s.embedded() {
-			// Its link is cut first, so that it cannot hand over as it closes.
-			s.crash(l.Node)
-			s.resign(l)
+		if a.embedded() {
+			a.crash(l.Node)
+			a.resign(l)
+			l = a.electAny()
 		} else {
-			s.KillMember(s.T, s.storeLeader())
+			a.killStoreLeader()
 		}
-		l = s.commitSomehow(l)
+		l = a.commitWithRetries(l)
 	}
 
-	if s.embedded() {
-		s.crash(s.except(l.Node)[0])
+	// One more loss leaves no quorum.
+	if a.embedded() {
+		a.crash(a.controllersExcept(l.Node)[0])
 	} else {
-		s.KillMember(s.T, s.storeLeader())
+		a.killStoreLeader()
 	}
-	doubtful := s.put("without a quorum")
-	_ = s.mustFail("a commit without a quorum", 2*s.Timeout(), committing(l, doubtful))
-	s.await(l.Done(), "the controller to step down without a quorum")
-	_ = s.mustFail("Confirm without a quorum", s.Timeout()/4, l.Confirm)
-	if err := l.Node.State.Data().Diff(s.want); err != nil {
-		s.Fatalf("the leader applied a commit that no quorum has: %v", err)
+	uncertain := a.putNew("without a quorum")
+	_ = a.mustFail("a commit without a quorum", 2*a.cluster.Timeout(), committing(l, uncertain))
+	a.await(l.Done(), "the controller to step down without a quorum")
+	_ = a.mustFail("Confirm without a quorum", a.cluster.Timeout()/4, l.Confirm)
+	if err := l.Node.State.Data().Diff(a.model.data); err != nil {
+		a.t.Fatalf("the leader applied a commit that no quorum has: %v", err)
 	}
 
-	s.RestartMembers(s.T)
-	testcluster.Open(s.T, s.Controllers...)
-	s.commitSomehow(s.replace(l, doubtful))
-	s.checkStore()
+	a.cluster.RestartMembers(a.t)
+	a.open(a.cluster.Controllers...)
+	l = a.electAfterUnknownOutcome(l, uncertain)
+	a.commitWithRetries(l)
+	a.checkStore()
 }
 
-func (s *scene) storeLeader() int {
-	s.Helper()
-	i, err := s.Store.Leader(s.ctx())
-	if err != nil || i < 0 || i >= s.Members() {
-		s.Fatalf("Store.Leader returned %d, %v with %d members", i, err, s.Members())
+func (a *attempt) killStoreLeader() {
+	a.t.Helper()
+	members := a.cluster.Members()
+	i, err := a.cluster.Store.Leader(a.ctx())
+	if err != nil || i < 0 || i >= members {
+		a.t.Fatalf("Store.Leader returned %d, %v with %d members", i, err, members)
 	}
-	return i
+	a.cluster.KillMember(a.t, i)
 }
 
-// crash closes a node without a word to its peers.
-func (s *scene) crash(n *testcluster.Node) {
-	s.Helper()
+// crash closes a node with its link cut, so that it can tell its peers nothing and cannot transfer its leadership.
+func (a *attempt) crash(n *testcluster.Node) {
+	a.t.Helper()
 	n.Link.Cut()
 	n.Link.Drop()
-	testcluster.Close(s.T, n)
+	a.close(n)
 	n.Link.Drop()
 	n.Link.Heal()
 }
 
-// commitSomehow commits as a controller would while its store changes leader: it gives up a term
-// whose commit fails, and tries again in the next.
-func (s *scene) commitSomehow(l *leader) *leader {
-	s.Helper()
-	if l.resigned {
-		l = s.elect(s.except()...)
-	}
-	for patience := s.ctx(); ; {
-		group := s.put("with a quorum")
-		err := s.tryCommit(l, group)
+// commitWithRetries commits as a controller would while its store changes leader: it gives up a term
+// whose commit fails, and tries again in the next. It returns the leader that succeeded.
+func (a *attempt) commitWithRetries(l *leader) *leader {
+	a.t.Helper()
+	deadline := a.ctx()
+	for {
+		group := a.putNew("with a quorum")
+		err := a.tryCommit(l, group)
 		if err == nil {
 			return l
 		}
-		if patience.Err() != nil {
-			s.Fatalf("no commit has succeeded in %v, though there is a quorum: %v", testcluster.Timeout, err)
+		if deadline.Err() != nil {
+			a.t.Fatalf("no commit has succeeded in %v, though there is a quorum: %v", testcluster.Timeout, err)
 		}
-		l = s.replace(l, group)
+		l = a.electAfterUnknownOutcome(l, group)
 	}
 }
 
-// replace elects a successor to a leader whose last commit, of one key, may or may not have landed.
-func (s *scene) replace(l *leader, doubtful testcluster.Group) *leader {
-	s.Helper()
-	s.resign(l)
-	l = s.win(s.except()...)
-	got, with := l.Node.State.Data(), maps.Clone(s.want)
-	if with.Apply(doubtful); got.Diff(with) == nil {
-		s.want, s.at = with, l.Node.State.Position()
+// electAfterUnknownOutcome elects a successor to a leader whose last commit, of one key, may or may not have landed.
+// If the successor has that commit, it is added to the model.
+func (a *attempt) electAfterUnknownOutcome(l *leader, uncertain testcluster.Group) *leader {
+	a.t.Helper()
+	a.resign(l)
+	l = a.win(a.controllers()...)
+
+	ifLanded := maps.Clone(a.model.data)
+	ifLanded.Apply(uncertain)
+	if l.Node.State.Data().Diff(ifLanded) == nil {
+		a.model.data = ifLanded
+		a.model.position = l.Node.State.Position()
 	}
-	if err := got.Diff(s.want); err != nil {
-		s.Fatalf("what node %d loaded in epoch %d is not what was acknowledged: %v", l.Node.ID, l.Epoch(), err)
-	}
+	a.checkLoaded(l)
 	return l
 }

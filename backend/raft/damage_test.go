@@ -67,13 +67,14 @@ func remove([]byte) []byte { return nil }
 
 func TestDamagedOrForeignDataIsNamedAndLeftUntouched(t *testing.T) {
 	c, n, want := stoppedVoter(t)
+	corruptTerm := replace("CurrentTerm\x00", "CurrentTerm\x01")
 	for name, tc := range map[string]struct {
 		file   string
 		change change
 		says   string
 	}{
 		"corrupt entry":                  {"log.db", replace("the last value", "the lost value"), "fails its checksum"},
-		"corrupt term":                   {"log.db", replace("CurrentTerm\x00", "CurrentTerm\x01"), "CurrentTerm fails its checksum"},
+		"corrupt term":                   {"log.db", corruptTerm, "CurrentTerm fails its checksum"},
 		"corrupt name of the vote":       {"log.db", replace(keyLastVoteTerm, "LastVoteTern"), "unknown key"},
 		"corrupt name of a bucket":       {"log.db", replace("logs", "lugs"), "bucket"},
 		"truncated log":                  {"log.db", keepFirst(4 * os.Getpagesize()), "truncated"},

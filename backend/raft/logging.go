@@ -15,7 +15,8 @@ func libraryLogger(lifetime context.Context, log *slog.Logger) hclog.Logger {
 	if log.Enabled(lifetime, slog.LevelDebug) {
 		level = hclog.Info
 	}
-	return hclog.New(&hclog.LoggerOptions{Level: level, Output: logWriter{lifetime: lifetime, log: log}, DisableTime: true})
+	output := logWriter{lifetime: lifetime, log: log}
+	return hclog.New(&hclog.LoggerOptions{Level: level, Output: output, DisableTime: true})
 }
 
 type logWriter struct {
