@@ -22,7 +22,7 @@ linters:
             - {pkg: github.com/shirou/gopsutil/v4/process, desc: only internal/host inspects a process}
         core:
           # Only main names a backend; everything else reaches one through backend.Driver.
-          files: ["**/internal/**", "**/bench/**", "**/backend/backendtest/**", "**/kctl.go", "!$test"]
+          files: ["**/internal/**", "**/bench/**", "**/backend/backendtest/**", "**/kctl.go", "!**/backend/etcd/**", "!**/backend/zk/**", "!$test"]
           deny:
             - {pkg: github.com/kctl/kctl/backend/etcd, desc: reach backends through backend.Driver}
             - {pkg: github.com/kctl/kctl/backend/zk, desc: reach backends through backend.Driver}

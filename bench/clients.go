@@ -7,33 +7,33 @@ import (
 	"github.com/kctl/kctl/internal/harness/clients"
 )
 
-func clientFigures(felt clients.Felt) *Client {
+func clientFigures(seen clients.Seen) *Client {
 	return &Client{
-		WriteOutageMS:              clock.Milliseconds(felt.NoWrite.Length()),
-		StaleMetadataMS:            clock.Milliseconds(felt.Stale.Length()),
-		LeaderlessPartitionSeconds: felt.PartitionSeconds,
-		IntervalMS:                 clock.Milliseconds(felt.Interval),
-		BehindMS:                   clock.Milliseconds(felt.Behind),
+		WriteOutageMS:              clock.Milliseconds(seen.NoWrite.Length()),
+		StaleMetadataMS:            clock.Milliseconds(seen.Stale.Length()),
+		LeaderlessPartitionSeconds: seen.PartitionSeconds,
+		IntervalMS:                 clock.Milliseconds(seen.Interval),
+		BehindMS:                   clock.Milliseconds(seen.Lateness),
 	}
 }
 
-func loadFigures(rate int, felt clients.Load) *Load {
+func loadFigures(rate int, seen clients.Load) *Load {
 	load := &Load{
 		Rate:           rate,
-		Writes:         felt.Writes,
-		Failed:         felt.Failed,
-		Waiting:        new(felt.Waiting),
-		ShortestWaitMS: clock.Milliseconds(felt.ShortestWait),
+		Writes:         seen.Writes,
+		Failed:         seen.Failed,
+		Waiting:        new(seen.Waiting),
+		ShortestWaitMS: clock.Milliseconds(seen.ShortestWait),
 	}
-	if len(felt.Latencies) > 0 {
-		load.P50MS = percentileMS(felt.Latencies, 50)
-		load.P90MS = percentileMS(felt.Latencies, 90)
-		load.P99MS = percentileMS(felt.Latencies, 99)
-		load.MaxMS = percentileMS(felt.Latencies, 100)
+	if len(seen.Latencies) > 0 {
+		load.P50MS = percentileMS(seen.Latencies, 50)
+		load.P90MS = percentileMS(seen.Latencies, 90)
+		load.P99MS = percentileMS(seen.Latencies, 99)
+		load.MaxMS = percentileMS(seen.Latencies, 100)
 	}
-	if len(felt.Calm) > 0 {
-		load.CalmP50MS = percentileMS(felt.Calm, 50)
-		load.CalmP99MS = percentileMS(felt.Calm, 99)
+	if len(seen.BeforeFault) > 0 {
+		load.CalmP50MS = percentileMS(seen.BeforeFault, 50)
+		load.CalmP99MS = percentileMS(seen.BeforeFault, 99)
 	}
 	return load
 }

@@ -23,7 +23,7 @@ func TestClaimRefusesWhatIsNotOursAndLeavesItAlone(t *testing.T) {
 			t.Fatal(err)
 		}
 
-		err := ours.Claim(dir)
+		err := ours.WriteOrCheck(dir)
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.content, err, c.want)
 		}
@@ -38,7 +38,7 @@ func TestClaimRefusesWhatIsNotOursAndLeavesItAlone(t *testing.T) {
 func TestPurgeKeepsFilesThatAreNotOurs(t *testing.T) {
 	dir := Dir(t.TempDir())
 	marker := Marker{Backend: "raft"}
-	if err := marker.Claim(string(dir)); err != nil {
+	if err := marker.WriteOrCheck(string(dir)); err != nil {
 		t.Fatal(err)
 	}
 	if err := dir.Prepare(); err != nil {

@@ -86,8 +86,8 @@ func (m Marker) Write(dir string) error {
 	return atomicfile.Write(filepath.Join(dir, markerName), append(text, '\n'), 0o600)
 }
 
-// Claim marks a new directory, and refuses a directory that has another owner.
-func (m Marker) Claim(dir string) error {
+// WriteOrCheck marks a new directory, and refuses a directory that has another owner.
+func (m Marker) WriteOrCheck(dir string) error {
 	found, err := ReadMarker(dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

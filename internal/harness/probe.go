@@ -127,6 +127,6 @@ func (c *TestCluster) hearClients(ctx context.Context, watchers *clients.Clients
 		}
 	}
 
-	felt := watchers.Finish(ctx, c.record.FirstFault(), outages)
-	c.record.Clients = &felt
+	seen := watchers.Finish(ctx, c.record.FirstFault(), outages)
+	c.record.Clients = &seen
 }

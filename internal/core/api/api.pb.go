@@ -1010,7 +1010,7 @@ func (*NewTicketRequest) Descriptor() ([]byte, []int) {
 type Ticket struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`                                             // without one, the controller keeps no record of the change
-	LastTombstone int64                  `protobuf:"varint,2,opt,name=last_tombstone,json=lastTombstone,proto3" json:"last_tombstone,omitempty"` // when the ticket was issued, so every record of the change comes after it
+	LastTombstone int64                  `protobuf:"varint,2,opt,name=last_tombstone,json=lastTombstone,proto3" json:"last_tombstone,omitempty"` // the newest when the ticket was issued; the change's own records come after it
 	Retry         bool                   `protobuf:"varint,3,opt,name=retry,proto3" json:"retry,omitempty"`                                      // an earlier attempt may have landed, or may still be on its way
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1132,10 +1132,10 @@ type NewTopic struct {
 	Name       string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Id         []byte                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`                  // chosen by the client, so that a retry has no second effect
 	Partitions int32                  `protobuf:"varint,3,opt,name=partitions,proto3" json:"partitions,omitempty"` // -1 for the default, and with an assignment
-	Replicas   int32                  `protobuf:"varint,4,opt,name=replicas,proto3" json:"replicas,omitempty"`     // likewise
+	Replicas   int32                  `protobuf:"varint,4,opt,name=replicas,proto3" json:"replicas,omitempty"`     // -1 for the default, and with an assignment
 	Assignment *Assignment            `protobuf:"bytes,5,opt,name=assignment,proto3" json:"assignment,omitempty"`
 	Configs    map[string]string      `protobuf:"bytes,6,rep,name=configs,proto3" json:"configs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Uneven allows lists of different lengths, which a real cluster comes by through reassignments.
+	// Uneven allows lists of different lengths, which reassignments can leave in a real cluster.
 	Uneven        bool `protobuf:"varint,7,opt,name=uneven,proto3" json:"uneven,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2067,7 +2067,7 @@ func (x *ReadRequest) GetTopics() []string {
 type StatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Digest        bool                   `protobuf:"varint,1,opt,name=digest,proto3" json:"digest,omitempty"` // costs a pass over each image
-	Loads         bool                   `protobuf:"varint,2,opt,name=loads,proto3" json:"loads,omitempty"`   // what each broker holds; likewise
+	Loads         bool                   `protobuf:"varint,2,opt,name=loads,proto3" json:"loads,omitempty"`   // asks what each broker holds, which costs a pass too
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2194,7 +2194,7 @@ type ControllerStatus struct {
 	BrokerPositions map[int32]*Position `protobuf:"bytes,5,rep,name=broker_positions,json=brokerPositions,proto3" json:"broker_positions,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	TakingOver      bool                `protobuf:"varint,6,opt,name=taking_over,json=takingOver,proto3" json:"taking_over,omitempty"`
 	LastError       string              `protobuf:"bytes,7,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"` // why it last failed to lead, until it leads again
-	Opening         bool                `protobuf:"varint,8,opt,name=opening,proto3" json:"opening,omitempty"`                     // its store, or on a voter its own files
+	Opening         bool                `protobuf:"varint,8,opt,name=opening,proto3" json:"opening,omitempty"`                     // it is still opening its store, or on a voter its own files
 	Abstains        string              `protobuf:"bytes,9,opt,name=abstains,proto3" json:"abstains,omitempty"`                    // why it takes no part in elections, as after a loss of its data
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache

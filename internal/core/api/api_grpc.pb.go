@@ -41,13 +41,13 @@ const (
 // Controller is served by every node with that role, and answered by the active one.
 // The others fail each call with FAILED_PRECONDITION.
 type ControllerClient interface {
-	// For brokers. These wait while the node is taking over.
+	// These are for brokers. They wait while the node is taking over.
 	Register(ctx context.Context, in *RegisterRequest, opts ...grpc.CallOption) (*RegisterReply, error)
 	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatReply, error)
 	AlterPartitions(ctx context.Context, in *AlterPartitionsRequest, opts ...grpc.CallOption) (*AlterPartitionsReply, error)
 	// Fetch reports a position, and waits for one update after it.
 	Fetch(ctx context.Context, in *FetchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Frame], error)
-	// For administrators. Results has one element for each item of the request, in order.
+	// These are for administrators. Results has one element for each item of the request, in order.
 	// A change fails with OUT_OF_RANGE, and does nothing, if its ticket does not rule out a second effect.
 	NewTicket(ctx context.Context, in *NewTicketRequest, opts ...grpc.CallOption) (*Ticket, error)
 	CreateTopics(ctx context.Context, in *CreateTopicsRequest, opts ...grpc.CallOption) (*Results, error)
@@ -224,13 +224,13 @@ type Controller_ReadClient = grpc.ServerStreamingClient[Frame]
 // Controller is served by every node with that role, and answered by the active one.
 // The others fail each call with FAILED_PRECONDITION.
 type ControllerServer interface {
-	// For brokers. These wait while the node is taking over.
+	// These are for brokers. They wait while the node is taking over.
 	Register(context.Context, *RegisterRequest) (*RegisterReply, error)
 	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatReply, error)
 	AlterPartitions(context.Context, *AlterPartitionsRequest) (*AlterPartitionsReply, error)
 	// Fetch reports a position, and waits for one update after it.
 	Fetch(*FetchRequest, grpc.ServerStreamingServer[Frame]) error
-	// For administrators. Results has one element for each item of the request, in order.
+	// These are for administrators. Results has one element for each item of the request, in order.
 	// A change fails with OUT_OF_RANGE, and does nothing, if its ticket does not rule out a second effect.
 	NewTicket(context.Context, *NewTicketRequest) (*Ticket, error)
 	CreateTopics(context.Context, *CreateTopicsRequest) (*Results, error)

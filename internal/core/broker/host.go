@@ -60,7 +60,7 @@ type Host struct {
 
 	// accepting is held from taking an update until it is traced, which keeps the events in the order of the updates.
 	accepting     sync.Mutex
-	tracedLeaders tracedLeaders
+	tracedLeaders trace.TracedLeaders
 	// unusable holds the error after which the view can take no more updates.
 	unusable wait.Value[error]
 

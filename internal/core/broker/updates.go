@@ -118,7 +118,7 @@ func (h *Host) traceApplied(u metadata.Update) {
 	event := trace.Event{At: clock.Now(), Kind: trace.Applied, Epoch: u.Epoch, Bytes: u.Size()}
 	h.view.Read(func(img *metadata.Image, at backend.Position) {
 		event.Position = at
-		event.Leaders = h.tracedLeaders.changes(img)
+		event.Leaders = h.tracedLeaders.Changes(img.Leaders())
 	})
 	h.opts.Trace.Write(event)
 }

@@ -52,7 +52,7 @@ func (n *node) inBench() bool { return n.cfg.Local.Scratch }
 // markDir marks a node's directory as this cluster's, and refuses one that belongs to another.
 func markDir(cfg *spec.Cluster, id int32) error {
 	marker := datadir.Marker{Backend: cfg.Target.Driver.Describe().Name, ClusterID: cfg.ID}
-	if err := marker.Claim(datadir.Dir(cfg.Dir).Node(id)); err != nil {
+	if err := marker.WriteOrCheck(datadir.Dir(cfg.Dir).Node(id)); err != nil {
 		return &backend.OptionError{Key: "dir", Problem: err.Error()}
 	}
 	return nil

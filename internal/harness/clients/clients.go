@@ -140,16 +140,16 @@ func (c *Clients) checkAnswered() error {
 
 // Finish is called once the cluster has recovered. It goes on until the clients have recovered too, or ctx ends,
 // and reports what they saw from the fault on.
-func (c *Clients) Finish(ctx context.Context, fault clock.Stamp, outages []Outage) Felt {
+func (c *Clients) Finish(ctx context.Context, fault clock.Stamp, outages []Outage) Seen {
 	recovered := clock.Now()
 	for {
-		seen := c.snapshot()
-		felt := seen.measure(c.plan, outages, timeline{fault: fault, recovered: recovered, now: clock.Now()})
-		if !felt.StillDown {
-			return felt
+		soFar := c.snapshot()
+		seen := soFar.measure(c.plan, outages, timeline{fault: fault, recovered: recovered, now: clock.Now()})
+		if !seen.StillDown {
+			return seen
 		}
 		if !wait.For(ctx, c.plan.Interval) {
-			return felt
+			return seen
 		}
 	}
 }

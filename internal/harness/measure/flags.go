@@ -24,12 +24,12 @@ func Flags(r *record.Record) []string {
 		flags = append(flags, "a controller began a snapshot during the trial")
 	}
 
-	if felt := r.Clients; felt != nil {
-		if felt.Behind > felt.Interval {
-			behind := felt.Behind.Round(time.Millisecond)
+	if seen := r.Clients; seen != nil {
+		if seen.Lateness > seen.Interval {
+			behind := seen.Lateness.Round(time.Millisecond)
 			flags = append(flags, fmt.Sprintf("the clients fell %v behind their own schedule", behind))
 		}
-		if felt.StillDown {
+		if seen.StillDown {
 			flags = append(flags, "the clients were still waiting when they were stopped, so their figures are lower bounds")
 		}
 	}

@@ -52,11 +52,11 @@ func Spans(r *record.Record) []Span {
 		}
 	}
 
-	if felt := r.Clients; felt != nil {
-		if felt.NoWrite.Length() > 2*felt.Interval {
-			plot.add(LaneClient, "no writes", felt.NoWrite.From, felt.NoWrite.To)
+	if seen := r.Clients; seen != nil {
+		if seen.NoWrite.Length() > 2*seen.Interval {
+			plot.add(LaneClient, "no writes", seen.NoWrite.From, seen.NoWrite.To)
 		}
-		plot.add(LaneClient, "stale metadata", felt.Stale.From, felt.Stale.To)
+		plot.add(LaneClient, "stale metadata", seen.Stale.From, seen.Stale.To)
 	}
 	return plot.spans
 }

@@ -52,7 +52,7 @@ type Record struct {
 	// It is nil if the cluster could be audited only after it had been restored.
 	Topics map[string][]Partition
 	// Clients is nil in a trial without clients.
-	Clients *clients.Felt
+	Clients *clients.Seen
 
 	// Usage and Switch cover the timed steps.
 	Usage  map[spec.Role]host.Usage

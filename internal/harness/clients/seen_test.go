@@ -48,11 +48,11 @@ func TestClientsFeelWhatTheWorstInformedLiveBrokerSays(t *testing.T) {
 		},
 		lateStarts: []Stretch{{at(0), at(90)}, {at(500), at(530)}},
 	}
-	want := Felt{
+	want := Seen{
 		NoWrite:          Stretch{at(100), at(900)},
 		Stale:            Stretch{at(100), at(1300)},
 		PartitionSeconds: 600,
-		Behind:           30 * time.Millisecond,
+		Lateness:         30 * time.Millisecond,
 	}
 	if diff := cmp.Diff(want, l.measure(plan, outages, times), cmpopts.EquateApprox(0, 1e-6)); diff != "" {
 		t.Error(diff)
@@ -94,7 +94,7 @@ func TestWriteThatStillWaitsHasNotFailedAndCountsInTheLatencies(t *testing.T) {
 		Waiting:      2,
 		Latencies:    []time.Duration{2 * ms, 800 * ms, 2500 * ms, 3000 * ms},
 		ShortestWait: 2500 * ms,
-		Calm:         []time.Duration{2 * ms},
+		BeforeFault:  []time.Duration{2 * ms},
 	}
 	f := l.measure(Plan{Load: 10}, nil, timeline{fault: at(2000), recovered: at(3000), now: at(5200)})
 	if diff := cmp.Diff(want, f.Load); diff != "" {

@@ -32,8 +32,8 @@ type Outage struct {
 	Revived clock.Stamp
 }
 
-// Felt is what the clients saw of a fault.
-type Felt struct {
+// Seen is what the clients saw of a fault.
+type Seen struct {
 	// Interval is the time between two writes of the probe.
 	Interval time.Duration
 	// NoWrite is the longest stretch in which no write of the probe succeeded.
@@ -42,8 +42,8 @@ type Felt struct {
 	Stale Stretch
 	// PartitionSeconds adds up the time that each partition had no leader, or a dead one.
 	PartitionSeconds float64
-	// Behind is the most that a request was sent late.
-	Behind time.Duration
+	// Lateness is the most that a request was sent late.
+	Lateness time.Duration
 	// StillDown says that the clients had not recovered when they were stopped.
 	StillDown bool
 	Load      Load
@@ -57,8 +57,8 @@ type Load struct {
 	Latencies []time.Duration
 	// ShortestWait is the wait of the youngest write that is waiting. Latencies from there up are lower bounds.
 	ShortestWait time.Duration
-	// Calm has the latencies of the writes that ended before the fault, in rising order.
-	Calm []time.Duration
+	// BeforeFault has the latencies of the writes that ended before the fault, in rising order.
+	BeforeFault []time.Duration
 }
 
 // A timeline has the three moments that a log is measured by, in their order.
@@ -69,29 +69,29 @@ type timeline struct {
 }
 
 // measure says what the clients saw from the fault until now.
-func (l log) measure(plan Plan, outages []Outage, t timeline) Felt {
-	f := Felt{
+func (l log) measure(plan Plan, outages []Outage, t timeline) Seen {
+	seen := Seen{
 		Interval: plan.Interval,
-		Behind:   l.worstLateness(t),
+		Lateness: l.worstLateness(t),
 		Load:     l.measureLoad(t),
 	}
-	f.StillDown = f.Load.Waiting > 0
+	seen.StillDown = seen.Load.Waiting > 0
 	if !plan.Probe {
-		return f
+		return seen
 	}
 
 	successes := l.probeSuccessesAfter(t.fault)
-	f.NoWrite = longestGap(t.fault, successes, t.now)
+	seen.NoWrite = longestGap(t.fault, successes, t.now)
 	writesAgain := len(successes) > 0 && successes[len(successes)-1] >= t.recovered
 
 	leaders := l.measureLeaders(plan, outages, Stretch{From: t.fault, To: t.now})
-	f.Stale = leaders.longestStale
-	f.PartitionSeconds = leaders.partitionSeconds
+	seen.Stale = leaders.longestStale
+	seen.PartitionSeconds = leaders.partitionSeconds
 
 	if !writesAgain || leaders.stillStale {
-		f.StillDown = true
+		seen.StillDown = true
 	}
-	return f
+	return seen
 }
 
 // worstLateness returns the most that a write was started late since the fault.
@@ -145,14 +145,14 @@ func (l log) measureLoad(t timeline) Load {
 			latency := w.done.Sub(w.due)
 			load.Latencies = append(load.Latencies, latency)
 			if w.done < t.fault {
-				load.Calm = append(load.Calm, latency)
+				load.BeforeFault = append(load.BeforeFault, latency)
 			}
 		default:
 			load.Failed++
 		}
 	}
 	slices.Sort(load.Latencies)
-	slices.Sort(load.Calm)
+	slices.Sort(load.BeforeFault)
 	return load
 }
 
