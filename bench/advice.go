@@ -9,7 +9,7 @@ type Tuning struct {
 	PauseMS float64 `json:"pause_ms"`
 	StallMS float64 `json:"stall_ms"`
 	Loss    float64 `json:"loss"`
-	// Network describes it in a line.
+	// Network describes the network in a line.
 	Network    string   `json:"network"`
 	Partitions int      `json:"partitions"`
 	Brokers    int      `json:"brokers"`
@@ -40,8 +40,8 @@ type Advice struct {
 	// FailureTimeoutMS is 0 if none was found. FailedAtMS is the longest that failed, or 0 if none did.
 	FailureTimeoutMS float64 `json:"failure_timeout_ms"`
 	FailedAtMS       float64 `json:"failed_at_ms"`
-	// Disturbances is how many it survived. With 95% confidence, a share below FalseAlarmBound
-	// of such would raise an alarm.
+	// Disturbances is how many the cluster survived. With 95% confidence, the share of such disturbances
+	// that would raise an alarm is below FalseAlarmBound.
 	Disturbances    int     `json:"disturbances"`
 	FalseAlarmBound float64 `json:"false_alarm_bound"`
 	// Played counts those disturbances by kind: "pause", "stall", "loss" and "restart".

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/targets"
 	"github.com/kctl/kctl/internal/input/config"
 )
 
@@ -35,7 +36,8 @@ type Options struct {
 
 // Progress says how far a run has come.
 type Progress struct {
-	Done, Total int // trials; both 0 until the run is planned, and throughout [Tune]
+	// Done and Total count trials. Both are 0 until the run is planned, and throughout [Tune].
+	Done, Total int
 	Doing       string
 	// Figures has a target's medians so far, once, as it finishes a round, or why [Tune] has given up a timeout.
 	Figures string
@@ -46,27 +48,37 @@ type Progress struct {
 //
 // Nodes are processes of the running binary, which must therefore hand its arguments to kctl.Main.
 func Run(ctx context.Context, opts Options) (results *Results, dir string, err error) {
-	cfg, err := opts.load()
+	opts = opts.withListeners()
+	cfg, err := opts.loadConfig()
 	if err != nil {
 		return nil, "", err
 	}
-	p, err := newPlan(ctx, cfg, opts, true)
+	p, err := newPlan(ctx, cfg, opts, targets.ComparedModes)
 	if err != nil {
 		return nil, "", err
 	}
-	defer p.hosts.Close()
-	r := &runner{plan: p, opts: opts, results: &Results{Format: Format, Manifest: p.manifest(opts.File), Trials: []Trial{}}}
-	return r.results, p.out, r.run(ctx)
+	defer p.provider.Close()
+
+	r := newRunner(p, opts)
+	err = r.run(ctx, p.jobs())
+	return r.results, p.out, err
 }
 
-// load also fills in the functions that are nil.
-func (opts *Options) load() (*config.Config, error) {
+// withListeners replaces the functions that are nil by ones that do nothing.
+func (opts Options) withListeners() Options {
 	if opts.Progress == nil {
 		opts.Progress = func(Progress) {}
 	}
 	if opts.Warn == nil {
 		opts.Warn = func(string) {}
 	}
+	return opts
+}
+
+// say reports a step that is no trial.
+func (opts Options) say(doing string) { opts.Progress(Progress{Doing: doing}) }
+
+func (opts Options) loadConfig() (*config.Config, error) {
 	in := config.Input{File: opts.File, Drivers: opts.Drivers, Flags: map[string]config.Flag{}}
 	for key, value := range opts.Set {
 		in.Flags[key] = config.Flag{Name: opts.Names[key], Value: value}

@@ -16,7 +16,8 @@ func ExampleRead() {
 		log.Fatal(err)
 	}
 	first := results.Trials[0]
-	fmt.Printf("%d trials; the first is %s on %s:%s, verified: %v\n", len(results.Trials), first.Scenario, first.Backend, first.Mode, first.Verified)
+	fmt.Printf("%d trials; the first is %s on %s:%s, verified: %v\n",
+		len(results.Trials), first.Scenario, first.Backend, first.Mode, first.Verified)
 	// Output: 48 trials; the first is shutdown on zk:classic, verified: true
 }
 

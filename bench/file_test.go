@@ -26,12 +26,10 @@ func readResultsText(t *testing.T, text string) (*Results, error) {
 }
 
 func TestReadAcceptsMinimalFilesAndUnknownFields(t *testing.T) {
-	for _, text := range []string{
-		minimalResults,
-		"\ufeff" + minimalResults,
-		strings.Replace(minimalResults, `"brokers"`, `"later": {"a": [1]}, "brokers"`, 1),
-		strings.NewReplacer("true", "false", "300.0", "-1").Replace(minimalResults),
-	} {
+	withByteOrderMark := "\ufeff" + minimalResults
+	withUnknownField := strings.Replace(minimalResults, `"brokers"`, `"later": {"a": [1]}, "brokers"`, 1)
+	failedWithNegativeTime := strings.NewReplacer("true", "false", "300.0", "-1").Replace(minimalResults)
+	for _, text := range []string{minimalResults, withByteOrderMark, withUnknownField, failedWithNegativeTime} {
 		r, err := readResultsText(t, text)
 		if err != nil || len(r.Trials) != 1 || r.Trials[0].Phases.Propagate != 28 {
 			t.Errorf("got %+v, %v from %s", r, err, text)
@@ -41,7 +39,7 @@ func TestReadAcceptsMinimalFilesAndUnknownFields(t *testing.T) {
 
 func TestReadNamesTheFileAndWhatIsWrongWithIt(t *testing.T) {
 	edit := func(old, replacement string) string { return strings.Replace(minimalResults, old, replacement, 1) }
-	for _, c := range []struct{ text, want string }{
+	cases := []struct{ text, want string }{
 		{" \n", "empty"},
 		{"<html>", "not a results file"},
 		{`{"version": 1}`, `no "format"`},
@@ -58,7 +56,8 @@ func TestReadNamesTheFileAndWhatIsWrongWithIt(t *testing.T) {
 		{edit(`"brokers"`, `"run": 2, "brokers"`), `trial 1 is of run 2, and "runs" has 0`},
 		{edit(`"manifest"`, `"runs": [{}, {}], "manifest"`), `trial 1 is of run 0, and "runs" has 2`},
 		{`{"format": 1, "trials": [null]}`, `needs a "scenario"`},
-	} {
+	}
+	for _, c := range cases {
 		_, err := readResultsText(t, c.text)
 		if err == nil || !strings.Contains(err.Error(), "mine.json: ") || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
@@ -80,12 +79,17 @@ func TestSavedResultsAreReadBackAndSurviveAFailedSave(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if err := (&Results{Trials: []Trial{{TotalMS: math.NaN()}}}).Save(dir); err == nil {
+
+	unsavable := &Results{Trials: []Trial{{TotalMS: math.NaN()}}}
+	if err := unsavable.Save(dir); err == nil {
 		t.Error("saved a time that JSON cannot hold")
 	}
 	got, err := Read(dir)
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
-		t.Errorf("%v\n%s", err, diff)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
 	}
 	if entries, _ := os.ReadDir(dir); len(entries) != 1 {
 		t.Errorf("the directory holds %v", entries)

@@ -1,14 +1,12 @@
 package bench_test
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/etcd"
 	"github.com/kctl/kctl/bench"
-	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/testing/kctltest"
 	"github.com/kctl/kctl/internal/testing/need"
 )
@@ -16,7 +14,8 @@ import (
 func TestFaultsOfTheNetworkAreTimedAndVerified(t *testing.T) {
 	need.Slow(t)
 	need.Emulation(t)
-	for target, scenarios := range map[string]string{"raft": "isolate,link,zone", "etcd": "isolate,zone,stall", "zk:log": "zone"} {
+	scenariosByTarget := map[string]string{"raft": "isolate,link,zone", "etcd": "isolate,zone,stall", "zk:log": "zone"}
+	for target, scenarios := range scenariosByTarget {
 		t.Run(target, func(t *testing.T) {
 			need.Backend(t, target)
 			t.Parallel()
@@ -24,29 +23,39 @@ func TestFaultsOfTheNetworkAreTimedAndVerified(t *testing.T) {
 			opts := options(t, "bench.scenarios="+scenarios, "bench.backends="+target, "network.preset=zones",
 				"failure_timeout=4s", "bench.recovery_timeout=2m")
 			for _, trial := range run(t, opts) {
-				switch {
-				case !trial.Verified || trial.Stuck() || trial.Phases.Recovery() <= 0:
-					t.Errorf("it did not recover: %+v", trial)
-				case trial.Network != "zones" || trial.RTTMS != 1 || trial.FsyncMS != 1 || trial.ControllerZone == "":
-					t.Errorf("the network is not recorded: %+v", trial)
-				case trial.Resources.Switch.Packets == 0 || trial.Resources.Switch.Fsyncs == 0:
-					t.Errorf("the traffic or the fsyncs went past the emulation: %+v", trial)
-				case trial.Scenario == "isolate" && (trial.EpochAfter <= trial.EpochBefore || trial.StepDownMS <= 0):
-					t.Errorf("the controller was not replaced: %+v", trial)
-				case trial.Scenario == "zone" && (trial.PartitionsLeaderless == 0 || trial.PartitionsChanged < 300):
-					t.Errorf("the zone's broker kept its partitions: %+v", trial)
+				if problem := implausibleOnZones(trial); problem != "" {
+					t.Errorf("%s: %+v", problem, trial)
 				}
 			}
 		})
 	}
 }
 
+// implausibleOnZones says what is wrong with a trial of 300 partitions on the network "zones".
+func implausibleOnZones(trial bench.Trial) string {
+	switch {
+	case !trial.Verified || trial.Stuck() || trial.Phases.Recovery() <= 0:
+		return "the cluster did not recover"
+	case trial.Network != "zones" || trial.RTTMS != 1 || trial.FsyncMS != 1 || trial.ControllerZone == "":
+		return "the network is not recorded"
+	case trial.Resources.Switch.Packets == 0 || trial.Resources.Switch.Fsyncs == 0:
+		return "the traffic or the fsyncs went past the emulation"
+	case trial.Scenario == "isolate" && (trial.EpochAfter <= trial.EpochBefore || trial.StepDownMS <= 0):
+		return "the controller was not replaced"
+	case trial.Scenario == "zone" && (trial.PartitionsLeaderless == 0 || trial.PartitionsChanged < 300):
+		return "the zone's broker kept its partitions"
+	}
+	return ""
+}
+
 func TestNoRecoveryIsAResult(t *testing.T) {
 	need.Emulation(t)
 	t.Parallel()
 	// With one controller, no election by chance can end the outage.
-	trials := run(t, options(t, "bench.scenarios=stall", "bench.backends=raft", "quorum=1", "network.preset=lan", "bench.recovery_timeout=1s"))
-	if trial := trials[0]; !trial.Verified || !trial.Stuck() || trial.TotalMS != 1000 || trial.Error != "" {
+	opts := options(t, "bench.scenarios=stall", "bench.backends=raft", "quorum=1", "network.preset=lan",
+		"bench.recovery_timeout=1s")
+	trial := run(t, opts)[0]
+	if !trial.Verified || !trial.Stuck() || trial.TotalMS != 1000 || trial.Error != "" {
 		t.Errorf("got %+v", trial)
 	}
 }
@@ -59,11 +68,15 @@ func TestRoundTripIsAnAxisThatIsMeasuredAndFelt(t *testing.T) {
 	if err != nil || len(results.Trials) != 2 || len(results.Manifest.Networks) != 2 {
 		t.Fatalf("%v, with %+v", err, results)
 	}
-	if far := results.Manifest.Networks[1]; far.Name != "zones" || far.RTTMS != 40 || far.Measured.RTTMS < 40 || far.TCP["net.ipv4.tcp_congestion_control"] == "" {
-		t.Errorf("the manifest has %+v", far)
+
+	network := results.Manifest.Networks[1]
+	hasSysctls := network.TCP["net.ipv4.tcp_congestion_control"] != ""
+	if network.Name != "zones" || network.RTTMS != 40 || network.Measured.RTTMS < 40 || !hasSysctls {
+		t.Errorf("the manifest has %+v", network)
 	}
-	if far := results.Trials[1]; far.RTTMS != 40 || far.Phases.Commit < 40 {
-		t.Errorf("a commit cannot take less than a round trip: %+v", far)
+	trial := results.Trials[1]
+	if trial.RTTMS != 40 || trial.Phases.Commit < 40 {
+		t.Errorf("a commit cannot take less than a round trip: %+v", trial)
 	}
 	if !strings.Contains(results.Manifest.Command, "--network zones --rtt 0s,40ms --fsync 0s") {
 		t.Errorf("the command is %s", results.Manifest.Command)
@@ -97,17 +110,15 @@ func (d loopbackOnly) Describe() backend.Description {
 }
 
 func TestWhatCannotBeEmulatedIsRefused(t *testing.T) {
-	for want, settings := range map[string][]string{
+	refusals := map[string][]string{
 		"add --network zones":              {"bench.scenarios=link"},
 		"listen only on loopback":          {"network.preset=lan"},
 		"cannot reach a store of your own": {"network.preset=lan", "etcd.endpoints=127.0.0.1:1"},
 		"more than 250 hosts":              {"network.preset=lan", "brokers=300", "bench.broker_processes=300"},
-	} {
+	}
+	for want, settings := range refusals {
 		opts := options(t, append(settings, "bench.backends=etcd")...)
 		opts.Drivers = []backend.Driver{loopbackOnly{etcd.Driver()}}
-		_, _, err := bench.Run(t.Context(), opts)
-		if _, usage := errors.AsType[*config.Error](err); !usage || !strings.Contains(err.Error(), want) {
-			t.Errorf("%v: got %v, want a usage error with %q", settings, err, want)
-		}
+		wantRefusal(t, opts, want)
 	}
 }

@@ -11,15 +11,16 @@ import (
 
 func TestClientsFeelEachFaultAtEachTimeout(t *testing.T) {
 	t.Parallel()
-	const own = "../configs/scenario-second-failure.yaml"
-	opts := options(t, "bench.scenarios=failover,crash,"+own, "bench.backends=raft", "bench.probe=true", "bench.load=20",
+	const ownFile = "../configs/scenario-second-failure.yaml"
+	opts := options(t, "bench.scenarios=failover,crash,"+ownFile, "bench.backends=raft",
+		"bench.probe=true", "bench.load=20",
 		"bench.failure_timeouts=2s,1500ms", "bench.min_insync_replicas=3", "bench.recovery_timeout=1m")
 	trials := run(t, opts)
-	saved, _ := bench.Read(opts.Set["bench.out"])
-	text, _ := os.ReadFile(own)
-	if m := saved.Manifest; len(trials) != 6 || trials[0].FailureTimeoutMS+trials[5].FailureTimeoutMS != 3500 || m.Scenarios[0].Text != string(text) {
-		t.Fatalf("%d trials of %+v", len(trials), m)
+	if len(trials) != 6 || trials[0].FailureTimeoutMS != 1500 || trials[5].FailureTimeoutMS != 2000 {
+		t.Fatalf("the trials are %+v", trials)
 	}
+	wantScenarioInManifest(t, opts.Set["bench.out"], ownFile)
+
 	for _, trial := range trials {
 		switch trial.Scenario {
 		case "failover":
@@ -29,6 +30,21 @@ func TestClientsFeelEachFaultAtEachTimeout(t *testing.T) {
 		default:
 			requireClientFigures(t, trial)
 		}
+	}
+}
+
+func wantScenarioInManifest(t *testing.T, out, file string) {
+	t.Helper()
+	saved, err := bench.Read(out)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := saved.Manifest.Scenarios[0].Text; got != string(text) {
+		t.Errorf("the manifest has the scenario\n%s", got)
 	}
 }
 
@@ -66,9 +82,9 @@ func wantFeltAsFailover(t *testing.T, trial bench.Trial) {
 func wantFeltAsCrash(t *testing.T, trial bench.Trial) {
 	t.Helper()
 	requireClientFigures(t, trial)
-	const led = 100 // partitions, by the broker that is killed
+	const ledByVictim = 100
 	least := leastOutageMS(trial)
-	if trial.Client.StaleMetadataMS < least || trial.Client.LeaderlessPartitionSeconds < led*least/1000 {
+	if trial.Client.StaleMetadataMS < least || trial.Client.LeaderlessPartitionSeconds < ledByVictim*least/1000 {
 		t.Errorf("a crash felt like %+v", trial.Client)
 	}
 	if !hasSpan(trial, "client", "stale") {

@@ -7,43 +7,59 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/perf/benchmath"
 
-	"github.com/kctl/kctl/internal/clock"
-	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/job"
 )
 
-func (r *runner) where(c cell, shape harness.Shape) string {
-	where := fmt.Sprintf("%s, %s partitions", c.target, humanize.Comma(int64(shape.Partitions)))
-	if len(r.networks) > 1 {
-		where += ", " + shape.Network.RTT.String()
+// label names a job by its target and size, and by whatever else differs between the jobs of this run.
+func (r *runner) label(j job.Job) string {
+	label := fmt.Sprintf("%s, %s partitions", j.Target, humanize.Comma(int64(j.Shape.Partitions)))
+	if len(r.plan.networks) > 1 {
+		label += ", " + j.Network().RTT.String()
 	}
-	if len(r.timeouts) > 1 {
-		where += ", timeout " + c.timeout.String()
+	if len(r.plan.timeouts) > 1 {
+		label += ", timeout " + j.Timeout().String()
 	}
-	return where
+	return label
 }
 
-// figures gives the median recovery of each of a cell's scenarios that has one so far.
-func (r *runner) figures(c cell, shape harness.Shape) string {
+func (r *runner) progress(j job.Job, doing string) Progress {
+	return Progress{Done: len(r.results.Trials), Total: r.total, Doing: r.label(j) + ": " + doing}
+}
+
+func (r *runner) report(j job.Job, doing string) { r.opts.Progress(r.progress(j, doing)) }
+
+// reportFigures gives the median recovery from each of a job's scenarios, over this round and the earlier ones.
+func (r *runner) reportFigures(j job.Job) {
 	var parts []string
-	for _, sc := range c.scenarios {
-		var times []float64
-		for _, t := range r.results.Trials {
-			ours := t.Backend == c.about.Backend && t.Mode == c.about.Mode && t.Partitions == shape.Partitions &&
-				t.FailureTimeoutMS == clock.Milliseconds(c.timeout)
-			if ours && t.Scenario == sc.Name && t.RTTMS == clock.Milliseconds(shape.Network.RTT) && t.Verified && !t.Stuck() {
-				times = append(times, t.Phases.Recovery())
-			}
-		}
+	for _, series := range j.Trials {
+		times := recoveriesLike(blankTrial(j, *r.entryOf(j), series.Scenario), r.results.Trials)
 		if len(times) > 0 {
-			parts = append(parts, fmt.Sprintf("%s %s ms (n=%d)", sc.Name, humanize.CommafWithDigits(median(times), 1), len(times)))
+			typical := humanize.CommafWithDigits(median(times), 1)
+			parts = append(parts, fmt.Sprintf("%s %s ms (n=%d)", series.Scenario.Name, typical, len(times)))
 		}
 	}
-	if parts == nil {
-		return ""
+	if len(parts) == 0 {
+		return
 	}
-	return r.where(c, shape) + ": recovery from " + strings.Join(parts, ", ")
+	done := r.progress(j, "done")
+	done.Figures = r.label(j) + ": recovery from " + strings.Join(parts, ", ")
+	r.opts.Progress(done)
+}
+
+// recoveriesLike returns the recovery time of each trial that repeats a given one and that did recover.
+func recoveriesLike(like Trial, trials []Trial) []float64 {
+	var times []float64
+	for _, t := range trials {
+		sameTarget := t.Backend == like.Backend && t.Mode == like.Mode
+		sameShape := t.Partitions == like.Partitions && t.FailureTimeoutMS == like.FailureTimeoutMS && t.RTTMS == like.RTTMS
+		if sameTarget && sameShape && t.Scenario == like.Scenario && t.Verified && !t.Stuck() {
+			times = append(times, t.Phases.Recovery())
+		}
+	}
+	return times
 }
 
 func median(values []float64) float64 {
-	return benchmath.AssumeNothing.Summary(benchmath.NewSample(values, &benchmath.DefaultThresholds), 0.95).Center
+	sample := benchmath.NewSample(values, &benchmath.DefaultThresholds)
+	return benchmath.AssumeNothing.Summary(sample, 0.95).Center
 }

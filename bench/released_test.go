@@ -2,6 +2,7 @@ package bench_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -20,41 +21,51 @@ func TestResultsOfEveryReleasedFormatOpenWhole(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		stored, _ := os.ReadFile(file)
-		read, _ := json.Marshal(results)
-		var want, got any
-		if json.Unmarshal(stored, &want) != nil || json.Unmarshal(read, &got) != nil || len(results.Trials) == 0 {
+		if len(results.Trials) == 0 {
 			t.Fatalf("%s has no trials", file)
 		}
-		if path := firstLost(want, got); path != "" {
-			t.Errorf("%s: %s was lost or changed", file, path)
+		stored, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		written, err := json.Marshal(results)
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		// What is written again may have more fields, and a later format.
+		kept := valuesByPath(t, written)
+		for path, want := range valuesByPath(t, stored) {
+			if path != ".format" && kept[path] != want {
+				t.Errorf("%s: %s was %s, and is now %q", file, path, want, kept[path])
+			}
 		}
 	}
 }
 
-// firstLost names a value of want that got lacks. Got may have more fields, and a later format.
-func firstLost(want, got any) string {
-	switch want := want.(type) {
+// valuesByPath returns each number, string and boolean of a JSON document, by a path such as ".trials[3].round".
+func valuesByPath(t *testing.T, document []byte) map[string]string {
+	t.Helper()
+	var root any
+	if err := json.Unmarshal(document, &root); err != nil {
+		t.Fatal(err)
+	}
+	values := map[string]string{}
+	collectValues(values, "", root)
+	return values
+}
+
+func collectValues(values map[string]string, path string, node any) {
+	switch node := node.(type) {
 	case map[string]any:
-		fields, _ := got.(map[string]any)
-		for key, value := range want {
-			if path := firstLost(value, fields[key]); path != "" && key != "format" {
-				return "." + key + path
-			}
+		for key, field := range node {
+			collectValues(values, path+"."+key, field)
 		}
 	case []any:
-		items, _ := got.([]any)
-		for i, value := range want {
-			if i >= len(items) {
-				return "[]"
-			} else if path := firstLost(value, items[i]); path != "" {
-				return "[]" + path
-			}
+		for i, item := range node {
+			collectValues(values, fmt.Sprintf("%s[%d]", path, i), item)
 		}
 	default:
-		if want != got {
-			return " "
-		}
+		values[path] = fmt.Sprintf("%#v", node)
 	}
-	return ""
 }

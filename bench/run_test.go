@@ -28,31 +28,52 @@ func drivers() []backend.Driver {
 
 func TestMain(m *testing.M) { kctltest.Main(m, drivers()...) }
 
-// options are for a small run, with settings given as "key=value".
+// options are for a small run, with settings given as "key=value". An empty value leaves the key unset.
 func options(t *testing.T, settings ...string) bench.Options {
 	set := map[string]string{
-		"bench.out": filepath.Join(t.TempDir(), "out"), "bench.trials": "1", "bench.partitions": "300", "brokers": "3", "failure_timeout": "2s",
+		"bench.out":        filepath.Join(t.TempDir(), "out"),
+		"bench.trials":     "1",
+		"bench.partitions": "300",
+		"brokers":          "3",
+		"failure_timeout":  "2s",
 	}
 	for _, setting := range settings {
 		key, value, _ := strings.Cut(setting, "=")
-		if set[key] = value; value == "" {
+		if value == "" {
 			delete(set, key)
+		} else {
+			set[key] = value
 		}
 	}
 	return bench.Options{Drivers: drivers(), Set: set}
 }
 
+// run runs a bench that must succeed and leave only its results, and returns the trials as they were saved.
 func run(t *testing.T, opts bench.Options) []bench.Trial {
 	t.Helper()
-	_, dir, err := bench.Run(kctltest.Context(t), opts)
+	_, dir, runErr := bench.Run(kctltest.Context(t), opts)
 	saved, readErr := bench.Read(dir)
-	if err != nil || readErr != nil {
-		t.Fatalf("%v\n%+v", errors.Join(err, readErr), saved)
+	if err := errors.Join(runErr, readErr); err != nil {
+		t.Fatalf("%v\n%+v", err, saved)
 	}
-	if left, _ := os.ReadDir(dir); len(left) != 1 || !saved.Manifest.Complete {
+	left, _ := os.ReadDir(dir)
+	if len(left) != 1 || !saved.Manifest.Complete {
 		t.Errorf("the run left %v, and complete is %v", left, saved.Manifest.Complete)
 	}
 	return saved.Trials
+}
+
+// wantRefusal runs a bench that must end in a usage error with some text, before it has made its directory.
+func wantRefusal(t *testing.T, opts bench.Options, want string) {
+	t.Helper()
+	_, _, err := bench.Run(t.Context(), opts)
+	_, isUsage := errors.AsType[*config.Error](err)
+	if !isUsage || !strings.Contains(err.Error(), want) {
+		t.Errorf("%v: got %v, want a usage error with %q", opts.Set, err, want)
+	}
+	if _, err := os.Stat(opts.Set["bench.out"]); err == nil {
+		t.Errorf("%v: the results directory was made", opts.Set)
+	}
 }
 
 // undisturbed returns a trial of a run, or a repetition of it if it had an unplanned election or expiry.
@@ -94,23 +115,27 @@ func TestEveryScenarioIsVerifiedOnEachBackend(t *testing.T) {
 
 // implausible says what is wrong with a trial of 300 partitions, each on all 3 brokers.
 func implausible(trial bench.Trial) string {
-	is := func(names string) bool { return strings.Contains(" "+names+" ", " "+trial.Scenario+" ") }
-	switch p := trial.Phases; {
+	isOneOf := func(scenarios ...string) bool { return slices.Contains(scenarios, trial.Scenario) }
+	phases := trial.Phases
+	used := trial.Resources
+	hasNewController := phases.Load > 0 && trial.EpochAfter > trial.EpochBefore
+	hadLeaderless := trial.PartitionsLeaderless > 0 && trial.LeaderlessMS > 0
+	switch {
 	case !trial.Verified:
 		return "not verified"
-	case math.Abs(p.Detect+p.Recovery()-trial.TotalMS) > 1e-6:
+	case math.Abs(phases.Detect+phases.Recovery()-trial.TotalMS) > 1e-6:
 		return "the phases do not add up"
-	case trial.ControllerPeakRSSBytes == 0 || trial.Resources.BrokerBytesSent == 0 || trial.Resources.StoreBytesWritten == 0:
+	case trial.ControllerPeakRSSBytes == 0 || used.BrokerBytesSent == 0 || used.StoreBytesWritten == 0:
 		return "resources are missing"
-	case is("zombie") && (trial.StaleRejected == 0 || trial.StepDownMS <= 0):
+	case isOneOf("zombie") && (trial.StaleRejected == 0 || trial.StepDownMS <= 0):
 		return "the zombie was not refused"
-	case p.Detect <= 0 || p.Recovery() <= 0:
+	case phases.Detect <= 0 || phases.Recovery() <= 0:
 		return "a phase is missing"
-	case is("failover handover zombie double store-failover restart") != (p.Load > 0 && trial.EpochAfter > trial.EpochBefore):
+	case hasNewController != isOneOf("failover", "handover", "zombie", "double", "store-failover", "restart"):
 		return "the wrong scenarios have a new controller"
-	case is("shutdown crash double create") && trial.PartitionsChanged != 300:
+	case isOneOf("shutdown", "crash", "double", "create") && trial.PartitionsChanged != 300:
 		return "not every partition changed"
-	case is("crash double restart") != (trial.PartitionsLeaderless > 0 && trial.LeaderlessMS > 0):
+	case hadLeaderless != isOneOf("crash", "double", "restart"):
 		return "the wrong scenarios have leaderless partitions"
 	}
 	return ""
@@ -127,14 +152,35 @@ func TestLostWriteFailsTheTrialAndKeepsTheLogs(t *testing.T) {
 	if trial.Verified || !strings.Contains(trial.Error, "lost 3 of 600 acknowledged changes") {
 		t.Errorf("got %+v", trial)
 	}
-	if logs, _ := filepath.Glob(filepath.Join(dir, "logs", "*", "9001.log")); len(logs) != 1 {
+	logs, _ := filepath.Glob(filepath.Join(dir, "logs", "*", "9001.log"))
+	if len(logs) != 1 {
 		t.Errorf("the controller's logs are %v", logs)
+	}
+}
+
+func TestClusterThatDoesNotStartFailsItsWholeJobWithOneWarning(t *testing.T) {
+	t.Parallel()
+	opts := options(t, "bench.scenarios=shutdown,crash", "bench.backends=raft", "bench.trials=2", "bench.rounds=1",
+		"bench.trial_timeout=1ms")
+	failures := 0
+	opts.Warn = func(warning string) { failures += strings.Count(warning, "failed on raft") }
+
+	results, _, err := bench.Run(kctltest.Context(t), opts)
+	if !errors.Is(err, bench.ErrTrialsFailed) || len(results.Trials) != 4 || failures != 1 {
+		t.Fatalf("%v, with %d warnings and %+v", err, failures, results)
+	}
+	for _, trial := range results.Trials {
+		if trial.Verified || !strings.Contains(trial.Error, "the cluster did not start") {
+			t.Errorf("got %+v", trial)
+		}
 	}
 }
 
 func TestBrokersCanShareProcesses(t *testing.T) {
 	t.Parallel()
-	for _, trial := range run(t, options(t, "bench.scenarios=shutdown,failover", "bench.backends=raft,etcd", "brokers=30", "bench.broker_processes=3")) {
+	opts := options(t, "bench.scenarios=shutdown,failover", "bench.backends=raft,etcd", "brokers=30",
+		"bench.broker_processes=3")
+	for _, trial := range run(t, opts) {
 		if trial.Brokers != 30 || trial.BrokerProcesses != 3 {
 			t.Errorf("got %+v", trial)
 		}
@@ -143,18 +189,26 @@ func TestBrokersCanShareProcesses(t *testing.T) {
 
 func TestRollingGivesEachBrokerAProcessUnlessToldHowMany(t *testing.T) {
 	t.Parallel()
-	opts := options(t, "bench.scenarios=rolling", "bench.backends=raft", "quorum=1", "brokers=9", "bench.partitions=9", "cluster_id=mine")
+	opts := options(t, "bench.scenarios=rolling", "bench.backends=raft", "quorum=1", "brokers=9", "bench.partitions=9",
+		"cluster_id=mine")
 	var warnings string
 	opts.Warn = func(warning string) { warnings += warning }
-	if trials := run(t, opts); trials[0].BrokerProcesses != 9 || !strings.Contains(warnings, "cluster_id: has no effect in a bench") {
-		t.Errorf("got %+v, with the warnings %q", trials, warnings)
+
+	trial := run(t, opts)[0]
+	if trial.BrokerProcesses != 9 {
+		t.Errorf("got %+v", trial)
+	}
+	if !strings.Contains(warnings, "cluster_id: has no effect in a bench") {
+		t.Errorf("the warnings are %q", warnings)
 	}
 }
 
 func TestEveryRoundCoversEverySize(t *testing.T) {
 	t.Parallel()
+	opts := options(t, "bench.scenarios=shutdown", "bench.backends=raft", "quorum=1", "bench.partitions=100,200",
+		"bench.trials=2")
 	var sizes []int
-	for _, trial := range run(t, options(t, "bench.scenarios=shutdown", "bench.backends=raft", "quorum=1", "bench.partitions=100,200", "bench.trials=2")) {
+	for _, trial := range run(t, opts) {
 		sizes = append(sizes, trial.Partitions)
 	}
 	if !slices.Equal(sizes, []int{100, 200, 100, 200}) {
@@ -164,9 +218,12 @@ func TestEveryRoundCoversEverySize(t *testing.T) {
 
 func TestPartitionsThatGoOfflineWithTheVictimAreReported(t *testing.T) {
 	t.Parallel()
-	opts := options(t, "bench.scenarios=shutdown,crash", "bench.backends=raft", "topology=-", "scale=3", "bench.partitions=", "brokers=")
-	opts.Stdin = strings.NewReader(`{"version":1,"partitions":[
-		{"topic":"a","partition":0,"replicas":[9001]}, {"topic":"a","partition":1,"replicas":[9001,0]}, {"topic":"b","partition":0,"replicas":[0,7,9001]}]}`)
+	opts := options(t, "bench.scenarios=shutdown,crash", "bench.backends=raft", "topology=-", "scale=3",
+		"bench.partitions=", "brokers=")
+	opts.Stdin = strings.NewReader(`{"version": 1, "partitions": [
+		{"topic": "a", "partition": 0, "replicas": [9001]},
+		{"topic": "a", "partition": 1, "replicas": [9001, 0]},
+		{"topic": "b", "partition": 0, "replicas": [0, 7, 9001]}]}`)
 	for _, trial := range run(t, opts) {
 		if trial.Partitions != 9 || trial.PartitionsOffline != 3 {
 			t.Errorf("got %+v", trial)
@@ -175,29 +232,22 @@ func TestPartitionsThatGoOfflineWithTheVictimAreReported(t *testing.T) {
 }
 
 func TestImpossibleSettingsAreRefusedBeforeAnythingStarts(t *testing.T) {
-	for want, settings := range map[string][]string{
-		"4 replicas do not fit on 3 brokers":   {"bench.replicas=4"},
-		"bench.partitions":                     {"bench.partitions=0"},
-		`did you mean "raft"`:                  {"bench.backends=rafd"},
-		`did you mean "failover"`:              {"bench.scenarios=failvoer"},
-		"there is no broker 4":                 {"bench.victim=4"},
-		"a quorum of 1 has no standby":         {"quorum=1"},
-		"more than controller.max_partitions":  {"bench.partitions=11m"},
-		"each broker needs a process":          {"bench.scenarios=rolling", "bench.broker_processes=2"},
-		"never signals it":                     {"bench.scenarios=store-failover", "bench.backends=etcd", "etcd.endpoints=127.0.0.1:1"},
-		"real Kafka runs only shutdown, crash": {"bench.scenarios=zombie", "bench.backends=kafka"},
-		"each needs its own process":           {"combined=true"},
-		"of memory, and":                       {"bench.backends=raft", "bench.partitions=10m", "brokers=5000", "bench.broker_processes=5000"},
-	} {
-		opts := options(t, settings...)
-		_, _, err := bench.Run(t.Context(), opts)
-		if _, usage := errors.AsType[*config.Error](err); !usage || !strings.Contains(err.Error(), want) {
-			t.Errorf("%v: got %v, want a usage error with %q", settings, err, want)
-		}
-		if _, err := os.Stat(opts.Set["bench.out"]); err == nil {
-			t.Errorf("%v: the results directory was made", settings)
-		}
+	refused := func(want string, settings ...string) {
+		t.Helper()
+		wantRefusal(t, options(t, settings...), want)
 	}
+	refused("4 replicas do not fit on 3 brokers", "bench.replicas=4")
+	refused("bench.partitions", "bench.partitions=0")
+	refused(`did you mean "raft"`, "bench.backends=rafd")
+	refused(`did you mean "failover"`, "bench.scenarios=failvoer")
+	refused("there is no broker 4", "bench.victim=4")
+	refused("a quorum of 1 has no standby", "quorum=1")
+	refused("more than controller.max_partitions", "bench.partitions=11m")
+	refused("each broker needs a process", "bench.scenarios=rolling", "bench.broker_processes=2")
+	refused("never signals it", "bench.scenarios=store-failover", "bench.backends=etcd", "etcd.endpoints=127.0.0.1:1")
+	refused("real Kafka runs only shutdown, crash", "bench.scenarios=zombie", "bench.backends=kafka")
+	refused("each needs its own process", "combined=true")
+	refused("of memory, and", "bench.backends=raft", "bench.partitions=10m", "brokers=5000", "bench.broker_processes=5000")
 }
 
 func TestMissingZooKeeperIsLeftOutUnlessAskedFor(t *testing.T) {
@@ -206,11 +256,15 @@ func TestMissingZooKeeperIsLeftOutUnlessAskedFor(t *testing.T) {
 	opts.Drivers = []backend.Driver{zk.Driver(), raft.Driver()}
 	var warnings []string
 	opts.Warn = func(warning string) { warnings = append(warnings, warning) }
-	if trials := run(t, opts); len(trials) != 1 || trials[0].Backend != "raft" || !strings.HasPrefix(warnings[0], "zk is left out") {
+
+	trials := run(t, opts)
+	if len(trials) != 1 || trials[0].Backend != "raft" || !strings.HasPrefix(warnings[0], "zk is left out") {
 		t.Errorf("got %+v, with the warnings %q", trials, warnings)
 	}
+
 	opts.Set["bench.backends"] = "zk,raft"
-	if _, _, err := bench.Run(t.Context(), opts); err == nil || !strings.Contains(err.Error(), "zk cannot run") {
+	_, _, err := bench.Run(t.Context(), opts)
+	if err == nil || !strings.Contains(err.Error(), "zk cannot run") {
 		t.Errorf("asked for by name: %v", err)
 	}
 }

@@ -5,35 +5,53 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kctl/kctl/internal/harness/job"
 	"github.com/kctl/kctl/internal/harness/scenario"
 )
 
 func TestSlowScenarioLosesTrialsAndTheNextGetsItsOwnAllowance(t *testing.T) {
-	slow, fast := scenario.BuiltIn()[0], scenario.BuiltIn()[1]
-	a := agenda{pending: []scenario.Scenario{slow, slow, slow, slow, fast, fast}, allowance: 10}
-	cuts := []int{a.advance(6), a.advance(6), a.advance(6), a.advance(6)}
-	if !slices.Equal(cuts, []int{0, 2, 0, 0}) || len(a.pending) != 0 {
-		t.Errorf("cut %v, and left %d", cuts, len(a.pending))
+	const allowance, eachTrial = 10, 6
+	todo := newAgenda([]job.Series{
+		{Scenario: scenario.Scenario{Name: "first"}, Count: 4},
+		{Scenario: scenario.Scenario{Name: "second"}, Count: 2},
+	}, allowance)
+
+	var played []string
+	var dropped []int
+	for !todo.done() {
+		played = append(played, todo.next().Name)
+		dropped = append(dropped, todo.advance(eachTrial))
+	}
+	wantPlayed := []string{"first", "first", "second", "second"}
+	if !slices.Equal(played, wantPlayed) || !slices.Equal(dropped, []int{0, 2, 0, 0}) {
+		t.Errorf("played %v, and dropped %v", played, dropped)
 	}
 }
 
 func TestWarningTellsDisturbedTrialsFromDisturbancesBetweenThem(t *testing.T) {
-	for want, c := range map[string]struct {
+	cases := []struct {
 		flag      string
 		elections int
+		// want is empty for no warning.
+		want string
 	}{
-		"disturbed 1 of the trials": {"unplanned election of controller 2", 1},
-		"only between trials":       {"a controller began a snapshot during the trial", 1},
-		"":                          {"a controller began a snapshot during the trial", 0},
-	} {
+		{flag: "unplanned election of controller 2", elections: 1, want: "disturbed 1 of the trials"},
+		{flag: "a controller began a snapshot during the trial", elections: 1, want: "only between trials"},
+		{flag: "a controller began a snapshot during the trial", elections: 0},
+	}
+	for _, c := range cases {
 		var got string
-		r := runner{
-			plan:    &plan{out: t.TempDir(), cells: []cell{{about: &Target{Unplanned: &Unplanned{Elections: c.elections}}}}},
-			opts:    Options{Warn: func(warning string) { got += warning }},
-			results: &Results{Trials: []Trial{{Verified: true, Flags: []string{c.flag}}}},
+		p := planned(t, "bench.backends=raft", "bench.out="+t.TempDir())
+		r := newRunner(p, Options{Warn: func(warning string) { got += warning }})
+		r.results.Trials = []Trial{{Verified: true, Flags: []string{c.flag}}}
+		r.results.Manifest.Targets[0].Unplanned.Elections = c.elections
+
+		if err := r.finish(); err != nil {
+			t.Fatal(err)
 		}
-		if err := r.finish(); err != nil || !strings.Contains(got, want) || (got == "") != (want == "") {
-			t.Errorf("warned %q, %v; want %q", got, err, want)
+		needless := c.want == "" && got != ""
+		if needless || !strings.Contains(got, c.want) {
+			t.Errorf("warned %q, want %q", got, c.want)
 		}
 	}
 }

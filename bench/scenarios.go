@@ -9,15 +9,20 @@ type Scenario struct {
 }
 
 // Scenarios lists every scenario that runs on any network, loopback too.
-func Scenarios() []Scenario { return builtIn(false) }
+func Scenarios() []Scenario {
+	return builtInWhere(func(s scenario.Scenario) bool { return !s.Emulated() })
+}
 
 // NetworkScenarios lists those that need an emulated network.
-func NetworkScenarios() []Scenario { return builtIn(true) }
+func NetworkScenarios() []Scenario {
+	return builtInWhere(scenario.Scenario.Emulated)
+}
 
-func builtIn(emulated bool) (all []Scenario) {
+func builtInWhere(wanted func(scenario.Scenario) bool) []Scenario {
+	var all []Scenario
 	for _, s := range scenario.BuiltIn() {
-		if s.Emulated() == emulated {
-			all = append(all, Scenario{s.Name, s.Summary})
+		if wanted(s) {
+			all = append(all, Scenario{Name: s.Name, Summary: s.Summary})
 		}
 	}
 	return all

@@ -5,151 +5,184 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/kctl/kctl/internal/clock"
-	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/job"
 	"github.com/kctl/kctl/internal/harness/scenario"
-	"github.com/kctl/kctl/internal/spec"
 )
 
-// A session is the life of one cluster.
+// A session is the life of one cluster in a bench. It implements job.Task.
 type session struct {
-	*runner
-	cell
-	shape  harness.Shape
-	round  int
+	runner *runner
+	job    job.Job
+	// about is the job's entry in the manifest.
+	about *Target
+	// todo and random belong to the job, and pass to the next session if this one fails.
+	todo   *agenda
 	random *rand.Rand
-	dir    datadir.Dir
+	// failed says that a trial has failed, which leaves the cluster unfit for more.
 	failed bool
 }
 
-// makeDir makes the cluster's directory beside the results, since a temporary one may be in memory, where fsync costs nothing.
-func (s *session) makeDir() error {
-	dir, err := os.MkdirTemp(s.out, "cluster-")
-	s.dir = datadir.Dir(dir)
-	return err
-}
-
-// run works through an agenda until a trial fails, which leaves the cluster unfit for more.
-func (s *session) run(ctx context.Context, todo *agenda) (err error) {
-	if err := s.makeDir(); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, s.cleanUp()) }()
-
-	s.report("starting")
-	rig, failure := harness.Start(ctx, s.target, s.shape, string(s.dir))
-	if failure != nil {
-		// Another start would most likely fail alike, so this one stands for all that is left.
-		for ; len(todo.pending) > 0 && err == nil; todo.advance(0) {
-			err = s.record(ctx, s.blank(todo.pending[0]), failure)
-		}
-		return err
-	}
-	defer func() { err = errors.Join(err, rig.Close()) }()
-	report := rig.Subject.Report()
-	s.about.revise(report, s.cfg.Quorum)
+// Play works through the agenda until a trial fails. It returns an error only if the whole run must end.
+func (s *session) Play(ctx context.Context, cluster *harness.TestCluster) error {
+	report := cluster.Subject.Report()
+	s.about.revise(report, s.job.Shape.Config.Quorum)
 	for _, warning := range report.Warnings {
-		s.warnLate(s.about.Name + ": " + warning)
+		s.runner.warn("%s: %s", s.about.Name, warning)
 	}
 
-	for _, sc := range scenario.BuiltIn() {
-		if sc.Name != s.warmUp {
-			continue
+	if failure := s.warmUp(ctx, cluster); failure != nil {
+		return s.failNext(ctx, fmt.Errorf("in the warm-up: %w", failure))
+	}
+	for !s.todo.done() {
+		if err := s.playNext(ctx, cluster); err != nil {
+			return err
 		}
-		s.report("warming up")
-		if _, failure := s.trial(ctx, rig, sc); failure != nil {
-			defer todo.advance(0)
-			return s.record(ctx, s.blank(todo.pending[0]), fmt.Errorf("in the warm-up: %w", failure))
+		if s.failed {
+			return nil
 		}
 	}
-	for len(todo.pending) > 0 && !s.failed && err == nil {
-		began := time.Now()
-		s.report(todo.pending[0].Name)
-		result, failure := s.trial(ctx, rig, todo.pending[0])
-		if cut := todo.advance(time.Since(began)); cut > 0 {
-			s.total -= cut
-			s.warnLate(fmt.Sprintf("where trials were slow, bench.scenario_time (%s) left fewer than %d of them", s.cfg.Bench.ScenarioTime, s.cfg.Bench.Trials))
-		}
-		err = s.record(ctx, result, failure)
+	if weigher, ok := cluster.Subject.(harness.Weigher); ok {
+		s.measureHeap(ctx, cluster, weigher)
 	}
-	if weigher, ok := rig.Subject.(harness.Weigher); ok && err == nil && !s.failed {
-		s.weigh(ctx, rig, weigher)
+	return nil
+}
+
+// Finish keeps the logs after a failure. It also keeps those that came from other machines, which keep nothing.
+func (s *session) Finish(ctx context.Context, outcome job.Outcome) (job.Keep, error) {
+	err := outcome.Err
+	if !outcome.Started {
+		// Another start would most likely fail alike, so this one stands for every trial that is left.
+		err = s.failRest(ctx, outcome.Err)
 	}
+	if s.failed || !s.job.Shape.Hosting().About().SharesFiles {
+		return job.KeepLogs, err
+	}
+	return job.KeepNothing, err
+}
+
+// warmUp plays the trial that is discarded, if the target wants one.
+func (s *session) warmUp(ctx context.Context, cluster *harness.TestCluster) error {
+	if s.job.WarmUp == "" {
+		return nil
+	}
+	sc, err := scenario.Find(s.job.WarmUp)
+	if err != nil {
+		return err
+	}
+	s.runner.report(s.job, "warming up")
+	_, err = s.trial(ctx, cluster, sc)
 	return err
 }
 
-func (s *session) weigh(ctx context.Context, rig *harness.TestCluster, weigher harness.Weigher) {
-	err := rig.WithinLimit(ctx, func(ctx context.Context) error {
+func (s *session) playNext(ctx context.Context, cluster *harness.TestCluster) error {
+	sc := s.todo.next()
+	s.runner.report(s.job, sc.Name)
+	began := time.Now()
+	result, failure := s.trial(ctx, cluster, sc)
+
+	if dropped := s.todo.advance(time.Since(began)); dropped > 0 {
+		s.runner.total -= dropped
+		asked := s.job.Shape.Config.Bench
+		s.runner.warn("where trials were slow, bench.scenario_time (%s) left fewer than %d of them",
+			asked.ScenarioTime, asked.Trials)
+	}
+	return s.record(ctx, result, failure)
+}
+
+// trial plays a scenario once, and counts in the manifest what happened unplanned.
+func (s *session) trial(ctx context.Context, cluster *harness.TestCluster, sc scenario.Scenario) (Trial, error) {
+	blank := blankTrial(s.job, *s.about, sc)
+	result, unplanned, err := runTrial(ctx, cluster, blank, sc, pauseBefore(sc, s.job.Timeout(), s.random))
+	s.about.Unplanned.Elections += unplanned.Elections
+	s.about.Unplanned.Expiries += unplanned.Expiries
+	return result, err
+}
+
+// pauseBefore draws the wait before a trial's fault.
+// Every backend's heartbeat interval divides the failure timeout, so the fault lands anywhere in one.
+func pauseBefore(sc scenario.Scenario, timeout time.Duration, random *rand.Rand) time.Duration {
+	window := timeout
+	if sc.Announced() {
+		// No timeout has to run out after such a fault.
+		window /= 10
+	}
+	return time.Duration(random.Float64() * float64(window))
+}
+
+// blankTrial says what is run, and has no figures yet.
+func blankTrial(j job.Job, about Target, sc scenario.Scenario) Trial {
+	return Trial{
+		Scenario:         sc.Name,
+		Backend:          about.Backend,
+		Mode:             about.Mode,
+		Partitions:       j.Shape.Partitions,
+		Topics:           j.Shape.Topics,
+		Replicas:         j.Shape.MaxReplicas,
+		Brokers:          len(j.Shape.Brokers),
+		BrokerProcesses:  j.Shape.Processes,
+		Round:            j.Round,
+		FailureTimeoutMS: clock.Milliseconds(j.Timeout()),
+		Network:          j.Shape.Hosting().About().Name,
+		RTTMS:            clock.Milliseconds(j.Network().RTT),
+		FsyncMS:          clock.Milliseconds(j.Network().Fsync),
+		Recovered:        new(false),
+	}
+}
+
+// failNext records the next trial as failed, without playing it.
+func (s *session) failNext(ctx context.Context, failure error) error {
+	blank := blankTrial(s.job, *s.about, s.todo.next())
+	s.todo.advance(0)
+	return s.record(ctx, blank, failure)
+}
+
+func (s *session) failRest(ctx context.Context, failure error) error {
+	for !s.todo.done() {
+		if err := s.failNext(ctx, failure); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// record saves a trial, unless it was the user who cut it short.
+func (s *session) record(ctx context.Context, result Trial, failure error) error {
+	result.Verified = failure == nil
+	if failure != nil {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		result.Error = failure.Error()
+		s.noteFailure(result.Scenario, failure)
+	}
+	s.runner.results.Trials = append(s.runner.results.Trials, result)
+	s.runner.report(s.job, result.Scenario)
+	return s.runner.save()
+}
+
+// noteFailure warns only of a cluster's first failure, since any others have the same cause.
+func (s *session) noteFailure(scenarioName string, failure error) {
+	if errors.Is(failure, ErrViolation) {
+		s.runner.violated = true
+	}
+	if !s.failed {
+		s.runner.opts.Warn(fmt.Sprintf("%s failed on %s: %v", scenarioName, s.job.Target, failure))
+	}
+	s.failed = true
+}
+
+// measureHeap stalls the active controller, so it comes after the last trial.
+func (s *session) measureHeap(ctx context.Context, cluster *harness.TestCluster, weigher harness.Weigher) {
+	err := cluster.WithinLimit(ctx, func(ctx context.Context) error {
 		live, err := weigher.LiveHeap(ctx)
 		s.about.LiveHeapBytes = max(s.about.LiveHeapBytes, live)
 		return err
 	})
 	if err != nil && ctx.Err() == nil {
-		s.warnLate(fmt.Sprintf("%s: its live heap is not known: %v", s.about.Name, err))
+		s.runner.warn("%s: its live heap is not known: %v", s.about.Name, err)
 	}
-}
-
-func (s *session) report(doing string) {
-	s.opts.Progress(Progress{Done: len(s.results.Trials), Total: s.total, Doing: s.where(s.cell, s.shape) + ": " + doing})
-}
-
-func (s *session) blank(sc scenario.Scenario) Trial {
-	network := s.cfg.Network.Preset
-	if s.hosts != nil {
-		network = spec.OnHosts
-	}
-	return Trial{
-		Scenario: sc.Name, Backend: s.about.Backend, Mode: s.about.Mode, Round: s.round,
-		Partitions: s.size.Partitions, Topics: s.size.Topics, Replicas: s.size.widest,
-		Brokers: len(s.size.Brokers), BrokerProcesses: s.size.Processes, FailureTimeoutMS: clock.Milliseconds(s.timeout),
-		Network: network, RTTMS: clock.Milliseconds(s.shape.Network.RTT), FsyncMS: clock.Milliseconds(s.shape.Network.Fsync),
-		Recovered: new(false),
-	}
-}
-
-func (s *session) trial(ctx context.Context, rig *harness.TestCluster, sc scenario.Scenario) (Trial, error) {
-	// Every backend's heartbeat interval divides the failure timeout, so this lands anywhere in one.
-	window := s.timeout
-	if sc.Announced() {
-		window /= 10
-	}
-	pause := time.Duration(s.random.Float64() * float64(window))
-	t, unplanned, err := runTrial(ctx, rig, s.blank(sc), sc, pause)
-	s.about.Unplanned.Elections += unplanned.Elections
-	s.about.Unplanned.Expiries += unplanned.Expiries
-	return t, err
-}
-
-// record saves a trial, unless it was the user who cut it short.
-func (s *session) record(ctx context.Context, result Trial, failure error) error {
-	if result.Verified = failure == nil; failure != nil {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		result.Error, s.violated = failure.Error(), s.violated || errors.Is(failure, ErrViolation)
-		if !s.failed {
-			s.opts.Warn(fmt.Sprintf("%s failed on %s: %v", result.Scenario, s.target, failure))
-		}
-		s.failed = true
-	}
-	s.results.Trials = append(s.results.Trials, result)
-	s.report(result.Scenario)
-	return s.save()
-}
-
-// cleanUp removes the cluster's files, but keeps its logs and its trace after a failure, and those from the user's hosts.
-func (s *session) cleanUp() (err error) {
-	if s.failed || s.hosts != nil && s.results != nil {
-		name := fmt.Sprintf("%s-%d-%s", strings.ReplaceAll(s.target.String(), ":", "-"), s.size.Partitions, filepath.Base(string(s.dir)))
-		kept := filepath.Join(s.out, "logs", name)
-		err = errors.Join(s.dir.Prepare(), os.MkdirAll(filepath.Dir(kept), 0o755), os.Rename(s.dir.Logs(), kept))
-		_ = os.Rename(s.dir.Trace(), datadir.Dir(kept).Trace()) // there is none before a node has started
-	}
-	return errors.Join(err, os.RemoveAll(string(s.dir)))
 }

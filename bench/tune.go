@@ -4,22 +4,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/targets"
 	"github.com/kctl/kctl/internal/input/config"
 )
 
 const (
-	usualPause  = 300 * time.Millisecond
-	usualBudget = 4 * time.Minute // for each target
+	usualPause           = 300 * time.Millisecond
+	usualBudgetPerTarget = 4 * time.Minute
 	// ampleTimeout is one that every store honours, and that draws no warning of being too short.
 	ampleTimeout = time.Minute
 )
@@ -37,194 +34,125 @@ var ErrUnsafe = errors.New("that failure timeout is not safe")
 // As for [Run], nodes are processes of the running binary.
 func Tune(ctx context.Context, opts Options) (*Tuning, error) {
 	began := time.Now()
-	cfg, err := opts.load()
+	opts = opts.withListeners()
+	cfg, err := opts.loadConfig()
 	if err != nil {
 		return nil, err
 	}
 	if err := checkTuning(cfg); err != nil {
 		return nil, err
 	}
-	p, err := newPlan(ctx, cfg, opts, false)
+	adaptForTuning(cfg)
+	p, err := newPlan(ctx, cfg, opts, targets.DefaultModes)
 	if err != nil {
 		return nil, err
 	}
-	defer p.hosts.Close()
-	budget := cmp.Or(cfg.Tune.Budget, usualBudget*time.Duration(len(p.cells)))
+	defer p.provider.Close()
+
+	// There is one cell for each target.
+	count := time.Duration(len(p.cells))
+	budget := cmp.Or(cfg.Tune.Budget, count*usualBudgetPerTarget)
 	var tuners []*tuner
 	for _, c := range p.cells {
-		t, err := newTuner(&runner{plan: p, opts: opts}, c, budget/time.Duration(len(p.cells)))
+		t, err := newTuner(c, opts, budget/count)
 		if err != nil {
 			return nil, err
 		}
 		tuners = append(tuners, t)
 	}
 
-	if _, err := os.Stat(p.out); err != nil { // only a failure leaves anything
-		defer os.Remove(filepath.Dir(p.out))
-		defer os.Remove(p.out)
+	if _, err := os.Stat(p.out); err != nil {
+		defer removeIfEmpty(p.out)
 	}
-	if err := os.MkdirAll(p.out, 0o755); err != nil {
-		return nil, cfg.Errorf("bench.out", "%v", err)
+	if err := p.makeOut(); err != nil {
+		return nil, err
 	}
-	p.sizes[0].build(cfg)
+	return runTuners(ctx, p, tuners, began.Add(budget))
+}
+
+// removeIfEmpty removes a directory and its parent, unless a failure has left logs there.
+func removeIfEmpty(dir string) {
+	_ = os.Remove(dir)
+	_ = os.Remove(filepath.Dir(dir))
+}
+
+// runTuners gives each tuner an equal share of the time that is left when its turn comes.
+func runTuners(ctx context.Context, p *plan, tuners []*tuner, deadline time.Time) (*Tuning, error) {
 	found := p.describeTuning()
 	for i, t := range tuners {
-		share := time.Until(began.Add(budget)) / time.Duration(len(tuners)-i)
-		if cfg.Tune.Budget == 0 {
-			share = min(share, usualBudget)
+		share := time.Until(deadline) / time.Duration(len(tuners)-i)
+		if p.cfg.Tune.Budget == 0 {
+			share = min(share, usualBudgetPerTarget)
 		}
-		err := t.run(ctx, share)
+		err := t.run(ctx, p.clusterRunner(), share)
 		found.Advice = append(found.Advice, t.advice)
-		if ctx.Err() != nil || p.hosts.Err() != nil || errors.Is(err, ErrViolation) {
-			return found, cmp.Or(ctx.Err(), p.hosts.Err(), err)
+
+		if ctx.Err() != nil {
+			return found, ctx.Err()
+		}
+		if lost := p.provider.Err(); lost != nil {
+			return found, lost
+		}
+		// Any other failure concerns only this target, and its advice tells of it.
+		if errors.Is(err, ErrViolation) {
+			return found, err
 		}
 	}
 	return found, verdictError(found.Advice)
 }
 
-// checkTuning also makes the settings those of one failover.
+// checkTuning refuses settings that ask no question which Tune can answer.
 func checkTuning(cfg *config.Config) error {
-	network, err := cfg.OneNetwork()
-	switch {
-	case err != nil:
+	if _, err := cfg.OneNetwork(); err != nil {
 		return err
-	case len(cfg.Bench.Partitions) > 1:
-		return cfg.Errorf("bench.partitions", "lists %d sizes, and tune takes one", len(cfg.Bench.Partitions))
-	case cfg.Tune.Stall > 0 && !network.Emulated():
-		return cfg.Errorf("tune.stall", "%v", harness.WhyNotEmulated(len(cfg.Hosts) > 0))
-	case cfg.Quorum == 1:
-		return cfg.Errorf("quorum", "a quorum of 1 has no standby, and so no failover to tune")
-	case cfg.Tune.Pause+cfg.Tune.Stall == 0 && network.Loss == 0:
-		if cfg.IsSet("tune.pause") {
-			return cfg.Errorf("tune.pause", "leaves nothing to ride out; name a pause, a stall or a loss")
+	}
+	if sizes := len(cfg.Bench.Partitions); sizes > 1 {
+		return cfg.Errorf("bench.partitions", "lists %d sizes, and tune takes one", sizes)
+	}
+	if cfg.Tune.Stall > 0 {
+		if err := harness.ChooseHosting(cfg).CheckFaults(); err != nil {
+			return cfg.Errorf("tune.stall", "%v", err)
 		}
+	}
+	if cfg.Quorum == 1 {
+		return cfg.Errorf("quorum", "a quorum of 1 has no standby, and so no failover to tune")
+	}
+	if namesNoDisturbance(cfg) && cfg.IsSet("tune.pause") {
+		return cfg.Errorf("tune.pause", "leaves nothing to ride out; name a pause, a stall or a loss")
+	}
+	return nil
+}
+
+func namesNoDisturbance(cfg *config.Config) bool {
+	return cfg.Tune.Pause == 0 && cfg.Tune.Stall == 0 && cfg.Network.Loss == 0
+}
+
+// adaptForTuning makes the settings those of a bench of failovers at one timeout, and supplies the usual pause.
+func adaptForTuning(cfg *config.Config) {
+	if namesNoDisturbance(cfg) {
 		cfg.Tune.Pause = usualPause
 	}
 	cfg.Bench.Scenarios = []string{"failover"}
 	cfg.Bench.Probe = false
 	cfg.Bench.FailureTimeouts = nil
 	cfg.FailureTimeout = cmp.Or(cfg.Tune.FailureTimeout, ampleTimeout)
-	return nil
 }
 
 // describeTuning returns the question, with no advice yet.
 func (p *plan) describeTuning() *Tuning {
-	found := &Tuning{
+	shape := p.cells[0].shape
+	return &Tuning{
 		Format:     1,
 		AskedMS:    clock.Milliseconds(p.cfg.Tune.FailureTimeout),
 		PauseMS:    clock.Milliseconds(p.cfg.Tune.Pause),
 		StallMS:    clock.Milliseconds(p.cfg.Tune.Stall),
-		Loss:       p.networks[0].Loss,
-		Network:    p.networks[0].String(),
-		Partitions: p.sizes[0].Partitions,
-		Brokers:    len(p.sizes[0].Brokers),
+		Loss:       shape.Network.Loss,
+		Network:    p.provider.About().Network,
+		Partitions: shape.Partitions,
+		Brokers:    len(shape.Brokers),
 		Seed:       p.cfg.Bench.Seed,
-		Machine:    describeMachine(p.machine),
+		Machine:    describeMachine(p.here),
 		Hosts:      p.describeHosts(),
 		Advice:     []Advice{},
 	}
-	if p.hosts != nil {
-		found.Network = "your own, between " + strings.Join(p.cfg.Remote().Addresses(), ", ")
-	}
-	return found
-}
-
-// A tuner finds one target's advice.
-type tuner struct {
-	*runner
-	cell     cell
-	demand   demand
-	schedule schedule
-	// candidates are the timeouts to try, in rising order.
-	candidates []time.Duration
-	advice     Advice
-}
-
-// newTuner chooses the candidates, and refuses a question that its share of the budget cannot answer.
-func newTuner(r *runner, c cell, budget time.Duration) (*tuner, error) {
-	cfg, network := r.cfg, r.networks[0]
-	if c.about.External && cfg.Tune.Stall > 0 {
-		return nil, cfg.Errorf("tune.stall", "cannot be played on %s, whose store kctl does not run", c.about.Name)
-	}
-	t := &tuner{runner: r, cell: c}
-	t.demand = demand{pause: cfg.Tune.Pause, stall: cfg.Tune.Stall, loss: network.Loss, roundTrip: network.RTT}
-	t.schedule = t.demand.schedule(*c.about)
-	t.advice = Advice{
-		Target:   c.about.Name,
-		Backend:  c.about.Backend,
-		Mode:     c.about.Mode,
-		Verdict:  Unknown,
-		Settings: map[string]string{},
-		Tried:    []Attempt{},
-	}
-
-	choose := t.chooseFromLadder
-	if t.judging() {
-		choose = t.chooseAsked
-	}
-	err := choose()
-	if err != nil || len(t.candidates) == 0 {
-		return t, err
-	}
-	least := t.schedule.leastTime(cfg.Tune.Disturbances, t.candidates[0])
-	if least > budget-reserve(budget) {
-		enough := 2*least + time.Minute // with a start and the failovers
-		return nil, cfg.Errorf("tune.budget",
-			"gives %s %v, but at a timeout of %v its disturbances alone take %v; give --budget %v for each target",
-			c.about.Name, budget, t.candidates[0], least.Round(time.Second), enough.Round(time.Second))
-	}
-	return t, nil
-}
-
-// judging says that the user has asked about one value.
-func (t *tuner) judging() bool { return t.cfg.Tune.FailureTimeout > 0 }
-
-// storeAt returns what the target says of itself at a timeout, without starting it.
-func (t *tuner) storeAt(timeout time.Duration) (backend.Report, error) {
-	needs, err := t.cell.target.Plan(t.cell.size.on(t.networks[0], timeout))
-	return needs.Report, err
-}
-
-// chooseAsked takes the nearest timeout that the store honours, unless that is unsafe on its face.
-func (t *tuner) chooseAsked() error {
-	store, err := t.storeAt(t.cfg.Tune.FailureTimeout)
-	if err != nil {
-		return err
-	}
-	objection := t.demand.objection(store)
-	if objection == "" {
-		t.candidates = []time.Duration{store.FailureTimeout}
-		return nil
-	}
-	t.reject(Attempt{FailureTimeoutMS: clock.Milliseconds(store.FailureTimeout), Failure: objection})
-	t.advice.Verdict = Unsafe
-	return nil
-}
-
-// chooseFromLadder also notes, as the floor, what rules out the step below the first candidate.
-func (t *tuner) chooseFromLadder() error {
-	ample, err := t.storeAt(ampleTimeout)
-	if err != nil {
-		return err
-	}
-	floor := fmt.Sprintf("kctl takes no failure timeout under %v", config.MinFailureTimeout)
-	for _, step := range ladder() {
-		store, err := t.storeAt(step)
-		if err != nil {
-			return err
-		}
-		skip := t.demand.reasonToSkip(store)
-		switch {
-		case skip == "" && store.FailureTimeout == step:
-			t.candidates = append(t.candidates, step)
-		case len(t.candidates) > 0:
-		case skip != "":
-			floor = skip
-		default: // the store cannot honour this step, and warns of that
-			usual := func(warning string) bool { return slices.Contains(ample.Warnings, warning) }
-			floor = strings.Join(slices.DeleteFunc(store.Warnings, usual), "; ")
-		}
-	}
-	t.advice.Floor = floor
-	return nil
 }

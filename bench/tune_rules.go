@@ -4,7 +4,6 @@ package bench
 // They start nothing and read no clock.
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -25,7 +24,7 @@ const (
 	lossSpell = time.Second
 	// firstRetransmission is the least that Linux's TCP waits before it sends a packet again. Each further wait doubles.
 	firstRetransmission = 200 * time.Millisecond
-	// rarePacket is a share of heartbeats that any cluster soon meets.
+	// rarePacket is a share of heartbeats so large that any cluster soon meets one of them.
 	rarePacket = 0.001
 )
 
@@ -38,7 +37,8 @@ type demand struct {
 
 // ladder has the timeouts that are tried. They are the same for every disturbance, so that a longer one cannot
 // find a shorter value between two steps, and far enough apart that the advice is seldom right at the edge.
-func ladder() (steps []time.Duration) {
+func ladder() []time.Duration {
+	var steps []time.Duration
 	for decade := config.MinFailureTimeout; ; decade *= 10 {
 		for _, tenths := range []time.Duration{10, 15, 20, 30, 40, 50, 70} {
 			step := decade * tenths / 10
@@ -77,7 +77,8 @@ func (d demand) reasonToSkip(store backend.Report) string {
 }
 
 // lossDelay is how long TCP takes to deliver a rare packet, which is lost several times in a row.
-func lossDelay(loss float64) (delay time.Duration) {
+func lossDelay(loss float64) time.Duration {
+	var delay time.Duration
 	retransmission := firstRetransmission
 	for chance := loss; chance >= rarePacket; chance *= loss {
 		delay += retransmission
@@ -88,18 +89,22 @@ func lossDelay(loss float64) (delay time.Duration) {
 
 // A schedule is the disturbances that one cluster gets.
 type schedule struct {
-	// recurring take turns. The restarts come once, after the first turn of those, since they are slow.
-	recurring, restarts []harness.Disturbance
+	// recurring are played in turn, again and again.
+	recurring []harness.Disturbance
+	// restarts are slow, so they come only once, after the first turn of the others.
+	restarts []harness.Disturbance
 }
 
-// schedule spares the members of a user's own store, which kctl never signals.
+// schedule returns what a target has to ride out.
+// It spares the members of a user's own store, which kctl never signals.
 func (d demand) schedule(target Target) schedule {
 	paused := []scenario.Selector{scenario.Controller, scenario.AnyBroker}
 	members := []scenario.Selector{scenario.StoreLeader, scenario.StoreFollower}
 	switch {
 	case target.External:
 		members = nil
-	case target.Embedded: // its leader is the controller
+	case target.Embedded:
+		// The store's leader is the controller, which is paused already.
 		paused = append(paused, scenario.StoreFollower)
 	default:
 		paused = append(paused, members...)
@@ -119,9 +124,9 @@ func (d demand) schedule(target Target) schedule {
 	return s
 }
 
-func disturbEach(parts []scenario.Selector, kind harness.DisturbanceKind, lasts time.Duration) []harness.Disturbance {
+func disturbEach(whom []scenario.Selector, kind harness.DisturbanceKind, lasts time.Duration) []harness.Disturbance {
 	var all []harness.Disturbance
-	for _, who := range parts {
+	for _, who := range whom {
 		all = append(all, harness.Disturbance{Kind: kind, Who: who, Lasts: lasts})
 	}
 	return all
@@ -151,10 +156,12 @@ func longestGap(timeout time.Duration) time.Duration { return timeout / 2 }
 
 // leastTime is about what the required disturbances take at a timeout, however fast the machine.
 func (s schedule) leastTime(asked int, timeout time.Duration) time.Duration {
-	total := timeout // the watch after the last one
+	// The cluster is watched for one timeout after the last disturbance, and after each restart.
+	total := timeout
 	for i := range s.required(asked) {
 		d := s.at(i)
-		total += longestGap(timeout)/2 + d.Lasts
+		meanGap := longestGap(timeout) / 2
+		total += meanGap + d.Lasts
 		if d.Kind == harness.Restart {
 			total += timeout
 		}
@@ -165,9 +172,9 @@ func (s schedule) leastTime(asked int, timeout time.Duration) time.Duration {
 // falseAlarmBound is the highest rate at which n disturbances in a row would still pass one time in twenty.
 func falseAlarmBound(n int) float64 { return 1 - math.Pow(0.05, 1/float64(n)) }
 
-// rollout lists the changes that put a store's timeout into effect. ownNodes says that kctl's nodes run on it.
-func rollout(store backend.Report, ownNodes bool) []Change {
-	steps := slices.Clone(store.Rollout)
+// storeChanges lists the changes that put a store's timeout into effect in the store itself.
+func storeChanges(store backend.Report) []Change {
+	steps := store.Rollout
 	if len(steps) == 0 && len(store.Timers) > 0 {
 		steps = []backend.RolloutStep{{Where: "the store's own settings", Keys: slices.Sorted(maps.Keys(store.Timers))}}
 	}
@@ -179,32 +186,28 @@ func rollout(store backend.Report, ownNodes bool) []Change {
 		}
 		changes = append(changes, change)
 	}
-	if ownNodes {
-		changes = append(changes, Change{
-			Where: "every kctl node, in its config file",
-			Lines: []string{"failure_timeout: " + store.FailureTimeout.String()},
-		})
-	}
 	return changes
 }
 
-// verdictError sums up the targets that got no advice, or returns nil.
-func verdictError(all []Advice) error {
-	var unsafe, unknown []string
-	for _, a := range all {
-		switch a.Verdict {
-		case Unsafe:
-			unsafe = append(unsafe, a.Target)
-		case Unknown:
-			unknown = append(unknown, a.Target)
-		}
+// nodeChange follows the store's changes where kctl's own nodes run on it.
+func nodeChange(store backend.Report) Change {
+	return Change{
+		Where: "every kctl node, in its config file",
+		Lines: []string{"failure_timeout: " + store.FailureTimeout.String()},
 	}
-	return cmp.Or(errorFor(ErrUnsafe, unsafe), errorFor(ErrNoAdvice, unknown))
 }
 
-func errorFor(err error, targets []string) error {
-	if len(targets) == 0 {
-		return nil
+// verdictError sums up the targets that got no advice, or returns nil. An unsafe target outranks an unknown one.
+func verdictError(all []Advice) error {
+	targetsBy := map[Verdict][]string{}
+	for _, a := range all {
+		targetsBy[a.Verdict] = append(targetsBy[a.Verdict], a.Target)
 	}
-	return fmt.Errorf("%w for %s", err, strings.Join(targets, ", "))
+	if unsafe := targetsBy[Unsafe]; len(unsafe) > 0 {
+		return fmt.Errorf("%w for %s", ErrUnsafe, strings.Join(unsafe, ", "))
+	}
+	if unknown := targetsBy[Unknown]; len(unknown) > 0 {
+		return fmt.Errorf("%w for %s", ErrNoAdvice, strings.Join(unknown, ", "))
+	}
+	return nil
 }

@@ -123,7 +123,7 @@ func TestEachBackendAdvisesItsOwnKeysAndNoOthers(t *testing.T) {
 		}
 		report := store.Report()
 		var got []string
-		for _, change := range rollout(report, true) {
+		for _, change := range append(storeChanges(report), nodeChange(report)) {
 			got = append(got, change.Lines...)
 		}
 		diff := cmp.Diff(append(c.want, "failure_timeout: 1s"), got)
@@ -137,7 +137,7 @@ func TestEachBackendAdvisesItsOwnKeysAndNoOthers(t *testing.T) {
 }
 
 func TestTimersWithoutARolloutAreOneStep(t *testing.T) {
-	got := rollout(backend.Report{Timers: map[string]string{"b": "2", "a": "1"}}, false)
+	got := storeChanges(backend.Report{Timers: map[string]string{"b": "2", "a": "1"}})
 	diff := cmp.Diff([]Change{{Where: "the store's own settings", Lines: []string{"a=1", "b=2"}}}, got)
 	if diff != "" {
 		t.Error(diff)
@@ -145,7 +145,9 @@ func TestTimersWithoutARolloutAreOneStep(t *testing.T) {
 }
 
 func TestUnsafeOutranksUnknown(t *testing.T) {
-	safe, unsafe, unknown := Advice{Verdict: Safe}, Advice{Verdict: Unsafe}, Advice{Verdict: Unknown}
+	safe := Advice{Verdict: Safe}
+	unsafe := Advice{Verdict: Unsafe}
+	unknown := Advice{Verdict: Unknown}
 	cases := map[error][]Advice{
 		nil:         {safe},
 		ErrNoAdvice: {safe, unknown},

@@ -1,27 +1,22 @@
 package bench
 
-// This file has the runs of [Tune]: one fresh cluster for each candidate, until one holds.
+// This file runs one target's jobs of [Tune], until a candidate holds.
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
-	"math/rand/v2"
 	"strings"
 	"time"
 
-	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/job"
 )
 
-const (
-	failovers = 3
-	// maxBroken is how many clusters may fail without a false alarm. A longer timeout seldom mends that.
-	maxBroken = 2
-)
+// maxBroken is how many clusters may fail without a false alarm. A longer timeout seldom mends such a failure.
+const maxBroken = 2
 
 var errBudget = errors.New("the budget ran out")
 
@@ -29,15 +24,20 @@ var errBudget = errors.New("the budget ran out")
 func reserve(budget time.Duration) time.Duration { return min(budget/10, 3*time.Second) }
 
 // run fills in the advice within a budget. It returns what cut it short, if anything did.
-func (t *tuner) run(ctx context.Context, budget time.Duration) error {
+func (t *tuner) run(ctx context.Context, clusters job.Runner, budget time.Duration) error {
 	if t.advice.Verdict == Unsafe {
 		return nil
 	}
+	// A cluster that never comes up must not use the whole budget.
+	clusters.StartLimit = (budget / 3).Round(time.Millisecond)
+	clusters.StartLimitErr = fmt.Errorf("gave up after %v, a third of the budget", clusters.StartLimit)
 	limited, cancel := context.WithTimeoutCause(ctx, budget-reserve(budget), errBudget)
 	defer cancel()
-	err := t.search(limited, budget)
+
+	err := t.search(limited, &clusters, budget)
 	switch {
 	case err == nil:
+		return nil
 	case ctx.Err() != nil:
 		t.advice.Unfinished = "interrupted"
 	case limited.Err() != nil:
@@ -49,55 +49,61 @@ func (t *tuner) run(ctx context.Context, budget time.Duration) error {
 }
 
 // search climbs the candidates. A timeout that is too short mostly fails within a few disturbances.
-func (t *tuner) search(ctx context.Context, budget time.Duration) error {
+func (t *tuner) search(ctx context.Context, clusters *job.Runner, budget time.Duration) error {
 	deadline, _ := ctx.Deadline()
 	broken := 0
-	for _, timeout := range t.candidates {
-		if clock.Milliseconds(timeout) <= t.advice.FailedAtMS { // a user's own store granted a longer one already
+	for _, j := range t.jobs {
+		if clock.Milliseconds(j.Timeout()) <= t.advice.FailedAtMS {
+			// A user's own store has granted a longer timeout than it was asked for, and even that has failed.
 			continue
 		}
-		if t.schedule.leastTime(t.cfg.Tune.Disturbances, timeout) > time.Until(deadline) {
+		if t.schedule.leastTime(t.asked.Disturbances, j.Timeout()) > time.Until(deadline) {
 			return errBudget
 		}
-		c := t.newCandidate(timeout, budget)
-		err := c.try(ctx)
-		cutShort := errors.Is(err, errBudget) || ctx.Err() != nil || t.hosts.Err() != nil
-		alarm := errors.Is(err, harness.ErrFalseAlarm)
-		switch {
-		case alarm || errors.Is(err, ErrViolation):
-		case c.endured && (err == nil || cutShort):
+
+		c := newCandidate(t, j, budget)
+		c.say("starting")
+		err := clusters.Run(ctx, j, c)
+		end := c.classify(ctx, err)
+		switch end {
+		case held:
 			t.accept(c)
 			return err
-		case cutShort:
+		case undecided:
 			t.advice.Tried = append(t.advice.Tried, c.attempt)
 			return err
-		default:
+		case broke:
 			broken++
 		}
 
-		c.attempt.Failure = strings.TrimPrefix(err.Error(), harness.ErrFalseAlarm.Error()+": ")
-		t.reject(c.attempt)
-		figures := fmt.Sprintf("%s at %v: %s", t.advice.Target, c.store.FailureTimeout, c.attempt.Failure)
-		t.opts.Progress(Progress{Doing: t.advice.Target, Figures: figures})
+		t.rejectCandidate(c, err)
 		switch {
-		case errors.Is(err, ErrViolation):
+		case end == violated:
 			return err
-		case t.judging() && alarm:
+		case t.judging() && end == falseAlarm:
 			t.advice.Verdict = Unsafe
 			return nil
 		case t.judging() || broken == maxBroken:
 			return errors.New("the cluster failed for another cause than a false alarm")
-		case c.store.FailureTimeout < timeout:
+		case c.store.FailureTimeout < j.Timeout():
 			return fmt.Errorf("the store grants no timeout over %v", c.store.FailureTimeout)
 		}
 	}
 	return errors.New("no timeout is left to try")
 }
 
+// rejectCandidate notes why a candidate has failed, and tells the user.
+func (t *tuner) rejectCandidate(c *candidate, failure error) {
+	c.attempt.Failure = strings.TrimPrefix(failure.Error(), harness.ErrFalseAlarm.Error()+": ")
+	t.reject(c.attempt)
+	t.opts.Progress(Progress{Doing: t.advice.Target, Figures: c.label() + ": " + c.attempt.Failure})
+}
+
 func (t *tuner) reject(attempt Attempt) {
 	t.advice.Tried = append(t.advice.Tried, attempt)
 	t.advice.FailedAtMS = attempt.FailureTimeoutMS
-	t.advice.Floor = "" // this failure is what rules out anything shorter now
+	// This failure is now what rules out anything shorter.
+	t.advice.Floor = ""
 }
 
 func (t *tuner) accept(c *candidate) {
@@ -105,135 +111,22 @@ func (t *tuner) accept(c *candidate) {
 	a.Tried = append(a.Tried, c.attempt)
 	a.Verdict = Safe
 	a.FailureTimeoutMS = c.attempt.FailureTimeoutMS
+
 	a.Disturbances = c.attempt.Survived
 	a.FalseAlarmBound = falseAlarmBound(a.Disturbances)
 	a.Played = map[string]int{}
 	for i := range a.Disturbances {
 		a.Played[string(t.schedule.at(i).Kind)]++
 	}
+
 	a.Failovers = len(c.failoversMS)
 	if a.Failovers > 0 {
 		a.FailoverMS = median(c.failoversMS)
 	}
+
 	maps.Copy(a.Settings, c.store.Timers)
-	_, reference := t.cell.target.(harness.Reference)
-	a.Changes = rollout(c.store, !reference)
-}
-
-// A candidate is one cluster at one timeout.
-type candidate struct {
-	tuner   *tuner
-	session *session
-	budget  time.Duration // the whole search's
-	// store is what the running store says of itself. A user's own may grant another timeout than was asked for.
-	store backend.Report
-
-	attempt Attempt
-	// endured says that it has survived enough disturbances, and the watch after the last.
-	endured     bool
-	failoversMS []float64
-}
-
-func (t *tuner) newCandidate(timeout, budget time.Duration) *candidate {
-	// The loss begins with the disturbances. Any earlier, it could keep the cluster from starting.
-	network := t.networks[0]
-	network.Loss = 0
-	s := &session{
-		runner: t.runner,
-		cell:   t.cell,
-		shape:  t.cell.size.on(network, timeout),
-		random: rand.New(rand.NewPCG(uint64(t.cfg.Bench.Seed), 0)), // every target draws the same gaps
+	a.Changes = storeChanges(c.store)
+	if _, isReference := t.cell.target.(harness.Reference); !isReference {
+		a.Changes = append(a.Changes, nodeChange(c.store))
 	}
-	s.timeout = timeout
-	return &candidate{
-		tuner:   t,
-		session: s,
-		budget:  budget,
-		store:   backend.Report{FailureTimeout: timeout},
-		attempt: Attempt{FailureTimeoutMS: clock.Milliseconds(timeout)},
-	}
-}
-
-func (c *candidate) say(doing string) {
-	c.tuner.opts.Progress(Progress{Doing: fmt.Sprintf("%s at %v: %s", c.tuner.advice.Target, c.store.FailureTimeout, doing)})
-}
-
-// try disturbs a fresh cluster, and times its failovers if it survives.
-func (c *candidate) try(ctx context.Context) (err error) {
-	s := c.session
-	if err := s.makeDir(); err != nil {
-		return err
-	}
-	defer func() {
-		s.failed = errors.Is(err, ErrViolation)
-		err = errors.Join(err, s.cleanUp())
-	}()
-	rig, err := c.start(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, rig.Close()) }()
-	c.store = rig.Subject.Report()
-	c.attempt.FailureTimeoutMS = clock.Milliseconds(c.store.FailureTimeout)
-
-	asked := c.tuner.cfg.Tune.Disturbances
-	err = rig.Endure(ctx, c.tuner.demand.loss, c.disturbances(ctx))
-	if err != nil {
-		return err
-	}
-	c.endured = true
-	err = c.timeFailovers(ctx, rig)
-	if err == nil && c.attempt.Survived < c.tuner.schedule.wanted(asked) {
-		return errBudget
-	}
-	return err
-}
-
-// start keeps a cluster that never comes up from using the whole budget.
-func (c *candidate) start(ctx context.Context) (*harness.TestCluster, error) {
-	c.say("starting")
-	limit := (c.budget / 3).Round(time.Millisecond)
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v, a third of the budget", limit))
-	defer cancel()
-	return harness.Start(ctx, c.session.target, c.session.shape, string(c.session.dir))
-}
-
-// disturbances yields the required ones, and then the rest for as long as that leaves time for the failovers.
-func (c *candidate) disturbances(ctx context.Context) iter.Seq[harness.Disturbance] {
-	schedule, asked := c.tuner.schedule, c.tuner.cfg.Tune.Disturbances
-	timeout := c.store.FailureTimeout
-	deadline, _ := ctx.Deadline()
-	// That is the watch after the last disturbance, and then the failovers.
-	kept := timeout + min(10*time.Second+3*failovers*timeout, c.budget/3)
-	return func(yield func(harness.Disturbance) bool) {
-		for c.attempt.Survived < schedule.wanted(asked) {
-			d := schedule.at(c.attempt.Survived)
-			if c.attempt.Survived >= schedule.required(asked) && time.Until(deadline) < d.Lasts+kept {
-				return
-			}
-			c.say(fmt.Sprintf("%d of %d disturbances survived", c.attempt.Survived, schedule.wanted(asked)))
-			d.Pick = c.session.random.IntN(1 << 16)
-			d.After = time.Duration(c.session.random.Float64() * float64(longestGap(timeout)))
-			if !yield(d) {
-				return
-			}
-			c.attempt.Survived++
-		}
-	}
-}
-
-func (c *candidate) timeFailovers(ctx context.Context, rig *harness.TestCluster) error {
-	for range failovers {
-		c.say("timing a failover")
-		trial, err := c.session.trial(ctx, rig, c.session.scenarios[0])
-		if err != nil {
-			return fmt.Errorf("in a failover: %w", err)
-		}
-		err = harness.FalseAlarm("a failover", trial.Flags)
-		if err != nil {
-			return err
-		}
-		c.failoversMS = append(c.failoversMS, trial.TotalMS)
-	}
-	return nil
 }

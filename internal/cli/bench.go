@@ -16,15 +16,7 @@ import (
 )
 
 func (a *app) benchCommand() *cobra.Command {
-	var summaries strings.Builder
-	scenarios := []string{"all\tevery scenario"}
-	for i, s := range append(bench.Scenarios(), bench.NetworkScenarios()...) {
-		if i == len(bench.Scenarios()) {
-			summaries.WriteString("\nWith --network:\n")
-		}
-		fmt.Fprintf(&summaries, "  %-16s %s\n", s.Name, s.Summary)
-		scenarios = append(scenarios, s.Name+"\t"+s.Summary)
-	}
+	completions := append([]string{"all\tevery scenario"}, scenarioCompletions()...)
 	cmd := &cobra.Command{
 		Use:   "bench [SCENARIO...]",
 		Short: "Time how each backend recovers from failures",
@@ -33,7 +25,7 @@ results.json is saved after every trial, and report.html beside it at the end.
 
 A SCENARIO is a file of your own, for which --show prints a starting point, or one of
 these (default: shutdown and failover; "all" for every one):
-` + strings.TrimRight(summaries.String(), "\n"),
+` + scenarioHelp(),
 		Example: `  kctl bench
   kctl bench failover --backends zk:classic,raft --partitions 1k,10k,100k
   kctl bench all --topology my-cluster.txt --scale 10
@@ -41,10 +33,30 @@ these (default: shutdown and failover; "all" for every one):
   kctl bench isolate zone --network zones
   kctl bench failover crash --probe --failure-timeout 500ms,2s
   kctl bench --show double > my-outage.yaml`,
-		ValidArgsFunction: cobra.FixedCompletions(scenarios, cobra.ShellCompDirectiveDefault),
+		ValidArgsFunction: cobra.FixedCompletions(completions, cobra.ShellCompDirectiveDefault),
 	}
 	cmd.Flags().SortFlags = false
 	fileFlag(cmd, configFileUsage)
+	trialFlags(cmd)
+	shapeFlags(cmd)
+	show := cmd.Flags().String("show", "", "print the file of a `SCENARIO`, and run nothing")
+	bind(cmd, "out", "bench.out", "DIR", "where results go (default: a new directory)")
+	format := formatFlag(cmd, report.Table, report.JSON, report.CSV, report.Markdown, report.Benchstat)
+	a.completeTargets(cmd)
+	completeFlag(cmd, "show", scenarioCompletions()...)
+	_ = cmd.MarkFlagDirname("out")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed("show") {
+			return a.showScenario(*show, args)
+		}
+		return a.runBench(cmd, args, report.Format(format.value))
+	}
+	return cmd
+}
+
+// trialFlags are those that say which trials a bench runs.
+func trialFlags(cmd *cobra.Command) {
 	bind(cmd, "backends", "bench.backends", kindList, "targets, such as zk:classic,etcd,raft (default: all that can run)")
 	bind(cmd, "partitions", "bench.partitions", kindList, "sizes, such as 1k,10k,2m")
 	bind(cmd, "replicas", "bench.replicas", "N", "replicas of each partition")
@@ -55,37 +67,54 @@ these (default: shutdown and failover; "all" for every one):
 	bind(cmd, "victim", "bench.victim", "ID", "the broker to stop (default: the one that leads most)")
 	bind(cmd, "broker-processes", "bench.broker_processes", "N", "most processes that brokers take; more share them")
 	bind(cmd, "trial-timeout", "bench.trial_timeout", "DURATION", "limit on one trial (default: by size)")
-	bind(cmd, "recovery-timeout", "bench.recovery_timeout", "DURATION", "time to recover from a network's fault (default: by size)")
-	bind(cmd, "failure-timeout", "bench.failure_timeouts", "DURATIONS", "typical times to notice a death, such as 500ms,2s (default "+config.DefaultText("failure_timeout")+")")
+	bind(cmd, "recovery-timeout", "bench.recovery_timeout", "DURATION",
+		"time to recover from a network's fault (default: by size)")
+	bind(cmd, "failure-timeout", "bench.failure_timeouts", "DURATIONS",
+		"typical times to notice a death, such as 500ms,2s (default "+config.DefaultText("failure_timeout")+")")
 	bind(cmd, "probe", "bench.probe", kindBool, "run Kafka clients through each trial, and report their outage")
 	bind(cmd, "load", "bench.load", "N", "keep N metadata writes a second going (default: none)")
-	bind(cmd, "min-insync-replicas", "bench.min_insync_replicas", "N", "count partitions left with fewer (default: the topology's, or 2)")
-	shapeFlags(cmd)
-	show := cmd.Flags().String("show", "", "print the file of a `SCENARIO`, and run nothing")
-	bind(cmd, "out", "bench.out", "DIR", "where results go (default: a new directory)")
-	format := formatFlag(cmd, report.Table, report.JSON, report.CSV, report.Markdown, report.Benchstat)
-	a.completeTargets(cmd)
-	completeFlag(cmd, "show", scenarios[1:]...)
-	_ = cmd.MarkFlagDirname("out")
+	bind(cmd, "min-insync-replicas", "bench.min_insync_replicas", "N",
+		"count partitions left with fewer (default: the topology's, or 2)")
+}
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if cmd.Flags().Changed("show") {
-			return a.showScenario(*show, args)
+// scenarioHelp lists the built-in scenarios with their summaries.
+func scenarioHelp() string {
+	var text strings.Builder
+	list := func(scenarios []bench.Scenario) {
+		for _, s := range scenarios {
+			fmt.Fprintf(&text, "  %-16s %s\n", s.Name, s.Summary)
 		}
-		options := a.benchOptions(cmd)
-		if len(args) > 0 {
-			options.Set["bench.scenarios"], options.Names["bench.scenarios"] = strings.Join(args, ","), "bench"
-		}
-		results, dir, err := bench.Run(cmd.Context(), options)
-		if a.progress.rest(); errors.Is(err, bench.ErrViolation) {
-			err = exitError{exitViolation, err}
-		}
-		if results == nil || len(results.Trials) == 0 {
-			return err
-		}
-		return errors.Join(err, a.publish(results, dir, report.Format(format.value)))
 	}
-	return cmd
+	list(bench.Scenarios())
+	text.WriteString("\nWith --network:\n")
+	list(bench.NetworkScenarios())
+	return strings.TrimRight(text.String(), "\n")
+}
+
+func scenarioCompletions() []string {
+	var completions []string
+	for _, s := range append(bench.Scenarios(), bench.NetworkScenarios()...) {
+		completions = append(completions, s.Name+"\t"+s.Summary)
+	}
+	return completions
+}
+
+// runBench publishes the trials that have finished, even if the run as a whole has failed.
+func (a *app) runBench(cmd *cobra.Command, scenarios []string, format report.Format) error {
+	options := a.benchOptions(cmd)
+	if len(scenarios) > 0 {
+		options.Set["bench.scenarios"] = strings.Join(scenarios, ",")
+		options.Names["bench.scenarios"] = "bench"
+	}
+	results, dir, err := bench.Run(cmd.Context(), options)
+	a.progress.rest()
+	if errors.Is(err, bench.ErrViolation) {
+		err = exitError{exitViolation, err}
+	}
+	if results == nil || len(results.Trials) == 0 {
+		return err
+	}
+	return errors.Join(err, a.publish(results, dir, format))
 }
 
 func (a *app) completeTargets(cmd *cobra.Command) {
@@ -100,11 +129,17 @@ func (a *app) benchOptions(cmd *cobra.Command) bench.Options {
 	in := a.input(cmd)
 	outlivePipes()
 	options := bench.Options{
-		Drivers: a.drivers, File: in.File, Stdin: a.stdin, Progress: a.progress.update, Warn: a.warn,
-		Set: map[string]string{}, Names: map[string]string{},
+		Drivers:  a.drivers,
+		File:     in.File,
+		Set:      map[string]string{},
+		Names:    map[string]string{},
+		Stdin:    a.stdin,
+		Progress: a.progress.update,
+		Warn:     a.warn,
 	}
 	for key, flag := range in.Flags {
-		options.Set[key], options.Names[key] = flag.Value, flag.Name
+		options.Set[key] = flag.Value
+		options.Names[key] = flag.Name
 	}
 	return options
 }
@@ -128,10 +163,10 @@ func (a *app) showScenario(name string, args []string) error {
 func (a *app) publish(results *bench.Results, dir string, format report.Format) error {
 	page := filepath.Join(dir, "report.html")
 	pageErr := writeReport(page, report.HTML, results)
-	err := report.Write(a.stdout, format, results)
+	printErr := report.Write(a.stdout, format, results)
 	fmt.Fprintf(a.stderr, "\nResults: %s\n", shortPath(filepath.Join(dir, "results.json")))
 	if pageErr == nil {
 		fmt.Fprintf(a.stderr, "Report:  %s\n", shortPath(page))
 	}
-	return errors.Join(pageErr, err)
+	return errors.Join(pageErr, printErr)
 }

@@ -3,9 +3,10 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
-	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kctl/kctl/internal/harness/check"
-	"github.com/kctl/kctl/internal/host/remote"
+	"github.com/kctl/kctl/internal/harness/job"
 )
 
 type checkFlags struct {
@@ -22,6 +23,12 @@ type checkFlags struct {
 	seeds    int
 	out      string
 	format   *choice
+}
+
+// checkDocument is what `kctl check --format json` prints.
+type checkDocument struct {
+	Format int             `json:"format"`
+	Runs   []*check.Result `json:"runs"`
 }
 
 func (a *app) checkCommand() *cobra.Command {
@@ -44,8 +51,10 @@ is inconclusive and exits 1. Both keep the schedule, the history and the logs; a
 	}
 	cmd.Flags().SortFlags = false
 	fileFlag(cmd, configFileUsage)
-	bind(cmd, "backends", "bench.backends", kindList, "targets, such as zk:log,etcd,raft (default: each backend that can run)")
-	cmd.Flags().DurationVar(&flags.duration, "duration", 30*time.Second, "the `DURATION` of the faults, for each target and seed")
+	bind(cmd, "backends", "bench.backends", kindList,
+		"targets, such as zk:log,etcd,raft (default: each backend that can run)")
+	cmd.Flags().DurationVar(&flags.duration, "duration", 30*time.Second,
+		"the `DURATION` of the faults, for each target and seed")
 	cmd.Flags().Int64Var(&flags.seed, "seed", 0, "the seed `N` of the schedule (default: a random one)")
 	cmd.Flags().IntVar(&flags.seeds, "seeds", 1, "run `N` consecutive seeds")
 	bind(cmd, "failure-timeout", "failure_timeout", "DURATION", "typical time to notice a death")
@@ -57,7 +66,7 @@ is inconclusive and exits 1. Both keep the schedule, the history and the logs; a
 	return cmd
 }
 
-func (a *app) check(cmd *cobra.Command, flags checkFlags) error {
+func (flags checkFlags) validate() error {
 	switch {
 	case flags.duration <= 0 || flags.duration > 24*time.Hour:
 		return usagef("--duration must be above 0 and at most 24h, not %s", flags.duration)
@@ -65,77 +74,103 @@ func (a *app) check(cmd *cobra.Command, flags checkFlags) error {
 		return usagef("--seeds must be at least 1, not %d", flags.seeds)
 	case flags.out == "":
 		return usagef("--out needs a directory")
-	case !cmd.Flags().Changed("seed"):
+	}
+	return nil
+}
+
+func (a *app) check(cmd *cobra.Command, flags checkFlags) error {
+	if err := flags.validate(); err != nil {
+		return err
+	}
+	if !cmd.Flags().Changed("seed") {
 		flags.seed = rand.Int64N(1_000_000_000)
 	}
 	cfg, err := a.load(cmd)
 	if err != nil {
 		return err
 	}
+
 	outlivePipes()
 	a.progress.step("looking at the stores")
-	targets, err := check.Targets(cmd.Context(), cfg, a.warn)
+	plan, err := check.NewPlan(cmd.Context(), cfg, a.warn)
 	if err != nil {
 		return err
 	}
-	a.progress.step("logging in to the hosts")
-	hosts, err := remote.Reach(cmd.Context(), cfg.Remote())
-	if err != nil {
+	announce := func([]string) { a.progress.step("logging in to the hosts") }
+	if err := plan.Provider.Connect(cmd.Context(), announce); err != nil {
 		return err
 	}
-	defer hosts.Close()
-	fmt.Fprintf(a.stderr, "Checking %s with %s from %d, for %s each.\n",
-		plural(len(targets), "target"), plural(flags.seeds, "seed"), flags.seed, flags.duration)
+	defer plan.Provider.Close()
 
-	results := []*check.Result{}
-	for i := 0; i < flags.seeds*len(targets) && err == nil; i++ {
-		opts := check.Options{
-			Config: cfg, Hosts: hosts, Target: targets[i%len(targets)], Seed: flags.seed + int64(i/len(targets)), Duration: flags.duration, Out: flags.out,
-		}
-		opts.Progress = func(doing string) { a.progress.step(fmt.Sprintf("%s, seed %d: %s", opts.Target, opts.Seed, doing)) }
-		opts.Replay = replayCommand(cmd, opts)
-		var result *check.Result
-		if result, err = check.Run(cmd.Context(), opts); result != nil && cmd.Context().Err() == nil {
-			results = append(results, result)
-			a.printCheck(result, flags.format.json())
-		}
-		err = errors.Join(err, hosts.Err())
-	}
+	fmt.Fprintf(a.stderr, "Checking %s with %s from %d, for %s each.\n",
+		plural(len(plan.Targets), "target"), plural(flags.seeds, "seed"), flags.seed, flags.duration)
+	results, runErr := a.runChecks(cmd, plan, flags)
+	var writeErr error
 	if flags.format.json() {
-		err = errors.Join(err, writeJSON(a.stdout, struct {
-			Format int             `json:"format"`
-			Runs   []*check.Result `json:"runs"`
-		}{check.Format, results}))
+		writeErr = writeJSON(a.stdout, checkDocument{Format: check.Format, Runs: results})
 	}
-	return errors.Join(checkVerdict(results), err)
+	return errors.Join(checkVerdict(results), runErr, writeErr)
 }
 
-func replayCommand(cmd *cobra.Command, opts check.Options) string {
-	words := []string{shellWord(os.Args[0]), "check", "--backends", opts.Target.String(), "--seed", fmt.Sprint(opts.Seed),
-		"--duration", opts.Duration.String(), "--failure-timeout", opts.Config.FailureTimeout.String()}
+// runChecks prints each run as it ends. Even beside an error, it returns those that have ended.
+func (a *app) runChecks(cmd *cobra.Command, plan check.Plan, flags checkFlags) ([]*check.Result, error) {
+	ctx := cmd.Context()
+	out := a.stdout
+	if flags.format.json() {
+		// Beside the JSON, these lines are only progress.
+		out = a.stderr
+	}
+
+	results := []*check.Result{}
+	for j := range plan.Jobs(flags.seed, flags.seeds) {
+		result, err := check.Run(ctx, j, check.Options{
+			Duration: flags.duration,
+			Out:      flags.out,
+			Replay:   replayCommand(cmd, j, flags.duration),
+			Progress: func(doing string) { a.progress.step(fmt.Sprintf("%s, seed %d: %s", j.Target, j.Seed, doing)) },
+		})
+		if result != nil && ctx.Err() == nil {
+			results = append(results, result)
+			printCheck(out, result)
+		}
+		if err := errors.Join(err, plan.Provider.Err()); err != nil {
+			return results, err
+		}
+	}
+	return results, nil
+}
+
+// replayCommand spells out what decides a job's schedule, and repeats the flags that say where it ran.
+func replayCommand(cmd *cobra.Command, j job.Job, duration time.Duration) string {
+	words := []string{
+		shellWord(os.Args[0]), "check",
+		"--backends", j.Target.String(),
+		"--seed", strconv.FormatInt(j.Seed, 10),
+		"--duration", duration.String(),
+		"--failure-timeout", j.Timeout().String(),
+	}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if slices.Contains([]string{"config-file", "out", "network", "rtt", "fsync", "hosts", "ssh-config"}, flag.Name) {
-			words = append(words, "--"+flag.Name, shellWord(flag.Value.String()))
-		} else if flag.Name == "insecure" {
-			words = append(words, "--insecure="+shellWord(flag.Value.String()))
+		value := shellWord(flag.Value.String())
+		switch flag.Name {
+		case "config-file", "out", "network", "rtt", "fsync", "hosts", "ssh-config":
+			words = append(words, "--"+flag.Name, value)
+		case "insecure":
+			words = append(words, "--insecure="+value)
 		}
 	})
 	return strings.Join(words, " ")
 }
 
-// printCheck prints one run as it ends. Beside JSON it is only progress.
-func (a *app) printCheck(r *check.Result, json bool) {
-	w := a.stdout
-	if json {
-		w = a.stderr
-	}
+func printCheck(w io.Writer, r *check.Result) {
 	verdict := string(r.Verdict)
 	if r.Timeout != nil {
 		verdict += " (timed out)"
 	}
 	ops := r.Operations
 	fmt.Fprintf(w, "%-10s seed %d  %s: %d changes, %d reads, %d refused, %d unknown; %s, %s\n",
-		r.Target, r.Seed, verdict, ops.Changes, ops.Reads, ops.Refused, ops.Unknown, plural(r.Faults, "fault"), plural(r.Elections, "election"))
+		r.Target, r.Seed, verdict, ops.Changes, ops.Reads, ops.Refused, ops.Unknown,
+		plural(r.Faults, "fault"), plural(r.Elections, "election"))
+
 	for _, v := range r.Violations {
 		fmt.Fprintf(w, "  %s: %s\n", v.Rule, v.Detail)
 	}
@@ -150,6 +185,7 @@ func (a *app) printCheck(r *check.Result, json bool) {
 	}
 }
 
+// checkVerdict sums up the runs that have not passed, or returns nil.
 func checkVerdict(results []*check.Result) error {
 	verdicts := map[check.Verdict]int{}
 	timeouts := 0
@@ -159,13 +195,15 @@ func checkVerdict(results []*check.Result) error {
 			timeouts++
 		}
 	}
-	if n := verdicts[check.Violated]; n > 0 {
-		return exitError{exitViolation, fmt.Errorf("a guarantee was violated in %d of %s", n, plural(len(results), "run"))}
+
+	runs := plural(len(results), "run")
+	if violated := verdicts[check.Violated]; violated > 0 {
+		return exitError{exitViolation, fmt.Errorf("a guarantee was violated in %d of %s", violated, runs)}
 	}
 	if verdicts[check.Inconclusive] == 0 {
 		return nil
 	}
-	summary := fmt.Sprintf("%d of %s proved nothing", verdicts[check.Inconclusive], plural(len(results), "run"))
+	summary := fmt.Sprintf("%d of %s proved nothing", verdicts[check.Inconclusive], runs)
 	if timeouts == 0 {
 		return errors.New(summary)
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -13,13 +14,14 @@ import (
 	"github.com/kctl/kctl/internal/spec"
 )
 
-func (a *app) clusterCommand() *cobra.Command {
-	return group("cluster", "Run a local cluster, and break it by hand",
-		"  kctl cluster up --backend etcd\n  kctl cluster kill controller\n  kctl cluster status",
-		append([]*cobra.Command{a.clusterUp(), a.clusterStatus(), a.clusterLogs(), a.clusterDown(), a.clusterRecover()}, a.faultCommands()...)...)
-}
-
 const clusterFileUsage = "take the directory from this config `FILE`"
+
+func (a *app) clusterCommand() *cobra.Command {
+	const example = "  kctl cluster up --backend etcd\n  kctl cluster kill controller\n  kctl cluster status"
+	commands := []*cobra.Command{a.clusterUp(), a.clusterStatus(), a.clusterLogs(), a.clusterDown(), a.clusterRecover()}
+	commands = append(commands, a.faultCommands()...)
+	return group("cluster", "Run a local cluster, and break it by hand", example, commands...)
+}
 
 // local makes cmd a command on the cluster in --dir, whether or not that is running.
 func (a *app) local(cmd *cobra.Command, run func(*own.Cluster, []string) error) *cobra.Command {
@@ -45,21 +47,30 @@ func (a *app) open(cmd *cobra.Command) (*own.Cluster, error) {
 	a.progress.step("looking for the cluster's processes")
 	defer a.progress.rest()
 	c, err := own.Open(shortPath(dir), a.drivers)
-	if err == nil && c.Remote != nil && c.Remote.Err() != nil {
-		a.warn(c.Remote.Err().Error() + "; what runs there is unknown")
+	if err != nil {
+		return nil, err
 	}
-	return c, err
+	if lost := c.HostError(); lost != nil {
+		a.warn(lost.Error() + "; what runs there is unknown")
+	}
+	return c, nil
 }
 
-func isDown(c *own.Cluster) bool { return len(c.Stopped()) == len(c.Members) }
+func isDown(c *own.Cluster) bool { return c.AllStopped() }
 
 func errDown(c *own.Cluster) error {
 	return fmt.Errorf("the cluster is down; start it with `kctl cluster up%s`", dirArgument(c))
 }
 
+// describeDown tells how a cluster that is down comes back.
+func describeDown(c *own.Cluster) string {
+	return fmt.Sprintf("The cluster is down. `kctl cluster up%s` brings it back.", dirArgument(c))
+}
+
 // dirArgument returns what a later command needs in order to find c.
 func dirArgument(c *own.Cluster) string {
-	if usual, err := config.Dir(config.Input{}); err == nil && usual == string(c.Dir) {
+	usual, err := config.Dir(config.Input{})
+	if err == nil && usual == string(c.Dir) {
 		return ""
 	}
 	return " --dir " + shellWord(shortPath(string(c.Dir)))
@@ -90,21 +101,16 @@ ready. In a directory that already holds a cluster, start whatever is not runnin
 	format := dataFormatFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := a.load(cmd)
+		options, err := a.loadUpOptions(cmd)
 		if err != nil {
 			return err
-		}
-		options := a.upOptions(cfg)
-		if listing, err := a.listing(cmd.Context(), cfg); err != nil {
-			return err
-		} else if listing != nil {
-			options.Topology = listing.Topology
 		}
 		if timeout.limit == 0 {
 			timeout.limit = startLimit(options)
 		}
 		ctx, cancel := timeout.bound(cmd.Context())
 		defer cancel()
+
 		outlivePipes()
 		a.progress.step("waiting for the store and the nodes")
 		c, err := own.Up(ctx, options)
@@ -112,6 +118,7 @@ ready. In a directory that already holds a cluster, start whatever is not runnin
 			return err
 		}
 		defer c.Release()
+
 		status := c.Status(cmd.Context())
 		if format.json() {
 			return writeJSON(a.stdout, status)
@@ -121,39 +128,63 @@ ready. In a directory that already holds a cluster, start whatever is not runnin
 	return cmd
 }
 
+// loadUpOptions reads the config, and the listing if it names one.
+func (a *app) loadUpOptions(cmd *cobra.Command) (own.Options, error) {
+	cfg, err := a.load(cmd)
+	if err != nil {
+		return own.Options{}, err
+	}
+	listing, err := a.listing(cmd.Context(), cfg)
+	if err != nil {
+		return own.Options{}, err
+	}
+	options := a.upOptions(cfg)
+	if listing != nil {
+		options.Topology = listing.Topology
+	}
+	return options, nil
+}
+
 // upOptions are those of a cluster that outlives the command which starts it.
 func (a *app) upOptions(cfg *config.Config) own.Options {
 	return own.Options{Config: cfg, Host: &host.Loopback{Detach: true}, Warn: a.warn, Progress: a.progress.announce}
 }
 
-// startLimit is generous: a start that cannot succeed nearly always ends with a process exiting.
-func startLimit(o own.Options) time.Duration {
-	partitions, network := 0, o.Config.Networks()[0]
-	for _, t := range o.Config.Topics {
+// startLimit is generous, since a start that cannot succeed nearly always ends with a process exiting.
+func startLimit(options own.Options) time.Duration {
+	cfg := options.Config
+	partitions := 0
+	for _, t := range cfg.Topics {
 		partitions += t.Partitions
 	}
-	if o.Topology != nil {
-		partitions += o.Topology.Partitions()
+	if options.Topology != nil {
+		partitions += options.Topology.Partitions()
 	}
-	limit := 2*time.Minute + 4*o.Config.FailureTimeout + time.Duration(partitions)*(2*time.Millisecond+network.RTT+network.Fsync)
-	return (limit + network.JoinLimit(o.Config.Brokers)).Round(time.Minute)
+
+	network := cfg.Networks()[0]
+	perPartition := 2*time.Millisecond + network.RTT + network.Fsync
+	topics := time.Duration(partitions) * perPartition
+	limit := 2*time.Minute + 4*cfg.FailureTimeout + network.JoinLimit(cfg.Brokers) + topics
+	return limit.Round(time.Minute)
 }
 
+// welcome says that a cluster is up, and what to type next.
 func (a *app) welcome(c *own.Cluster, s own.Status) error {
-	brokers := c.Names(spec.RoleBroker)
-	fmt.Fprintf(a.stdout, "The cluster is up on %s, with %s and %s.\n", c.Spec.Backend, plural(len(brokers), "broker"), describeController(s.Controller, nil))
-	if c.Network.Emulated() {
-		fmt.Fprintf(a.stdout, "Network: %s\n", c.Network)
+	brokers := len(c.Names(spec.RoleBroker))
+	fmt.Fprintf(a.stdout, "The cluster is up on %s, with %s and %s.\n",
+		c.Spec.Backend, plural(brokers, "broker"), describeController(s.Controller, nil))
+	fault := "cluster kill controller"
+	if s.Network != nil {
+		fmt.Fprintf(a.stdout, "Network: %s\n", c.Network())
+		fault = "cluster isolate controller"
 	}
 	fmt.Fprintf(a.stdout, "Kafka bootstrap: %s\n\nTry:\n", shortBootstrap(s))
-	next := []string{"cluster status", "topic describe", "cluster kill controller", "cluster down"}
-	if c.Network.Emulated() {
-		next[2] = "cluster isolate controller"
-	}
+
+	topic := "topic describe"
 	if s.Metadata == nil || s.Metadata.Topics == 0 {
-		next[1] = fmt.Sprintf("topic create orders --partitions 6 --replicas %d", min(3, len(brokers)))
+		topic = fmt.Sprintf("topic create orders --partitions 6 --replicas %d", min(3, brokers))
 	}
-	for _, command := range next {
+	for _, command := range []string{"cluster status", topic, fault, "cluster down"} {
 		if _, err := fmt.Fprintf(a.stdout, "  kctl %s%s\n", command, dirArgument(c)); err != nil {
 			return err
 		}
@@ -170,26 +201,43 @@ func (a *app) clusterDown() *cobra.Command {
 	}
 	purge := cmd.Flags().Bool("purge", false, "delete the cluster's data too, also from an external store")
 	timeout := timeoutFlag(cmd, 2*time.Minute)
-	down := a.local(cmd, func(c *own.Cluster, _ []string) error {
+	fileFlag(cmd, clusterFileUsage)
+	dirFlag(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		c, err := a.open(cmd)
+		if errors.Is(err, own.ErrNoCluster) {
+			_, err = fmt.Fprintln(a.stdout, "There is no cluster to stop.")
+			return err
+		}
+		if err != nil {
+			return err
+		}
+		defer c.Release()
+
 		ctx, cancel := timeout.bound(cmd.Context())
 		defer cancel()
 		a.progress.step("stopping the cluster")
-		if err := c.Down(ctx, *purge, a.warn); err != nil {
-			return err
-		}
-		text := fmt.Sprintf("The cluster is down. `kctl cluster up%s` brings it back.", dirArgument(c))
 		if *purge {
-			text = "The cluster is down, and its data is deleted."
+			return a.purgeCluster(ctx, c)
 		}
-		_, err := fmt.Fprintln(a.stdout, text)
-		return err
-	}).RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		err := down(cmd, args)
-		if errors.Is(err, own.ErrNoCluster) {
-			_, err = fmt.Fprintln(a.stdout, "There is no cluster to stop.")
-		}
-		return err
+		return a.stopCluster(ctx, c)
 	}
 	return cmd
+}
+
+func (a *app) stopCluster(ctx context.Context, c *own.Cluster) error {
+	if err := c.Down(ctx); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(a.stdout, describeDown(c))
+	return err
+}
+
+func (a *app) purgeCluster(ctx context.Context, c *own.Cluster) error {
+	if err := c.Purge(ctx, a.warn); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(a.stdout, "The cluster is down, and its data is deleted.")
+	return err
 }

@@ -2,9 +2,11 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -31,97 +33,147 @@ func (a *app) clusterStatus() *cobra.Command {
 	watch := cmd.Flags().BoolP("watch", "w", false, "show it again whenever it changes, until Ctrl-C")
 	format := dataFormatFlag(cmd)
 	return a.local(cmd, func(c *own.Cluster, _ []string) error {
-		ctx := cmd.Context()
-		if err := c.Reachable(); c.Spec == nil {
+		unreachable := c.Reachable()
+		if c.Spec == nil {
+			return unreachable
+		}
+		if unreachable != nil {
+			a.warn("the nodes cannot be asked: " + unreachable.Error())
+		}
+		if *watch {
+			return a.watchStatus(cmd.Context(), c, format)
+		}
+		text, err := renderStatus(cmd.Context(), c, format)
+		if err != nil {
 			return err
-		} else if err != nil {
-			a.warn("the nodes cannot be asked: " + err.Error())
 		}
-		for last := ""; ; {
-			var text bytes.Buffer
-			status := c.Status(ctx)
-			if ctx.Err() != nil {
-				return ctx.Err()
-			}
-			switch {
-			case format.json():
-				_ = writeJSON(&text, status)
-			case *watch && animated(a.stdout):
-				text.WriteString(clearScreen)
-				writeStatus(&text, c, status)
-			case *watch:
-				writeStatus(&text, c, status)
-				text.WriteString("\n")
-			default:
-				writeStatus(&text, c, status)
-			}
-			if text.String() != last {
-				last = text.String()
-				if _, err := io.WriteString(a.stdout, last); err != nil || !*watch {
-					return err
-				}
-			}
-			wait.For(ctx, watchInterval)
-		}
+		_, err = io.WriteString(a.stdout, text)
+		return err
 	})
 }
 
-func writeStatus(w *bytes.Buffer, c *own.Cluster, s own.Status) {
+// watchStatus prints the status whenever it differs from the one before, until ctx ends.
+func (a *app) watchStatus(ctx context.Context, c *own.Cluster, format *choice) error {
+	var last string
+	for {
+		text, err := renderStatus(ctx, c, format)
+		if err != nil {
+			return err
+		}
+		if text != last {
+			if _, err := io.WriteString(a.stdout, a.separated(text, format)); err != nil {
+				return err
+			}
+			last = text
+		}
+		wait.For(ctx, watchInterval)
+	}
+}
+
+// separated sets one of several tables off from the others. Documents of JSON need nothing between them.
+func (a *app) separated(text string, format *choice) string {
+	switch {
+	case format.json():
+		return text
+	case animated(a.stdout):
+		return clearScreen + text
+	}
+	return text + "\n"
+}
+
+func renderStatus(ctx context.Context, c *own.Cluster, format *choice) (string, error) {
+	status := c.Status(ctx)
+	if ctx.Err() != nil {
+		// The nodes would seem not to answer.
+		return "", ctx.Err()
+	}
+	var text bytes.Buffer
+	if format.json() {
+		err := writeJSON(&text, status)
+		return text.String(), err
+	}
+	writeStatusSummary(&text, c, status)
+	fmt.Fprintln(&text)
+	err := writeProcessTable(&text, status)
+	return text.String(), err
+}
+
+func writeStatusSummary(w io.Writer, c *own.Cluster, s own.Status) {
 	fmt.Fprintf(w, "%s: %s\n", c.Spec.Backend, describeController(s.Controller, c.Unreachable(spec.RoleController)))
-	if m := s.Metadata; m != nil {
-		fmt.Fprintf(w, "%s, %s: %d offline, %d under-replicated", plural(m.Topics, "topic"), plural(m.Partitions, "partition"), m.Offline, m.UnderReplicated)
-		if m.Reassigning > 0 {
-			fmt.Fprintf(w, ", %d being reassigned", m.Reassigning)
-		}
-		if s.Controller == nil {
-			fmt.Fprintf(w, " (as node %d last heard)", m.Source)
-		}
-		fmt.Fprintln(w)
+	if s.Metadata != nil {
+		fmt.Fprintln(w, describeCounts(s))
 	}
 	if s.Bootstrap != "" {
 		fmt.Fprintf(w, "Kafka bootstrap: %s\n", shortBootstrap(s))
 	}
 	if s.Network != nil {
-		fmt.Fprintf(w, "Network: %s\n", strings.Join(append([]string{c.Network.String()}, describeCuts(s.Network.Faults)...), "; "))
+		phrases := append([]string{c.Network().String()}, describeCuts(s.Network.Cuts)...)
+		fmt.Fprintf(w, "Network: %s\n", strings.Join(phrases, "; "))
 	}
 	for _, n := range s.Nodes {
 		if n.Abstains != "" {
 			fmt.Fprintf(w, "Node %d takes no part in elections: %s.\n", n.ID, n.Abstains)
 		}
 	}
-	if isDown(c) {
-		fmt.Fprintf(w, "The cluster is down. `kctl cluster up%s` brings it back.\n", dirArgument(c))
+	if c.AllStopped() {
+		fmt.Fprintln(w, describeDown(c))
 	}
-	fmt.Fprintln(w)
+}
 
-	pid := func(n int) string { return strings.TrimPrefix(fmt.Sprint(n), "0") }
-	zoned := func(roles, zone string) string {
-		if s.Network != nil {
-			return roles + " in " + zone
+func describeCounts(s own.Status) string {
+	m := s.Metadata
+	line := fmt.Sprintf("%s, %s: %d offline, %d under-replicated",
+		plural(m.Topics, "topic"), plural(m.Partitions, "partition"), m.Offline, m.UnderReplicated)
+	if m.Reassigning > 0 {
+		line += fmt.Sprintf(", %d being reassigned", m.Reassigning)
+	}
+	if s.Controller == nil {
+		line += fmt.Sprintf(" (as node %d last heard)", m.Source)
+	}
+	return line
+}
+
+func writeProcessTable(w io.Writer, s own.Status) error {
+	inZone := func(roles, zone string) string {
+		if s.Network == nil {
+			return roles
 		}
-		return roles
+		return roles + " in " + zone
 	}
 	t := newTable(w, "NODE", "ROLES", "STATE", "PID", "CONTROLLER", "BROKER", "LEADS", "LAG", "METRICS")
 	for _, n := range s.Nodes {
 		leads := ""
 		if n.Broker != "" {
-			leads = fmt.Sprint(n.Leaderships)
+			leads = strconv.FormatInt(n.Leaderships, 10)
 		}
-		t.row(n.ID, zoned(roles(n.Roles), n.Rack), n.State, pid(n.PID), n.Controller, n.Broker, leads, known(n.Lag), n.MetricsAddr)
+		t.row(n.ID, inZone(roles(n.Roles), n.Rack), n.State, pidCell(n.PID),
+			n.Controller, n.Broker, leads, known(n.Lag), n.MetricsAddr)
 	}
 	for _, m := range s.Store {
-		t.row(m.Name, zoned("store", m.Rack), m.State, pid(m.PID), "", "", "", "", "")
+		t.row(m.Name, inZone("store", m.Rack), m.State, pidCell(m.PID), "", "", "", "", "")
 	}
-	_ = t.Flush() // into memory
+	return t.Flush()
 }
 
-// describeCuts names a link that is cut both ways once.
-func describeCuts(f emulated.Faults) (phrases []string) {
-	for i, cut := range f.Cuts {
-		switch back := slices.Index(f.Cuts, emulated.Cut{From: cut.To, To: cut.From}); {
-		case back < 0:
+// pidCell is empty for a process that is gone.
+func pidCell(pid int) string {
+	if pid == 0 {
+		return ""
+	}
+	return strconv.Itoa(pid)
+}
+
+// describeCuts names a link that is cut both ways only once.
+func describeCuts(cuts []emulated.Cut) []string {
+	var phrases []string
+	for i, cut := range cuts {
+		reverse := emulated.Cut{From: cut.To, To: cut.From}
+		if slices.Contains(cuts[:i], reverse) {
+			continue
+		}
+		switch {
+		case !slices.Contains(cuts, reverse):
 			phrases = append(phrases, cut.From+" cannot send to "+cut.To)
-		case back < i:
 		case cut.To == "":
 			phrases = append(phrases, cut.From+" is isolated")
 		default:
@@ -139,8 +191,9 @@ func shortBootstrap(s own.Status) string {
 
 func roles(all []spec.Role) string {
 	var names []string
-	for _, role := range slices.Sorted(slices.Values(all)) {
+	for _, role := range all {
 		names = append(names, string(role))
 	}
+	slices.Sort(names)
 	return strings.Join(names, ",")
 }

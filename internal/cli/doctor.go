@@ -5,33 +5,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
-	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/host/emulated"
+	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/host/hosting"
 	"github.com/kctl/kctl/internal/host/jvm"
 	"github.com/kctl/kctl/internal/host/machine"
 	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 )
 
-// A finding is the result of one of the doctor's checks.
-type finding struct {
-	Check  string `json:"check"`
-	Status string `json:"status"`
-	Found  string `json:"found"`
-	Mend   string `json:"mend,omitempty"`
+// doctorDocument is what `kctl doctor --format json` prints.
+type doctorDocument struct {
+	Checks  []hosting.Finding `json:"checks"`
+	Machine machine.Info      `json:"machine"`
 }
-
-const (
-	statusOK      = "ok"
-	statusWarning = "warning" // something optional is missing, or results may suffer
-	statusFailed  = "failed"  // not even a small cluster can run
-)
 
 func (a *app) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -49,36 +41,20 @@ With --hosts it looks at those instead, and also at the logins, the ports betwee
 	dirFlag(cmd)
 	hostFlags(cmd)
 	format := dataFormatFlag(cmd)
+
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, err := a.load(cmd)
 		if err != nil {
 			return err
 		}
-		info := machine.Probe(cfg.Dir)
-		a.progress.step("looking at the programs and the stores")
-		findings := slices.Concat(examinePrograms(cmd.Context(), cfg), examineStores(cmd.Context(), cfg))
-		if len(cfg.Hosts) > 0 {
-			a.progress.step("looking at the hosts")
-			findings = append(findings, examineHosts(cmd.Context(), cfg)...)
-		} else {
-			findings = append(append(findings, examineMachine(info, shortPath(cfg.Dir), "--dir")...), examineEmulation(cfg))
-		}
-		a.progress.rest()
+		found := a.examine(cmd.Context(), cfg)
 		if format.json() {
-			err = writeJSON(a.stdout, struct {
-				Checks  []finding    `json:"checks"`
-				Machine machine.Info `json:"machine"`
-			}{findings, info})
+			err = writeJSON(a.stdout, found)
 		} else {
-			t := newTable(a.stdout)
-			for _, f := range findings {
-				if t.row(f.Status, f.Check, f.Found); f.Mend != "" {
-					t.row(" ", " ", f.Mend)
-				}
-			}
-			err = t.Flush()
+			err = writeFindings(a.stdout, found.Checks)
 		}
-		if slices.ContainsFunc(findings, func(f finding) bool { return f.Status == statusFailed }) {
+		hasFailed := func(f hosting.Finding) bool { return f.Status == hosting.StatusFailed }
+		if slices.ContainsFunc(found.Checks, hasFailed) {
 			return errors.New("a cluster cannot run here until the failed checks are mended")
 		}
 		return err
@@ -86,98 +62,110 @@ With --hosts it looks at those instead, and also at the logins, the ports betwee
 	return cmd
 }
 
-func examinePrograms(ctx context.Context, cfg *config.Config) []finding {
-	var version jvm.Version
-	path, err := jvm.Java()
-	if err == nil {
-		version, err = jvm.JavaVersion(ctx, path)
+func (a *app) examine(ctx context.Context, cfg *config.Config) doctorDocument {
+	here := machine.Probe(cfg.Dir)
+	a.progress.step("looking at the programs and the stores")
+	defer a.progress.rest()
+
+	programs := examinePrograms(ctx, cfg)
+	stores := examineStores(ctx, cfg)
+	exam := hosting.Exam{Here: here, Dir: shortPath(cfg.Dir), Progress: a.progress.step}
+	machines := harness.ChooseHosting(cfg).Examine(ctx, exam)
+	return doctorDocument{Checks: slices.Concat(programs, stores, machines, examineRoles(cfg)), Machine: here}
+}
+
+func writeFindings(w io.Writer, findings []hosting.Finding) error {
+	t := newTable(w)
+	for _, f := range findings {
+		t.row(string(f.Status), f.Check, f.Found)
+		if f.Mend != "" {
+			t.row(" ", " ", f.Mend)
+		}
 	}
-	findings := []finding{{"java", statusOK, fmt.Sprintf("%s (%s)", version.Full, path), ""}}
-	if err != nil {
-		findings[0] = finding{"java", statusWarning, "only ZooKeeper and Kafka need it", err.Error()}
-	}
-	haveJava := err == nil
+	return t.Flush()
+}
+
+func examinePrograms(ctx context.Context, cfg *config.Config) []hosting.Finding {
+	java := examineJava(ctx)
+	findings := []hosting.Finding{java}
 	for _, p := range javaPrograms(cfg) {
 		install, err := p.Find(p.home)
-		if err == nil && haveJava {
+		// A missing Java has a finding of its own, but one that is too old for this program has not.
+		if err == nil && java.Status == hosting.StatusOK {
 			_, _, err = p.Java(ctx)
 		}
-		f := finding{p.label, statusOK, fmt.Sprintf("%s (%s)", install.Version, install.Source), ""}
 		if err != nil {
-			f = finding{p.label, statusWarning, "only " + p.user + " needs it", err.Error()}
+			findings = append(findings, hosting.Warning(p.label, "only "+p.user+" needs it", err.Error()))
+			continue
 		}
-		findings = append(findings, f)
+		findings = append(findings, hosting.OK(p.label, fmt.Sprintf("%s (%s)", install.Version, install.Source)))
 	}
 	return findings
+}
+
+func examineJava(ctx context.Context) hosting.Finding {
+	const optional = "only ZooKeeper and Kafka need it"
+	path, err := jvm.Java()
+	if err != nil {
+		return hosting.Warning("java", optional, err.Error())
+	}
+	version, err := jvm.JavaVersion(ctx, path)
+	if err != nil {
+		return hosting.Warning("java", optional, err.Error())
+	}
+	return hosting.OK("java", fmt.Sprintf("%s (%s)", version.Full, path))
 }
 
 // examineStores asks each store that the config says is the user's own.
-func examineStores(ctx context.Context, cfg *config.Config) (findings []finding) {
+func examineStores(ctx context.Context, cfg *config.Config) []hosting.Finding {
+	var findings []hosting.Finding
 	for _, driver := range cfg.Drivers {
-		about := driver.Describe()
-		if about.Embedded {
-			continue
-		}
-		store, err := cfg.Describe(spec.Target{Driver: driver, Mode: about.Modes[0]}).Store()
-		prober, canProbe := store.(backend.Prober)
-		if err == nil && canProbe && store.Report().External {
-			if err = prober.Probe(ctx); err == nil {
-				report := store.Report()
-				found := fmt.Sprintf("version %s, %s", cmp.Or(report.Settings["version"], "unknown"), plural(report.Members, "known member"))
-				findings = append(findings, finding{"your " + about.Name, statusOK, found, ""})
-			}
-		}
-		if err != nil && (about.Name == cfg.Chosen().Driver.Describe().Name || store != nil) {
-			findings = append(findings, finding{"your " + about.Name, statusFailed, "cannot be used", cfg.Blame(err).Error()})
+		if finding, ok := examineStore(ctx, cfg, driver); ok {
+			findings = append(findings, finding)
 		}
 	}
 	return findings
 }
 
-func examineEmulation(cfg *config.Config) finding {
-	switch err := emulated.Check(); {
-	case err == nil:
-		return finding{"networks", statusOK, "can be emulated", ""}
-	case cfg.Networks()[0].Emulated():
-		return finding{"networks", statusFailed, "cannot be emulated", err.Error()}
-	default:
-		return finding{"networks", statusWarning, "only --network needs them", err.Error()}
+// examineStore has nothing to say of a store that kctl runs, nor of a backend that is neither set up nor chosen.
+func examineStore(ctx context.Context, cfg *config.Config, driver backend.Driver) (hosting.Finding, bool) {
+	about := driver.Describe()
+	if about.Embedded {
+		return hosting.Finding{}, false
 	}
+	check := "your " + about.Name
+	store, err := cfg.Describe(spec.Target{Driver: driver, Mode: about.Modes[0]}).Store()
+	if err != nil {
+		isChosen := about.Name == cfg.Chosen().Driver.Describe().Name
+		return hosting.Failure(check, "cannot be used", cfg.Blame(err).Error()), isChosen
+	}
+	prober, canProbe := store.(backend.Prober)
+	if !canProbe || !store.Report().External {
+		return hosting.Finding{}, false
+	}
+
+	if err := prober.Probe(ctx); err != nil {
+		return hosting.Failure(check, "cannot be used", cfg.Blame(err).Error()), true
+	}
+	report := store.Report()
+	version := cmp.Or(report.Settings["version"], "unknown")
+	return hosting.OK(check, fmt.Sprintf("version %s, %s", version, plural(report.Members, "known member"))), true
 }
 
-func examineMachine(m machine.Info, dir, setting string) []finding {
-	const (
-		gib      = 1 << 30
-		slowSync = 20 * time.Millisecond
-	)
-	size := func(n int64) string { return humanize.IBytes(uint64(n)) }
-	judge := func(check, found string, failed, warned bool, mend string) finding {
-		switch {
-		case failed:
-			return finding{check, statusFailed, found, mend}
-		case warned:
-			return finding{check, statusWarning, found, mend}
+// examineRoles names each role that too few of the user's machines take.
+func examineRoles(cfg *config.Config) []hosting.Finding {
+	var findings []hosting.Finding
+	for _, role := range []spec.Role{spec.RoleController, spec.RoleStore, spec.RoleBroker} {
+		err := cfg.CheckRoom(role, cfg.Quorum)
+		if err == nil {
+			continue
 		}
-		return finding{check, statusOK, found, ""}
+		finding := hosting.Failure("roles", "too few hosts for the role "+string(role), err.Error())
+		if role == spec.RoleStore {
+			// Backends such as raft need no store.
+			finding.Status = hosting.StatusWarning
+		}
+		findings = append(findings, finding)
 	}
-	fsync := judge("fsync", fmt.Sprintf("%v on %s", m.Fsync.Round(time.Microsecond), m.FileSystem), false, m.Fsync > slowSync,
-		"slow syncs cause stray elections; use a local SSD, or raise --failure-timeout")
-	switch {
-	case m.Fsync == 0:
-		fsync = finding{"fsync", statusFailed, "cannot write and sync a file in " + dir, "choose another place with " + setting}
-	case m.FileSystem == "tmpfs" || m.FileSystem == "ramfs":
-		fsync.Status, fsync.Mend = statusWarning, "syncs to memory cost nothing, which flatters every store; use a real disk"
-	}
-	return []finding{
-		judge("open files", fmt.Sprintf("limit %d", m.OpenFiles), m.OpenFiles < 256, m.OpenFiles < 4096,
-			"raise it with `ulimit -n 8192`"),
-		judge("memory", fmt.Sprintf("%s available of %s", size(m.AvailableBytes), size(m.MemoryBytes)),
-			m.MemoryBytes > 0 && m.AvailableBytes < gib/4, m.AvailableBytes < 2*gib,
-			"close other programs or raise the container's limit, or keep to --backends raft and small sizes"),
-		judge("disk", fmt.Sprintf("%s free for %s", size(m.DiskFreeBytes), dir), m.DiskFreeBytes < gib/4, m.DiskFreeBytes < 5*gib,
-			"free some space, or choose another place with "+setting),
-		fsync,
-		judge("cpu", fmt.Sprintf("%s, load %.1f", plural(m.Cores, "core"), m.Load), false, m.Load > float64(m.Cores)/2,
-			"other work will disturb a bench; stop it first"),
-	}
+	return findings
 }

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -53,22 +54,31 @@ func (a *app) nodeFlags(cmd *cobra.Command, id *int32, idUsage string) {
 	cmd.Flags().Int32Var(id, "id", 0, idUsage)
 	_ = cmd.MarkFlagRequired("config-file")
 	_ = cmd.MarkFlagRequired("id")
-	_ = cmd.RegisterFlagCompletionFunc("id", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-		var listed []string
-		if cfg, err := a.load(cmd); err == nil {
-			for _, n := range cfg.Nodes {
-				listed = append(listed, ids([]int32{n.ID}))
-			}
-		}
-		return listed, cobra.ShellCompDirectiveNoFileComp
-	})
+	_ = cmd.RegisterFlagCompletionFunc("id", a.completeListedID)
+}
+
+// completeListedID offers the ids of the nodes that the config file lists.
+func (a *app) completeListedID(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	cfg, err := a.load(cmd)
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	var listed []string
+	for _, n := range cfg.Nodes {
+		listed = append(listed, strconv.Itoa(int(n.ID)))
+	}
+	return listed, cobra.ShellCompDirectiveNoFileComp
 }
 
 // describeFor reads what a local cluster has saved, or else resolves a user's config.
-func (a *app) describeFor(cmd *cobra.Command, id int32) (_ *spec.Cluster, blame func(error) error, err error) {
-	if file, _ := cmd.Flags().GetString("config-file"); spec.IsSaved(file) {
+// It also returns a function that adds to the refusal of a key where that key came from.
+func (a *app) describeFor(cmd *cobra.Command, id int32) (*spec.Cluster, func(error) error, error) {
+	file, _ := cmd.Flags().GetString("config-file")
+	if spec.IsSaved(file) {
+		// No key of a saved cluster has a source to name.
+		var sourceless config.Config
 		described, err := spec.Read(filepath.Dir(file), a.drivers)
-		return described, new(config.Config).Blame, err
+		return described, sourceless.Blame, err
 	}
 	cfg, err := a.load(cmd)
 	if err != nil {
@@ -83,12 +93,12 @@ func (a *app) logger(level slog.Level) *slog.Logger {
 }
 
 // childCommand returns a hidden command by which kctl runs one of its own processes.
-func childCommand(use string, least int, run func(*cobra.Command, []string) error) *cobra.Command {
+func childCommand(use string, leastArgs int, run func(*cobra.Command, []string) error) *cobra.Command {
 	return &cobra.Command{
 		Use:                use,
 		Hidden:             true,
 		DisableFlagParsing: true,
-		Args:               arguments(least, -1),
+		Args:               arguments(leastArgs, -1),
 		Annotations:        map[string]string{serverAnnotation: "yes"},
 		RunE:               run,
 	}
@@ -97,7 +107,8 @@ func childCommand(use string, least int, run func(*cobra.Command, []string) erro
 func (a *app) storeMemberCommand() *cobra.Command {
 	return childCommand("store-member BACKEND [ARG...]", 1, func(cmd *cobra.Command, args []string) error {
 		for _, driver := range a.drivers {
-			if server, ok := driver.(backend.Server); ok && driver.Describe().Name == args[0] {
+			server, serves := driver.(backend.Server)
+			if serves && driver.Describe().Name == args[0] {
 				return server.Serve(cmd.Context(), args[1:], a.logger(slog.LevelInfo))
 			}
 		}
@@ -117,7 +128,9 @@ func (a *app) standInCommand() *cobra.Command {
 }
 
 func switchCommand() *cobra.Command {
-	return childCommand(emulated.Command+" [ARG...]", 0, func(cmd *cobra.Command, args []string) error { return emulated.Serve(cmd.Context(), args) })
+	return childCommand(emulated.Command+" [ARG...]", 0, func(cmd *cobra.Command, args []string) error {
+		return emulated.Serve(cmd.Context(), args)
+	})
 }
 
 func agentCommand() *cobra.Command {
@@ -128,5 +141,7 @@ func agentCommand() *cobra.Command {
 }
 
 func (a *app) hostMemberCommand() *cobra.Command {
-	return childCommand(own.MemberCommand+" DIR INDEX", 2, func(_ *cobra.Command, args []string) error { return own.BecomeMember(args[0], args[1], a.drivers) })
+	return childCommand(own.MemberCommand+" DIR INDEX", 2, func(_ *cobra.Command, args []string) error {
+		return own.BecomeMember(args[0], args[1], a.drivers)
+	})
 }

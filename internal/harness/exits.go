@@ -16,7 +16,7 @@ import (
 type ExitError struct {
 	error
 	Name string
-	// Signal is the one that ended it, if any.
+	// Signal is the one that ended the process, if any.
 	Signal syscall.Signal
 }
 
@@ -34,8 +34,10 @@ func Culprit(err error) string {
 	if exit, ok := errors.AsType[ExitError](err); ok {
 		return exit.Name
 	}
-	start, _ := errors.AsType[startError](err)
-	return start.name
+	if start, ok := errors.AsType[startError](err); ok {
+		return start.name
+	}
+	return ""
 }
 
 // Excuse lets the fleet go on without a process that has failed. Any other failure is found again by Err.
@@ -48,55 +50,74 @@ func (f *Fleet) Excuse(name string) {
 	f.failed, f.fail = context.WithCancelCause(context.Background())
 }
 
+// failure returns a context that ends when a process fails.
 func (f *Fleet) failure() context.Context {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.failed
 }
 
-// watch has a run's exit judged as soon as it comes.
+// watch makes a run its member's latest, and has its exit judged as soon as it comes.
 func (f *Fleet) watch(name string, r *run) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.runs[name] = r
-	if !r.watched {
-		r.watched = true
-		go func() { // ends with the process
-			<-r.Exited()
-			f.judge(name, r)
-		}()
+	if r.watched {
+		return
 	}
+	r.watched = true
+	go f.judgeExit(name, r)
 }
 
-func (f *Fleet) judge(name string, r *run) {
-	f.mu.Lock()
+// judgeExit waits until a process is gone, and fails the fleet unless the process ended as it was told to.
+func (f *Fleet) judgeExit(name string, r *run) {
+	<-r.Exited()
 	exit := r.Exit()
+	f.mu.Lock()
 	told := r.told
 	excused := r.excused
 	fail := f.fail
 	f.mu.Unlock()
-	// A process dies of SIGTERM if that comes before its handler, and a JVM passes the signal on in its status.
-	clean := exit.Signal == 0 && (exit.Code == 0 || exit.Code == 128+int(syscall.SIGTERM))
-	switch {
-	case excused:
-	case exit.Lost != "":
-		fail(fmt.Errorf("%s %v", Describe(name), exit))
-	case len(told) == 0:
-		err := fmt.Errorf("%s %v%s", Describe(name), exit, f.lastWords(name, r.log))
-		fail(ExitError{error: err, Name: name, Signal: exit.Signal})
-	case !exit.Known, slices.Contains(told, exit.Signal), clean && told[0] == syscall.SIGTERM:
-	default:
-		err := fmt.Errorf("%s %v when it was told to stop%s", Describe(name), exit, f.lastWords(name, r.log))
-		fail(ExitError{error: err, Name: name, Signal: exit.Signal})
+
+	if excused {
+		return
 	}
+	if exit.Lost != "" {
+		fail(fmt.Errorf("%s %v", Describe(name), exit))
+		return
+	}
+	when := ""
+	if len(told) > 0 {
+		if obeyed(exit, told) {
+			return
+		}
+		when = " when it was told to stop"
+	}
+	err := fmt.Errorf("%s %v%s%s", Describe(name), exit, when, f.causeInLog(name, r.log))
+	fail(ExitError{error: err, Name: name, Signal: exit.Signal})
+}
+
+// obeyed says whether a process ended as the signals that it was sent demand.
+func obeyed(exit host.Exit, told []syscall.Signal) bool {
+	if !exit.Known {
+		return true
+	}
+	if exit.Signal != 0 {
+		// Even SIGTERM kills a process if it comes before the handler is installed.
+		return slices.Contains(told, exit.Signal)
+	}
+	// A JVM passes the signal on in its status.
+	const jvmAfterSIGTERM = 128 + int(syscall.SIGTERM)
+	return told[0] == syscall.SIGTERM && (exit.Code == 0 || exit.Code == jvmAfterSIGTERM)
 }
 
 // Err returns the first ExitError of any process that has been launched.
 func (f *Fleet) Err() error {
+	// The goroutine that watches a process may not have seen its exit yet.
 	for _, name := range f.Names() {
-		if r, _ := f.find(name); r.watched && !r.State().Alive() {
-			<-r.Exited()
-			f.judge(name, r)
+		r := f.latest(name)
+		if r.watched && !r.State().Alive() {
+			f.judgeExit(name, r)
 		}
 	}
 	return context.Cause(f.failure())
@@ -106,7 +127,9 @@ func (f *Fleet) Err() error {
 func (f *Fleet) Watching(ctx context.Context, work func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(f.failure(), cancel)()
+	stopWatching := context.AfterFunc(f.failure(), cancel)
+	defer stopWatching()
+
 	err := work(ctx)
 	if exit := f.Err(); exit != nil {
 		return exit
@@ -114,45 +137,61 @@ func (f *Fleet) Watching(ctx context.Context, work func(context.Context) error) 
 	return err
 }
 
-// Explain adds to a failure that no one process explains the end of the log of one process of each kind.
+// Explain adds the end of one log of each role to a failure, unless a single process is known to have caused it.
 func (f *Fleet) Explain(err error) error {
 	if err == nil || Culprit(err) != "" {
 		return err
 	}
-	var witnesses []string
+	var samples []string
 	for _, role := range []spec.Role{spec.RoleStore, spec.RoleController, spec.RoleBroker} {
 		names := slices.DeleteFunc(f.Names(role), f.endedEarlier)
-		witnesses = append(witnesses, names[:min(1, len(names))]...)
+		if len(names) > 0 && !slices.Contains(samples, names[0]) {
+			samples = append(samples, names[0])
+		}
 	}
-	for _, name := range slices.Compact(witnesses) {
-		err = fmt.Errorf("%w%s", err, f.lastWords(name, f.Log(name)))
+	for _, name := range samples {
+		err = fmt.Errorf("%w%s", err, f.causeInLog(name, f.Log(name)))
 	}
 	return err
 }
 
 // endedEarlier says that a process is gone, and that this fleet did not start it. Its log is about another run.
 func (f *Fleet) endedEarlier(name string) bool {
-	r, _ := f.find(name)
+	r := f.latest(name)
 	return !r.watched && !r.State().Alive()
 }
 
-// lastWords returns the end of a sentence: why a process failed if that is known, or else its log's last lines.
-func (f *Fleet) lastWords(name string, log host.Tail) string {
-	var lines []string
-	log.Final = true
-	log.Skip(64 << 10)
-	_ = log.Read(func(line string) { lines = append(lines, line) }) // a log that cannot be read says nothing
+// causeInLog returns the end of a sentence: why a process failed if that is known, or else its log's last lines.
+func (f *Fleet) causeInLog(name string, log host.Tail) string {
+	lines := endOfLog(log)
 	if explain := f.Member(name).Explain; explain != nil {
 		if cause := explain(strings.Join(lines, "\n")); cause != nil {
 			return ": " + cause.Error()
 		}
 	}
-	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" || strings.HasPrefix(line, "\tat ") })
+
+	lines = slices.DeleteFunc(lines, isBlankOrJavaFrame)
 	if len(lines) == 0 {
 		return ""
 	}
 	if cause, ok := strings.CutPrefix(lines[len(lines)-1], "kctl: "); ok {
 		return ": " + cause
 	}
-	return fmt.Sprintf("\nthe log of %s ends:\n    %s", Describe(name), strings.Join(lines[max(0, len(lines)-8):], "\n    "))
+	const shown = 8
+	last := lines[max(0, len(lines)-shown):]
+	return fmt.Sprintf("\nthe log of %s ends:\n    %s", Describe(name), strings.Join(last, "\n    "))
+}
+
+// endOfLog returns the last lines of a log, or none if it cannot be read.
+func endOfLog(log host.Tail) []string {
+	const mostBytes = 64 << 10
+	var lines []string
+	log.Final = true
+	log.Skip(mostBytes)
+	_ = log.Read(func(line string) { lines = append(lines, line) })
+	return lines
+}
+
+func isBlankOrJavaFrame(line string) bool {
+	return line == "" || strings.HasPrefix(line, "\tat ")
 }

@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,7 +13,7 @@ import (
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/host/remote"
+	"github.com/kctl/kctl/internal/host/hosting"
 	"github.com/kctl/kctl/internal/spec"
 )
 
@@ -27,58 +26,73 @@ type Member struct {
 	IDs []int32
 	// Kafka is where a broker serves Kafka's clients.
 	Kafka string
-	// Spec says how to start it. The fleet adds the log.
+	// Spec says how to start the process. The fleet adds the log.
 	Spec func() (host.Spec, error)
-	// Explain, if not nil, may find in the end of its output why it failed.
+	// Explain, if not nil, may find in the end of the process's output why it failed.
 	Explain func(output string) error
 }
 
 // Has says whether the member has a role.
 func (m Member) Has(role spec.Role) bool { return slices.Contains(m.Roles, role) }
 
-// A Fleet is the processes that run from one directory. Each has a log there, and a record by which
-// a later command finds it. Once the members are set, it is safe for concurrent use.
+// A Fleet is the processes that run from one directory. Each has a log there, and a file with its pid, by which
+// a later command finds it. Once the hosts and the members are set, it is safe for concurrent use.
 type Fleet struct {
 	Dir datadir.Dir
-	// Host is this machine. It reads every process's files, and runs them all unless they are emulated or remote.
-	Host    host.Host
-	Remote  *remote.Cluster
+	// Host is this machine, which can read the log of every process wherever that runs.
+	Host host.Host
+	// Hosts are where the processes run.
+	Hosts   hosting.Hosts
 	Members []Member
-	emulation
 
-	mu     sync.Mutex
-	failed context.Context // ends when a process does that was not told to
+	mu sync.Mutex
+	// network is what the hosts have been asked to emulate.
+	network spec.Network
+	runs    map[string]*run
+	// failed ends when a process does that was not told to. Its cause is the error.
+	failed context.Context
 	fail   context.CancelCauseFunc
-	runs   map[string]*run
-	peaks  map[spec.Role]int64
+	// peaks has the most memory that any process of each role has been seen to use.
+	peaks map[spec.Role]int64
 }
 
 // A run is a member's latest process.
 type run struct {
 	host.Process
-	log     host.Tail // from its start
-	watched bool
-	excused bool
-	told    []syscall.Signal
+	// log begins where this process began to write.
+	log host.Tail
+	// watched says that the fleet waits for the exit, and excused that the exit is no failure however it came.
+	watched, excused bool
+	// told has each SIGTERM and SIGKILL that the process was sent.
+	told []syscall.Signal
 }
 
-// NewFleet returns a fleet without members.
-func NewFleet(dir string, on host.Host) *Fleet {
-	f := &Fleet{Dir: datadir.Dir(dir), Host: on, runs: map[string]*run{}, peaks: map[spec.Role]int64{}}
+// NewFleet returns a fleet on loopback, without members.
+func NewFleet(dir string, here host.Host) *Fleet {
+	f := &Fleet{
+		Dir:   datadir.Dir(dir),
+		Host:  here,
+		Hosts: hosting.Loopback(datadir.Dir(dir), here),
+		runs:  map[string]*run{},
+		peaks: map[spec.Role]int64{},
+	}
 	f.failed, f.fail = context.WithCancelCause(context.Background())
 	return f
 }
 
-// Member returns the member of a name, or the zero one.
+// Member returns the member of a name, or the zero value.
 func (f *Fleet) Member(name string) Member {
-	if i := slices.IndexFunc(f.Members, func(m Member) bool { return m.Name == name }); i >= 0 {
-		return f.Members[i]
+	for _, m := range f.Members {
+		if m.Name == name {
+			return m
+		}
 	}
 	return Member{}
 }
 
 // Names lists the members that have one of the roles, or all if none is given.
-func (f *Fleet) Names(roles ...spec.Role) (names []string) {
+func (f *Fleet) Names(roles ...spec.Role) []string {
+	var names []string
 	for _, m := range f.Members {
 		if len(roles) == 0 || slices.ContainsFunc(roles, m.Has) {
 			names = append(names, m.Name)
@@ -87,7 +101,7 @@ func (f *Fleet) Names(roles ...spec.Role) (names []string) {
 	return names
 }
 
-// Running is Names, without those that are gone, paused, isolated or on their way out.
+// Running is Names, without the members that are gone, paused, isolated or on their way out.
 func (f *Fleet) Running(roles ...spec.Role) []string {
 	return slices.DeleteFunc(f.Names(roles...), func(name string) bool { return !f.Runs(name) })
 }
@@ -99,77 +113,104 @@ func (f *Fleet) Runs(name string) bool {
 
 // Live returns the running members that are brokers.
 func (f *Fleet) Live() []Member {
-	return slices.DeleteFunc(slices.Clone(f.Members), func(m Member) bool { return !m.Has(spec.RoleBroker) || !f.Runs(m.Name) })
+	var live []Member
+	for _, m := range f.Members {
+		if m.Has(spec.RoleBroker) && f.Runs(m.Name) {
+			live = append(live, m)
+		}
+	}
+	return live
 }
 
-// Unreachable lists the members whose host is out of reach, of those that Names does.
+// Unreachable is Names, with only the members whose host is out of reach.
 func (f *Fleet) Unreachable(roles ...spec.Role) []string {
-	return slices.DeleteFunc(f.Names(roles...), func(name string) bool { return f.State(name) != host.Unknown })
+	return f.inState(host.Unknown, f.Names(roles...))
 }
 
 // Stopped lists the members that are known to have no process.
 func (f *Fleet) Stopped() []string {
-	return slices.DeleteFunc(f.Names(), func(name string) bool { return f.State(name) != host.Gone })
+	return f.inState(host.Gone, f.Names())
+}
+
+// AllStopped says whether no member has a process.
+func (f *Fleet) AllStopped() bool {
+	return len(f.Stopped()) == len(f.Members)
+}
+
+func (f *Fleet) inState(state host.State, names []string) []string {
+	return slices.DeleteFunc(names, func(name string) bool { return f.State(name) != state })
 }
 
 // State returns what a member's process is doing.
 func (f *Fleet) State(name string) host.State { return f.Process(name).State() }
 
 // Process returns the process last started under a name. It may be gone.
-func (f *Fleet) Process(name string) host.Process {
-	r, _ := f.find(name) // Signal and Launch report the error
-	return r.Process
-}
+func (f *Fleet) Process(name string) host.Process { return f.latest(name).Process }
 
 // Log returns a tail of what a member's latest process has written.
-func (f *Fleet) Log(name string) host.Tail {
-	r, _ := f.find(name)
-	return r.log
-}
+func (f *Fleet) Log(name string) host.Tail { return f.latest(name).log }
 
 func (f *Fleet) toldToEnd(name string) bool {
-	r, _ := f.find(name)
+	r := f.latest(name)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return len(r.told) > 0
 }
 
-// find believes only the processes that it watches. Another command may have replaced any other.
+// latest is find for a caller that only looks. Signal and Launch report the error that it drops.
+func (f *Fleet) latest(name string) *run {
+	r, _ := f.find(name)
+	return r
+}
+
+// find returns a member's latest run, even beside an error. A process that the fleet does not watch is looked up
+// again once it is gone, since another command may have replaced it.
 func (f *Fleet) find(name string) (*run, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if r := f.runs[name]; r != nil && (r.watched || r.State().Alive()) {
-		return r, nil
+	known := f.runs[name]
+	if known != nil && (known.watched || known.State().Alive()) {
+		return known, nil
+	}
+
+	sought := f.Member(name).process()
+	// A directory can hold the files of a process that is no member.
+	sought.Name = name
+	process, err := f.Hosts.Find(sought, f.readPID(name))
+	found := &run{Process: process, log: f.wholeLog(name)}
+	f.runs[name] = found
+	return found, err
+}
+
+func (f *Fleet) wholeLog(name string) host.Tail {
+	return host.Tail{Host: f.Host, Path: f.Dir.Log(name)}
+}
+
+// readPID returns the zero ID if the file is missing or damaged.
+func (f *Fleet) readPID(name string) host.ID {
+	text, err := os.ReadFile(f.Dir.PID(name))
+	if err != nil {
+		return host.ID{}
 	}
 	var id host.ID
-	if text, err := os.ReadFile(f.Dir.PID(name)); err != nil || json.Unmarshal(text, &id) != nil {
-		id = host.ID{}
+	if err := json.Unmarshal(text, &id); err != nil {
+		return host.ID{}
 	}
-	on := f.Host
-	site := f.Site(name)
-	switch {
-	case site != nil:
-		on = site
-	case f.Remote != nil: // and a pid of this machine means nothing
-		id = host.ID{Born: "never"}
-	case id.Born == "": // only its own host can tell which it is
-		on = cmp.Or(f.emulated(f.Member(name)), on)
+	return id
+}
+
+func (f *Fleet) writePID(name string, id host.ID) error {
+	text, err := json.Marshal(id)
+	if err != nil {
+		return err
 	}
-	p, err := on.Find(id, f.Dir.Log(name))
-	f.runs[name] = &run{Process: p, log: host.Tail{Host: f.Host, Path: f.Dir.Log(name)}}
-	if err != nil && (site == nil || site.Err() == nil) {
-		err = fmt.Errorf("%s is missing or damaged, and %w; stop the process by hand, and remove %s", f.Dir.PID(name), err, f.Dir.Log(name))
-	}
-	return f.runs[name], err
+	return os.WriteFile(f.Dir.PID(name), text, 0o600)
 }
 
 // Launch starts those of the processes that are gone, without waiting for them, and watches them all.
 func (f *Fleet) Launch(names ...string) error {
 	for _, name := range names {
-		r, err := f.find(name)
-		if err == nil && !r.State().Alive() {
-			r, err = f.start(f.Member(name), r.log)
-		}
+		r, err := f.findOrStart(name)
 		if err != nil {
 			return startError{name: name, cause: err}
 		}
@@ -178,68 +219,80 @@ func (f *Fleet) Launch(names ...string) error {
 	return nil
 }
 
+func (f *Fleet) findOrStart(name string) (*run, error) {
+	r, err := f.find(name)
+	if err != nil {
+		return nil, err
+	}
+	if r.State().Alive() {
+		return r, nil
+	}
+	return f.start(f.Member(name), r.log)
+}
+
 func (f *Fleet) start(m Member, log host.Tail) (*run, error) {
 	how, err := m.Spec()
-	if err == nil {
-		err = f.Dir.Prepare()
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := f.Dir.Prepare(); err != nil {
 		return nil, err
 	}
 	on, err := f.Place(m)
 	if err != nil {
 		return nil, err
 	}
+
 	how.Log = log.Path
 	log.Skip(0)
-	p, err := on.Start(how)
+	process, err := on.Start(how)
 	if err != nil {
 		return nil, err
 	}
-	text, _ := json.Marshal(p.ID()) // plain data
-	if err := os.WriteFile(f.Dir.PID(m.Name), text, 0o600); err != nil {
-		return nil, errors.Join(err, host.Kill(context.Background(), p))
+	if err := f.writePID(m.Name, process.ID()); err != nil {
+		return nil, errors.Join(err, host.Kill(context.Background(), process))
 	}
-	return &run{Process: p, log: log}, nil
+	return &run{Process: process, log: log}, nil
 }
 
-// RunBeside runs a kctl command to its end, on the machine of a member that is stopped. It writes to that member's log.
+// RunBeside runs a kctl command to its end, on the machine of a member that is stopped.
+// The command writes to that member's log.
 func (f *Fleet) RunBeside(ctx context.Context, name string, args ...string) error {
-	on := f.Host
-	if site := f.Site(name); site != nil {
-		on = site
-	}
 	if err := f.Dir.Prepare(); err != nil {
 		return err
 	}
-	log := host.Tail{Host: f.Host, Path: f.Dir.Log(name)}
+	log := f.wholeLog(name)
 	log.Skip(0)
-	p, err := on.Start(host.Spec{Args: args, Log: log.Path})
+	process, err := f.Machine(name).Start(host.Spec{Args: args, Log: log.Path})
 	if err != nil {
 		return err
 	}
+
 	select {
-	case <-p.Exited():
+	case <-process.Exited():
 	case <-ctx.Done():
-		return errors.Join(context.Cause(ctx), host.Kill(context.WithoutCancel(ctx), p))
+		return errors.Join(context.Cause(ctx), host.Kill(context.WithoutCancel(ctx), process))
 	}
-	if exit := p.Exit(); exit != (host.Exit{Known: true}) {
-		return fmt.Errorf("the command for %s %v%s", Describe(name), exit, f.lastWords(name, log))
+	success := host.Exit{Known: true}
+	if exit := process.Exit(); exit != success {
+		return fmt.Errorf("the command for %s %v%s", Describe(name), exit, f.causeInLog(name, log))
 	}
 	return nil
 }
 
 // Signal sends a signal, and returns the moment at which it went out. An error may wrap host.ErrGone.
-func (f *Fleet) Signal(name string, signal syscall.Signal) (at clock.Stamp, err error) {
+func (f *Fleet) Signal(name string, signal syscall.Signal) (clock.Stamp, error) {
 	r, err := f.find(name)
-	if err == nil && r.State() != host.Gone && (signal == syscall.SIGTERM || signal == syscall.SIGKILL) {
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", Describe(name), err)
+	}
+	ends := signal == syscall.SIGTERM || signal == syscall.SIGKILL
+	if ends && r.State() != host.Gone {
 		f.mu.Lock()
 		r.told = append(r.told, signal)
 		f.mu.Unlock()
 	}
-	if err == nil {
-		at, err = r.Signal(signal)
-	}
+	at, err := r.Signal(signal)
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", Describe(name), err)
 	}
@@ -253,23 +306,35 @@ func (f *Fleet) End(ctx context.Context, signal syscall.Signal, names ...string)
 		if _, err := f.Signal(name, signal); !errors.Is(err, host.ErrGone) {
 			errs = append(errs, err)
 		}
-		_, _ = f.Signal(name, syscall.SIGCONT) // one that is paused would not act on SIGTERM
+		// A process that is paused would not act on SIGTERM.
+		_, _ = f.Signal(name, syscall.SIGCONT)
 	}
+
 	// Signal has said why a host is out of reach. The processes elsewhere must still be waited for.
-	reachable := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return f.State(name) == host.Unknown })
-	return errors.Join(append(errs, f.Await(ctx, host.Gone, reachable...))...)
+	var reachable []string
+	for _, name := range names {
+		if f.State(name) != host.Unknown {
+			reachable = append(reachable, name)
+		}
+	}
+	errs = append(errs, f.Await(ctx, host.Gone, reachable...))
+	return errors.Join(errs...)
 }
+
+// verbOfState says what a process has done to be in a state.
+var verbOfState = map[host.State]string{host.Gone: "exited", host.Running: "resumed", host.Paused: "paused"}
 
 // Await waits until the processes are in a state.
 func (f *Fleet) Await(ctx context.Context, want host.State, names ...string) error {
 	for _, name := range names {
 		err := host.Await(ctx, f.Process(name), want)
-		if err != nil && f.State(name) == host.Unknown {
+		if err == nil {
+			continue
+		}
+		if f.State(name) == host.Unknown {
 			return fmt.Errorf("%s is out of reach: %w", Describe(name), err)
 		}
-		if err != nil {
-			return fmt.Errorf("%s has not %s: %w", Describe(name), [...]string{"exited", "resumed", "paused"}[want], err)
-		}
+		return fmt.Errorf("%s has not %s: %w", Describe(name), verbOfState[want], err)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/kctl/kctl/internal/clock"
@@ -9,29 +8,54 @@ import (
 	"github.com/kctl/kctl/internal/host/emulated"
 )
 
+// everyOtherHost stands for them as one end of an [emulated.Cut].
+const everyOtherHost = ""
+
 // disturb plays a fault of links or disks.
-func (p *Player) disturb(m AimedStep) error {
-	return p.Fleet.disturb(slices.Concat(m.Names, m.Others), func(n *emulated.Network) (err error) {
-		at := clock.Now()
-		var cuts []emulated.Cut
-		for _, name := range m.Names {
-			others := slices.DeleteFunc(slices.Clone(m.Others), func(other string) bool { return other == name })
-			switch p.note(at, m.Do, name, others...); m.Do {
-			case scenario.Lose:
-				err = errors.Join(err, n.Lose(name, float64(m.Share)))
-			case scenario.Stall:
-				err = errors.Join(err, n.Stall(name))
-			case scenario.Isolate:
-				others = []string{""}
-			}
-			for _, other := range others {
-				if cuts = append(cuts, emulated.Cut{From: name, To: other}); !m.OneWay {
-					cuts = append(cuts, emulated.Cut{From: other, To: name})
-				}
+func (p *Player) disturb(step AimedStep) error {
+	if err := p.Fleet.Hosts.CheckFaults(); err != nil {
+		return err
+	}
+	// A process that has not run since the network started has no host yet.
+	for _, name := range slices.Concat(step.Names, step.Others) {
+		if _, err := p.Fleet.Place(p.Fleet.Member(name)); err != nil {
+			return err
+		}
+	}
+
+	at := clock.Now()
+	for _, name := range step.Names {
+		p.note(at, step.Do, name, otherEnds(step, name)...)
+	}
+	return p.Fleet.Hosts.Inject(faultsOf(step))
+}
+
+// otherEnds returns the processes from which a step cuts one of those that it strikes.
+func otherEnds(step AimedStep, name string) []string {
+	return slices.DeleteFunc(slices.Clone(step.Others), func(other string) bool { return other == name })
+}
+
+// faultsOf returns what a step does to links and disks.
+func faultsOf(step AimedStep) emulated.Faults {
+	faults := emulated.Faults{Losses: map[string]float64{}}
+	for _, name := range step.Names {
+		cutFrom := otherEnds(step, name)
+		switch step.Do {
+		case scenario.Lose:
+			faults.Losses[name] = float64(step.Share)
+		case scenario.Stall:
+			faults.Stalled = append(faults.Stalled, name)
+		case scenario.Isolate:
+			cutFrom = []string{everyOtherHost}
+		}
+		for _, other := range cutFrom {
+			faults.Cuts = append(faults.Cuts, emulated.Cut{From: name, To: other})
+			if !step.OneWay {
+				faults.Cuts = append(faults.Cuts, emulated.Cut{From: other, To: name})
 			}
 		}
-		return errors.Join(err, n.Cut(cuts...))
-	})
+	}
+	return faults
 }
 
 func (p *Player) heal() error {
@@ -39,5 +63,5 @@ func (p *Player) heal() error {
 		return nil
 	}
 	p.note(clock.Now(), scenario.Heal, string(scenario.Everything))
-	return p.Fleet.disturb(nil, (*emulated.Network).Heal)
+	return p.Fleet.Hosts.Heal()
 }

@@ -12,39 +12,45 @@ import (
 )
 
 // Start brings up a target with all its files in dir, which the caller removes.
-func Start(ctx context.Context, target Target, shape Shape, dir string) (_ *TestCluster, err error) {
-	if dir, err = filepath.Abs(dir); err != nil {
+func Start(ctx context.Context, target Target, shape Shape, dir string) (*TestCluster, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
 		return nil, err
 	}
-	r := &TestCluster{Shape: shape}
-	r.Fleet = NewFleet(dir, &host.Loopback{})
-	r.Fleet.Network = shape.Network
-	err = r.WithinLimit(ctx, func(ctx context.Context) (err error) {
-		if shape.Hosts != nil {
-			spread, err := shape.Hosts.NewCluster(r.Fleet.Dir, false)
-			if r.Fleet.Spread(spread); err != nil {
-				return err
-			}
+	cluster := &TestCluster{Shape: shape}
+	cluster.Fleet = NewFleet(dir, &host.Loopback{})
+
+	err = cluster.WithinLimit(ctx, func(ctx context.Context) error {
+		if err := cluster.Fleet.TakeHosts(shape.Hosting(), shape.Network); err != nil {
+			return err
 		}
-		r.Subject, err = target.Start(ctx, r.Fleet, shape)
+		subject, err := target.Start(ctx, cluster.Fleet, shape)
+		cluster.Subject = subject
 		return err
 	})
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("the cluster did not start: %w", r.Fleet.Explain(err)), r.Close())
+		failure := fmt.Errorf("the cluster did not start: %w", cluster.Fleet.Explain(err))
+		return nil, errors.Join(failure, cluster.Close())
 	}
-	return r, nil
+	return cluster, nil
 }
 
-// Close kills the processes. Also after Ctrl-C, it leaves a user's own store as it was found.
-func (r *TestCluster) Close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute+r.Shape.WaitLimit/10)
+// Close kills the processes. Even after Ctrl-C, it leaves a user's own store as it was found.
+// Each step is taken whether or not the one before it failed.
+func (c *TestCluster) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute+c.Shape.WaitLimit/10)
 	defer cancel()
-	err := r.Fleet.End(ctx, syscall.SIGKILL, r.Fleet.Names()...)
-	if r.Shape.Hosts.Err() != nil { // which has been reported, and that host's agent does the same
-		err = nil
+
+	killErr := c.Fleet.End(ctx, syscall.SIGKILL, c.Fleet.Names()...)
+	if c.Fleet.HostError() != nil {
+		// The lost host has been reported already, and its agent kills what ran there.
+		killErr = nil
 	}
-	if r.Subject != nil {
-		err = errors.Join(err, r.Subject.Close(ctx))
+	var subjectErr error
+	if c.Subject != nil {
+		subjectErr = c.Subject.Close(ctx)
 	}
-	return errors.Join(err, r.Fleet.StopNetwork(), r.Fleet.Host.Close())
+	networkErr := c.Fleet.StopNetwork()
+	hostErr := c.Fleet.Host.Close()
+	return errors.Join(killErr, subjectErr, networkErr, hostErr)
 }

@@ -16,7 +16,7 @@ type Destination struct {
 	Port int
 }
 
-// These have nothing that ssh could take for an option, or pass to a shell in a ProxyCommand.
+// These forms allow nothing that ssh could take for an option, or pass to a shell in a ProxyCommand.
 var (
 	userForm = regexp.MustCompile(`^\w[\w.@-]*$`)
 	nameForm = regexp.MustCompile(`^\w[\w.-]*$`)
@@ -34,20 +34,20 @@ func (h Host) Destination() (Destination, error) {
 	if userEnd >= 0 && !userForm.MatchString(rest[:userEnd]) {
 		return Destination{}, malformed
 	}
-	user := rest[:userEnd+1] // with its @
+	userWithAt := rest[:userEnd+1]
 	name, port, hasPort := splitPort(rest[userEnd+1:])
 	isHost := nameForm.MatchString(name) || isIPv6(name)
 	if !isHost || strings.Contains(port, ":") {
 		return Destination{}, malformed
 	}
 	if !hasPort {
-		return Destination{Target: user + name}, nil
+		return Destination{Target: userWithAt + name}, nil
 	}
 	number, err := strconv.ParseUint(port, 10, 16)
 	if err != nil || number == 0 {
 		return Destination{}, fmt.Errorf("%q has the port %q, which is not a number from 1 to 65535", h.Address, port)
 	}
-	return Destination{Target: user + name, Port: int(number)}, nil
+	return Destination{Target: userWithAt + name, Port: int(number)}, nil
 }
 
 // splitPort differs from net.SplitHostPort in that the port may be missing.

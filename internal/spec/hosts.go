@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-
-	"github.com/kctl/kctl/internal/datadir"
 )
 
 // maxHosts bounds the ssh sessions of one command.
@@ -17,9 +15,9 @@ const maxHosts = 64
 type Host struct {
 	// Address is where ssh goes: see [Host.Destination].
 	Address string `key:"address,main" json:"address"`
-	// IP is where the other hosts reach it, if not where ssh does.
+	// IP is where the other hosts reach this one, if that is not where ssh does.
 	IP string `key:"ip" json:"ip,omitempty"`
-	// Roles is empty for all.
+	// Roles is empty if the host takes all.
 	Roles []Role `key:"roles" json:"roles,omitempty"`
 	Zone  string `key:"zone" json:"zone,omitempty"`
 	// Dir is on the host, and relative to the home there.
@@ -27,16 +25,19 @@ type Host struct {
 }
 
 // Takes says whether processes of a role may run on the host.
-func (h Host) Takes(role Role) bool { return len(h.Roles) == 0 || slices.Contains(h.Roles, role) }
+func (h Host) Takes(role Role) bool {
+	return len(h.Roles) == 0 || slices.Contains(h.Roles, role)
+}
 
-// Hosts are those of one cluster, and how to reach them.
+// Hosts are the machines of one cluster, and how to reach them.
 type Hosts struct {
 	List      []Host `json:"list"`
 	SSHConfig string `json:"ssh_config,omitempty"`
 }
 
-// Addresses lists them as the user wrote them.
-func (all Hosts) Addresses() (addresses []string) {
+// Addresses lists the hosts as the user wrote them.
+func (all Hosts) Addresses() []string {
+	var addresses []string
 	for _, h := range all.List {
 		addresses = append(addresses, h.Address)
 	}
@@ -48,31 +49,40 @@ func (all Hosts) Check() error {
 	if len(all.List) > maxHosts {
 		return refuse("hosts", "lists %d, more than the limit of %d", len(all.List), maxHosts)
 	}
+	listed := map[string]bool{}
 	for i, h := range all.List {
-		key := fmt.Sprintf("hosts[%d].", i)
-		if _, err := h.Destination(); err != nil {
-			return refuse(key+"address", "%v", err)
+		prefix := fmt.Sprintf("hosts[%d].", i)
+		if listed[h.Address] {
+			return refuse(prefix+"address", "%s is listed twice", h.Address)
 		}
-		ip, err := netip.ParseAddr(h.IP)
-		switch {
-		case slices.Index(all.Addresses(), h.Address) < i:
-			return refuse(key+"address", "%s is listed twice", h.Address)
-		case h.IP != "" && (err != nil || !ip.Is4() || ip.IsUnspecified()):
-			return refuse(key+"ip", "%q is not an IPv4 address of a host", h.IP)
-		case strings.ContainsFunc(h.Dir, func(r rune) bool { return unicode.IsControl(r) || r == ':' }):
-			return refuse(key+"dir", "%q has a control character, or a colon, which would split a classpath", h.Dir)
-		}
-		for _, role := range h.Roles {
-			if !slices.Contains([]Role{RoleController, RoleStore, RoleBroker}, role) {
-				return refuse(key+"roles", "unknown role %q; choose from controller, store, broker", role)
-			}
+		listed[h.Address] = true
+		if err := h.check(prefix); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// RunTLS names the files that kctl makes for a cluster on hosts.
-func RunTLS(dir datadir.Dir) TLS { return TLS{dir.Key("ca"), dir.Key("cert"), dir.Key("key")} }
+// check names the key that is wrong after a prefix, such as "hosts[2].".
+func (h Host) check(prefix string) error {
+	if _, err := h.Destination(); err != nil {
+		return refuse(prefix+"address", "%v", err)
+	}
+	if h.IP != "" && !isIPv4OfAHost(h.IP) {
+		return refuse(prefix+"ip", "%q is not an IPv4 address of a host", h.IP)
+	}
+	if strings.ContainsFunc(h.Dir, unicode.IsControl) || strings.Contains(h.Dir, ":") {
+		return refuse(prefix+"dir", "%q has a control character, or a colon, which would split a classpath", h.Dir)
+	}
+	for _, role := range h.Roles {
+		if !slices.Contains([]Role{RoleController, RoleStore, RoleBroker}, role) {
+			return refuse(prefix+"roles", "unknown role %q; choose from controller, store, broker", role)
+		}
+	}
+	return nil
+}
 
-// Secured says that the cluster is on hosts, with the files of RunTLS.
-func (l Local) Secured() bool { return len(l.Hosts) > 0 && !l.Plaintext }
+func isIPv4OfAHost(text string) bool {
+	ip, err := netip.ParseAddr(text)
+	return err == nil && ip.Is4() && !ip.IsUnspecified()
+}

@@ -25,19 +25,20 @@ type Cluster struct {
 	Local  Local   `json:"local"`
 
 	// The rest is not saved, since a directory may move and a secret must not be written.
-	Dir     string          `json:"-"`
-	Target  Target          `json:"-"`
-	Secrets backend.Options `json:"-"` // each secret option, wherever it comes from
+	Dir    string `json:"-"`
+	Target Target `json:"-"`
+	// Secrets has each secret option, wherever it comes from.
+	Secrets backend.Options `json:"-"`
 	// Established says that the directory's marker shows a cluster that has been up.
 	Established bool `json:"-"`
-	// Dial is how a command reaches the cluster's ports, if not by itself.
+	// Dial is how a command reaches the cluster's ports. It is nil if this machine reaches them by itself.
 	Dial host.Dialer `json:"-"`
 }
 
 // Tuning is what may change from one start of a cluster to the next. The tag "key" gives its name in a config file.
 type Tuning struct {
 	FailureTimeout time.Duration `key:"failure_timeout" json:"failure_timeout"`
-	// ShutdownTimeout is how long a broker waits for leave to stop before it stops anyway.
+	// ShutdownTimeout is how long a broker waits for the controller to let it stop, before it stops anyway.
 	ShutdownTimeout time.Duration `key:"shutdown_timeout" json:"shutdown_timeout"`
 	LogLevel        string        `key:"log_level" json:"log_level"`
 	Controller      Controller    `key:"controller" json:"controller"`
@@ -60,17 +61,22 @@ type Controller struct {
 
 // Local is what kctl has decided for a cluster that it runs.
 type Local struct {
+	// StorePorts has the ports of each member of a local store.
 	StorePorts [][]int `json:"store_ports,omitempty"`
 	// StoreHosts has the members' addresses, unless they are on loopback.
 	StoreHosts []netip.Addr `json:"store_hosts,omitempty"`
 	Network    Network      `json:"network,omitzero"`
-	Keys       int          `json:"keys,omitempty"`
+	// Keys is about how many topics and partitions the store will hold, so that it can be sized.
+	Keys int `json:"keys,omitempty"`
 	// Hosts has the addresses of the user's machines that it runs on, and Plaintext says that they have no TLS.
 	Hosts     []string `json:"hosts,omitempty"`
 	Plaintext bool     `json:"plaintext,omitempty"`
 	// Scratch marks a cluster of a bench or a check, whose nodes write a trace and take test orders.
 	Scratch bool `json:"scratch,omitempty"`
 }
+
+// Secured says that the cluster is on the user's machines, with the files of [RunTLS].
+func (l Local) Secured() bool { return len(l.Hosts) > 0 && !l.Plaintext }
 
 // Role is what a process does.
 type Role string
@@ -89,14 +95,16 @@ type Node struct {
 	Roles []Role `key:"roles" json:"roles"`
 	Rack  string `key:"rack" json:"rack,omitempty"`
 
-	Listen    string `key:"listen" json:"listen,omitempty"` // kctl's own RPC
+	// Listen is for kctl's own RPC.
+	Listen    string `key:"listen" json:"listen,omitempty"`
 	Advertise string `key:"advertise" json:"advertise,omitempty"`
 	// PeerListen is for the traffic of a backend that is embedded in the controllers.
-	PeerListen     string `key:"peer_listen" json:"peer_listen,omitempty"`
-	PeerAdvertise  string `key:"peer_advertise" json:"peer_advertise,omitempty"`
-	KafkaListen    string `key:"kafka_listen" json:"kafka_listen,omitempty"` // brokers only; optional
+	PeerListen    string `key:"peer_listen" json:"peer_listen,omitempty"`
+	PeerAdvertise string `key:"peer_advertise" json:"peer_advertise,omitempty"`
+	// KafkaListen is only for brokers. It is optional, and so is MetricsListen.
+	KafkaListen    string `key:"kafka_listen" json:"kafka_listen,omitempty"`
 	KafkaAdvertise string `key:"kafka_advertise" json:"kafka_advertise,omitempty"`
-	MetricsListen  string `key:"metrics_listen" json:"metrics_listen,omitempty"` // optional
+	MetricsListen  string `key:"metrics_listen" json:"metrics_listen,omitempty"`
 
 	// Guests are further brokers that share this broker's process and image.
 	Guests []Guest `key:"guests" json:"guests,omitempty"`
@@ -132,14 +140,17 @@ func (n Node) KafkaAddr() string { return cmp.Or(n.KafkaAdvertise, n.KafkaListen
 
 // Node returns the node with this id.
 func (c *Cluster) Node(id int32) (Node, bool) {
-	if i := slices.IndexFunc(c.Nodes, func(n Node) bool { return n.ID == id }); i >= 0 {
-		return c.Nodes[i], true
+	for _, n := range c.Nodes {
+		if n.ID == id {
+			return n, true
+		}
 	}
 	return Node{}, false
 }
 
-// IDs returns those of the nodes that have one of the roles, or of all if none is given.
-func (c *Cluster) IDs(roles ...Role) (ids []int32) {
+// IDs returns the ids of the nodes that have one of the roles, or of all if none is given.
+func (c *Cluster) IDs(roles ...Role) []int32 {
+	var ids []int32
 	for _, n := range c.Nodes {
 		if len(roles) == 0 || slices.ContainsFunc(roles, n.Has) {
 			ids = append(ids, n.ID)

@@ -3,6 +3,7 @@ package check
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -11,30 +12,33 @@ import (
 )
 
 func TestOnlyAnExitOfTheProcessItselfIsAViolation(t *testing.T) {
-	for name, c := range map[string]struct {
+	noLeader := timeoutError{errors.New("no leader")}
+	cases := map[string]struct {
 		err  error
 		want string
 	}{
 		"a crash":                  {harness.ExitError{Signal: syscall.SIGSEGV}, "violation"},
 		"a kill by the kernel":     {harness.ExitError{Signal: syscall.SIGKILL}, "doubt"},
 		"a slow exit":              {timeoutError{harness.ErrHung}, "timeout of stays-up"},
-		"a slow recovery":          {fmt.Errorf("episode 2: %w", timeoutError{errors.New("no leader")}), "timeout of converges"},
+		"a slow recovery":          {fmt.Errorf("episode 2: %w", noLeader), "timeout of converges"},
 		"a failure of the check's": {errors.New("too many open files"), "doubt"},
-	} {
-		r := &run{rig: &harness.TestCluster{}}
-		r.rig.Fleet = harness.NewFleet(t.TempDir(), &host.Loopback{})
-		var got string
-		if r.sortOut(c.err) != nil {
-			got += "doubt"
+	}
+	for name, c := range cases {
+		r := &run{cluster: &harness.TestCluster{}}
+		r.cluster.Fleet = harness.NewFleet(t.TempDir(), &host.Loopback{})
+
+		var filedAs []string
+		if doubt := r.fileFailure(c.err); doubt != nil {
+			filedAs = append(filedAs, "doubt")
 		}
-		if r.exit != nil || r.unsound != nil {
-			got += "violation"
+		if r.evidence.exit != nil || r.evidence.unsound != nil {
+			filedAs = append(filedAs, "violation")
 		}
-		if r.timeout != nil {
-			got += "timeout of " + string(r.timeout.Rule)
+		if r.evidence.timeout != nil {
+			filedAs = append(filedAs, "timeout of "+string(r.evidence.timeout.Rule))
 		}
-		if got != c.want {
-			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		if !slices.Equal(filedAs, []string{c.want}) {
+			t.Errorf("%s: got %q, want %q", name, filedAs, c.want)
 		}
 	}
 }

@@ -10,15 +10,19 @@ import (
 	"github.com/kctl/kctl/internal/trace"
 )
 
+// controllerEpoch is the subject under which clients note the epoch of the controller that answers them.
 const controllerEpoch = "the controller epoch"
 
 // highWater finds an answer with a lower epoch than one that was known before the question was asked.
 type highWater struct {
-	mu    sync.Mutex
-	marks map[string][]mark // rising in both fields
-	fall  error
+	mu sync.Mutex
+	// marks has each rise of each subject's epoch, in order.
+	marks map[string][]mark
+	// fall is the first that was found.
+	fall error
 }
 
+// A mark is an epoch, and the moment from which it was known.
 type mark struct {
 	at    clock.Stamp
 	epoch int64
@@ -28,23 +32,27 @@ type mark struct {
 func (h *highWater) see(asked clock.Stamp, subject string, epoch int64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.marks == nil {
+		h.marks = map[string][]mark{}
+	}
 	marks := h.marks[subject]
+	if len(marks) == 0 || epoch > marks[len(marks)-1].epoch {
+		h.marks[subject] = append(marks, mark{at: clock.Now(), epoch: epoch})
+		return
+	}
+
+	// A lower epoch is no fall if the higher one became known only while the question was under way.
 	for _, m := range slices.Backward(marks) {
 		if m.epoch <= epoch {
-			break
+			return
 		}
 		if m.at < asked && h.fall == nil {
 			h.fall = fmt.Errorf("%s fell from %d to %d", subject, m.epoch, epoch)
 		}
 	}
-	if len(marks) == 0 || epoch > marks[len(marks)-1].epoch {
-		if h.marks == nil {
-			h.marks = map[string][]mark{}
-		}
-		h.marks[subject] = append(marks, mark{clock.Now(), epoch})
-	}
 }
 
+// seeImage notes the epochs of every broker and partition.
 func (h *highWater) seeImage(asked clock.Stamp, img *metadata.Image) {
 	h.see(asked, "the latest broker epoch", img.Cluster().LastBrokerEpoch)
 	for _, b := range img.Brokers() {

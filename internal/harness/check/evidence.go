@@ -1,7 +1,8 @@
 package check
 
+// This file writes what a run that has not passed leaves beside its trace and its logs.
+
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/anishathalye/porcupine"
 
-	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/harness/scenario"
 )
@@ -21,7 +21,7 @@ type scheduleFile struct {
 	Format   int           `json:"format"`
 	Seed     int64         `json:"seed"`
 	Episodes []episodeFile `json:"episodes"`
-	// Played is what became of them, on the clock of the history and the trace.
+	// Played is what became of the episodes, on the clock of the history and the trace.
 	Played []record.Injection `json:"played"`
 }
 
@@ -42,51 +42,70 @@ type faultFile struct {
 	Share  float64             `json:"share,omitempty"`
 }
 
-// spelt returns an action or a part as the file's format has it.
-func spelt[Word ~string](word Word) Word {
-	return cmp.Or(map[Word]Word{
-		"stop": "terminate", "start": "restart", "controller": "active-controller", "any-controller": "controller", "any-broker": "broker",
-	}[word], word)
-}
-
-func (r *run) scheduleFile() scheduleFile {
-	file := scheduleFile{Format: Format, Seed: r.Seed}
-	for _, e := range r.schedule {
-		episode := episodeFile{Hasty: e.Hasty, Gap: e.Gap, Stagger: e.Stagger, Hold: e.Hold}
-		for _, step := range e.Faults {
-			fault := faultFile{Action: spelt(step.Do), Victim: spelt(step.Who[0]), Pick: step.Pick, OneWay: step.OneWay, Share: float64(step.Share)}
-			for _, part := range step.From {
-				fault.From = append(fault.From, spelt(part))
-			}
-			episode.Faults = append(episode.Faults, fault)
-		}
-		file.Episodes = append(file.Episodes, episode)
-	}
-	for _, b := range r.blows {
-		b.Action = spelt(b.Action)
-		file.Played = append(file.Played, b)
-	}
-	return file
-}
-
 type historyFile struct {
 	Format     int         `json:"format"`
 	Operations []operation `json:"operations"`
 }
 
-// keepEvidence adds to the trace and the logs, and removes the stores' files, which are large.
-func (r *run) keepEvidence(result *Result) error {
+// scheduleSpellings has the actions and selectors that schedule.json spells otherwise than a scenario's file does.
+var scheduleSpellings = map[string]string{
+	"stop":           "terminate",
+	"start":          "restart",
+	"controller":     "active-controller",
+	"any-controller": "controller",
+	"any-broker":     "broker",
+}
+
+func spellForSchedule[Word ~string](word Word) Word {
+	if spelling, differs := scheduleSpellings[string(word)]; differs {
+		return Word(spelling)
+	}
+	return word
+}
+
+func (r *run) scheduleFile() scheduleFile {
+	file := scheduleFile{Format: Format, Seed: r.job.Seed}
+	for _, e := range r.schedule {
+		episode := episodeFile{Hasty: e.Hasty, Gap: e.Gap, Stagger: e.Stagger, Hold: e.Hold}
+		for _, step := range e.Faults {
+			episode.Faults = append(episode.Faults, faultFileOf(step))
+		}
+		file.Episodes = append(file.Episodes, episode)
+	}
+	for _, injection := range r.evidence.injections {
+		injection.Action = spellForSchedule(injection.Action)
+		file.Played = append(file.Played, injection)
+	}
+	return file
+}
+
+func faultFileOf(step scenario.Step) faultFile {
+	fault := faultFile{
+		Action: spellForSchedule(step.Do),
+		Victim: spellForSchedule(step.Who[0]),
+		Pick:   step.Pick,
+		OneWay: step.OneWay,
+		Share:  float64(step.Share),
+	}
+	for _, other := range step.From {
+		fault.From = append(fault.From, spellForSchedule(other))
+	}
+	return fault
+}
+
+// writeEvidence writes as many of its files as it can.
+func (r *run) writeEvidence(dir string) error {
+	operations := historyFile{Format: Format, Operations: r.evidence.history.ops}
 	return errors.Join(
-		os.RemoveAll(datadir.Dir(r.dir).Data()),
-		writeJSON(filepath.Join(r.dir, "result.json"), result),
-		writeJSON(filepath.Join(r.dir, "schedule.json"), r.scheduleFile()),
-		writeJSON(filepath.Join(r.dir, "history.json"), historyFile{Format, r.history.ops}),
-		r.drawHistory(filepath.Join(r.dir, "history.html")),
+		writeJSON(filepath.Join(dir, "result.json"), r.result),
+		writeJSON(filepath.Join(dir, "schedule.json"), r.scheduleFile()),
+		writeJSON(filepath.Join(dir, "history.json"), operations),
+		r.evidence.drawHistory(filepath.Join(dir, "history.html")),
 	)
 }
 
-func writeJSON[T any](path string, value T) error {
-	text, err := json.MarshalIndent(value, "", " ")
+func writeJSON[T *Result | scheduleFile | historyFile](path string, document T) error {
+	text, err := json.MarshalIndent(document, "", " ")
 	if err != nil {
 		return err
 	}
@@ -94,22 +113,26 @@ func writeJSON[T any](path string, value T) error {
 }
 
 // drawHistory draws the faults, and the operations on the names that are in question, or else on all.
-func (r *run) drawHistory(path string) error {
-	if len(r.timed) == 0 {
+func (e *evidence) drawHistory(path string) error {
+	if len(e.intervals) == 0 {
 		return nil
 	}
-	timed := r.timed
-	if suspects := slices.Concat(r.search.illegal, r.search.undecided); len(suspects) > 0 {
-		timed = slices.DeleteFunc(slices.Clone(timed), func(op porcupine.Operation) bool {
-			return !slices.Contains(suspects, op.Input.(operation).Name)
+	drawn := slices.Clone(e.intervals)
+	suspects := slices.Concat(e.search.illegal, e.search.undecided)
+	if len(suspects) > 0 {
+		drawn = slices.DeleteFunc(drawn, func(op porcupine.Operation) bool { return !slices.Contains(suspects, nameOf(op)) })
+	}
+
+	var faults []porcupine.Annotation
+	for _, injection := range e.injections {
+		faults = append(faults, porcupine.Annotation{
+			Tag:         "faults",
+			Start:       int64(injection.At),
+			Description: fmt.Sprintf("%s %s", injection.Action, injection.Process),
 		})
 	}
 	model := topicModel()
-	_, info := porcupine.CheckOperationsVerbose(model, timed, searchLimit)
-	var notes []porcupine.Annotation
-	for _, b := range r.blows {
-		notes = append(notes, porcupine.Annotation{Tag: "faults", Start: int64(b.At), Description: fmt.Sprint(b.Action, " ", b.Process)})
-	}
-	info.AddAnnotations(notes)
+	_, info := porcupine.CheckOperationsVerbose(model, drawn, searchLimit)
+	info.AddAnnotations(faults)
 	return porcupine.VisualizePath(model, info, path)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -24,61 +23,72 @@ const searchLimit = 20 * time.Second
 
 // evidence is all that a verdict follows from.
 type evidence struct {
-	history history
-	epochs  highWater
-	events  []trace.Event
-	blows   []record.Injection
-	clocks  host.ClockError
-	stored  *metadata.Image // at the end, if it could be read
+	history    history
+	epochs     highWater
+	events     []trace.Event
+	injections []record.Injection
+	clocks     host.ClockError
+	// stored is what the store held at the end, or nil if it could not be read.
+	stored *metadata.Image
 
-	// exit says how a process ended that should not have, and unsound what was wrong with the cluster at rest.
-	exit, unsound error
-	timeout       *Timeout
+	// exit says how a process ended that should not have.
+	exit error
+	// unsound says what was wrong with the cluster once it was at rest.
+	unsound error
+	timeout *Timeout
 
-	timed  []porcupine.Operation
-	search search
+	// intervals and search are kept by examine, so that the history can be drawn.
+	intervals []porcupine.Operation
+	search    search
 }
 
-// examine runs the checkers.
+// examine runs the checkers, and puts their findings into a result.
 func (e *evidence) examine(ctx context.Context, r *Result) {
-	r.Operations, r.Elections = count(e.history.ops), len(trace.Only(trace.Elected, e.events))
-	for _, b := range e.blows {
-		if b.Action.Fault() {
+	r.Operations = count(e.history.ops)
+	r.Elections = len(trace.Only(trace.Elected, e.events))
+	for _, injection := range e.injections {
+		if injection.Action.Fault() {
 			r.Faults++
 		}
 	}
+
 	r.judge(StaysUp, e.exit)
 	r.judge(Converges, e.unsound)
 	r.timeOut(e.timeout)
 	r.judge(OneController, checkOneController(e.events))
 	r.judge(EpochsRise, errors.Join(checkElections(e.events), e.epochs.err()))
-	r.judge(Fenced, harness.CheckFenced(e.events, e.blows, e.clocks.Hosts))
+	r.judge(Fenced, harness.CheckFenced(e.events, e.injections, e.clocks.Hosts))
 	if e.stored != nil {
-		r.judge(Durable, checkDurable(e.history.ops, func(name string) topic { return topicIn(e.stored, name) }))
-		e.readStored()
+		storedTopic := func(name string) topic { return topicIn(e.stored, name) }
+		r.judge(Durable, checkDurable(e.history.ops, storedTopic))
+		e.addFinalReads()
 	}
 
-	e.timed = intervals(e.history.ops)
-	e.search = linearize(ctx, e.timed, searchLimit)
+	e.intervals = intervals(e.history.ops)
+	e.search = linearize(ctx, e.intervals, searchLimit)
 	r.judge(Linearizable, e.search.violation())
+
 	r.doubt(e.search.doubt())
 	r.doubt(e.checkTrace())
-	r.doubt(harness.FencingTested(e.events, e.blows))
+	r.doubt(harness.FencingTested(e.events, e.injections))
 }
 
 // checkTrace refuses a trace that lacks a term in which a client was answered.
 func (e *evidence) checkTrace() error {
-	elections := trace.Only(trace.Elected, e.events)
+	traced := map[int64]bool{}
+	for _, election := range trace.Only(trace.Elected, e.events) {
+		traced[election.Epoch] = true
+	}
 	for _, seen := range e.epochs.marks[controllerEpoch] {
-		if !slices.ContainsFunc(elections, func(won trace.Event) bool { return won.Epoch == seen.epoch }) {
+		if !traced[seen.epoch] {
 			return fmt.Errorf("the trace lacks the election of epoch %d, so the rules that rest on it are untested", seen.epoch)
 		}
 	}
 	return nil
 }
 
-// readStored ends the history of each name with a read of what the store holds.
-func (e *evidence) readStored() {
+// addFinalReads ends the history of each name with a read of what the store holds.
+func (e *evidence) addFinalReads() {
 	names := map[string]bool{}
 	for _, op := range e.history.ops {
 		names[op.Name] = true
@@ -86,20 +96,27 @@ func (e *evidence) readStored() {
 	for t := range e.stored.Topics() {
 		names[t.Name] = true
 	}
+
 	now := clock.Now()
 	for name := range names {
-		e.history.add(operation{Verb: read, Name: name, Topic: topicIn(e.stored, name), Call: now, Return: now + 1, Outcome: succeeded})
+		final := topicIn(e.stored, name)
+		e.history.add(operation{Verb: read, Name: name, Topic: final, Call: now, Return: now + 1, Outcome: succeeded})
 	}
 }
 
+// crashPrefixes begin the lines with which Go's runtime reports a crash.
+var crashPrefixes = []string{"panic: ", "fatal error: ", "WARNING: DATA RACE"}
+
 // checkLog finds a crash that a fault has hidden, such as a panic just before SIGKILL.
-func checkLog(log *host.Tail) (crash error) {
-	_ = log.Read(func(line string) { // a log that cannot be read shows none
-		for _, sign := range []string{"panic: ", "fatal error: ", "WARNING: DATA RACE"} {
-			if crash == nil && strings.HasPrefix(line, sign) {
-				crash = fmt.Errorf("%s has %q", filepath.Base(log.Path), line)
+// A log that cannot be read shows none.
+func checkLog(log *host.Tail) error {
+	var first error
+	_ = log.Read(func(line string) {
+		for _, prefix := range crashPrefixes {
+			if first == nil && strings.HasPrefix(line, prefix) {
+				first = fmt.Errorf("%s has %q", filepath.Base(log.Path), line)
 			}
 		}
 	})
-	return crash
+	return first
 }

@@ -15,13 +15,15 @@ import (
 // configKey is the one config that clients change. It is a list, and each change brings an item of its own.
 const configKey = "leader.replication.throttled.replicas"
 
-// items returns those of a list.
+// items splits a config value that is a list.
 func items(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
 }
 
 // sortedList ignores the order of appends, which the search for a linearization would have to try one by one.
-func sortedList(items []string) string { return strings.Join(slices.Sorted(slices.Values(items)), ",") }
+func sortedList(items []string) string {
+	return strings.Join(slices.Sorted(slices.Values(items)), ",")
+}
 
 // A topic is what clients can tell of one name. The zero value is no topic.
 type topic struct {
@@ -60,9 +62,12 @@ type outcome string
 
 const (
 	succeeded outcome = "ok"
-	refused   outcome = "refused" // by the rules, with a code
-	failed    outcome = "failed"  // and certainly had no effect
-	unknown   outcome = "unknown"
+	// refused means that the controller's rules said no, with a code.
+	refused outcome = "refused"
+	// failed means that the call got no answer, and certainly had no effect.
+	failed outcome = "failed"
+	// unknown means that the call got no answer, and may take effect at any later time.
+	unknown outcome = "unknown"
 )
 
 // An operation is one call of one client.
@@ -115,14 +120,16 @@ func (h *history) lastFailure() string {
 
 // Counts sums up the operations by how they ended.
 type Counts struct {
-	Changes int `json:"changes"` // acknowledged
+	// Changes and Reads count those that succeeded.
+	Changes int `json:"changes"`
 	Reads   int `json:"reads"`
 	Refused int `json:"refused"`
 	Unknown int `json:"unknown"`
 	Failed  int `json:"failed"`
 }
 
-func count(ops []operation) (c Counts) {
+func count(ops []operation) Counts {
+	var c Counts
 	for _, op := range ops {
 		switch {
 		case op.Outcome == refused:
@@ -142,8 +149,11 @@ func count(ops []operation) (c Counts) {
 
 // enough refuses a run that did too little to have broken a rule: a cluster that does nothing breaks none.
 func (c Counts) enough(duration, failureTimeout time.Duration) error {
-	if least := max(5, int(duration/max(time.Second, failureTimeout))); min(c.Changes, c.Reads) < least {
-		return fmt.Errorf("only %d changes and %d reads succeeded, and it takes %d of each to mean anything", c.Changes, c.Reads, least)
+	interval := max(time.Second, failureTimeout)
+	least := max(5, int(duration/interval))
+	if min(c.Changes, c.Reads) < least {
+		return fmt.Errorf("only %d changes and %d reads succeeded, and it takes %d of each to mean anything",
+			c.Changes, c.Reads, least)
 	}
 	return nil
 }

@@ -13,45 +13,57 @@ import (
 	"github.com/kctl/kctl/internal/core/api"
 )
 
-// perform is the specification: what an operation does to a name, and the code that it answers with.
+// noError is the code with which a change that is accepted answers.
+const noError = 0
+
+// perform is the specification: what a change does to a name, and the code that it answers with.
 func perform(t topic, op operation) (next topic, code int32) {
-	switch {
-	case op.Verb == create && t.ID != "":
-		return t, api.TopicAlreadyExists
-	case op.Verb == create:
-		return op.Topic, 0
-	case t.ID != op.Topic.ID:
+	if op.Verb == create {
+		if t.ID != "" {
+			return t, api.TopicAlreadyExists
+		}
+		return op.Topic, noError
+	}
+	if t.ID != op.Topic.ID {
 		return t, api.UnknownTopicID
-	case op.Verb == remove:
-		return topic{}, 0
-	case op.Verb == setConfig:
+	}
+
+	switch op.Verb {
+	case remove:
+		t = topic{}
+	case setConfig:
 		t.Config = op.Topic.Config
-	case op.Verb == appendItem:
+	case appendItem:
 		t.Config = sortedList(append(items(t.Config), op.Topic.Config))
-	case op.Topic.Partitions <= t.Partitions:
-		return t, api.InvalidPartitions
-	default:
+	case grow:
+		if op.Topic.Partitions <= t.Partitions {
+			return t, api.InvalidPartitions
+		}
 		t.Partitions = op.Topic.Partitions
 	}
-	return t, 0
+	return t, noError
 }
 
-// step returns what a name can hold after an operation: nothing at all if its answer is impossible.
-func step(t topic, op operation) []topic {
+// statesAfter returns what a name can hold after an operation. That is nothing at all if its answer is impossible.
+func statesAfter(t topic, op operation) []topic {
 	if op.Verb == read {
 		if op.Topic != t {
 			return nil
 		}
 		return []topic{t}
 	}
+
 	next, code := perform(t, op)
+	// The model does not follow which brokers are active, so it allows this refusal of any new partitions.
+	addsPartitions := code == noError && (op.Verb == create || op.Verb == grow)
+	tooFewBrokers := addsPartitions && op.Code == api.InvalidReplicationFactor
 	switch {
 	case op.Outcome == unknown:
 		return []topic{t, next}
 	case op.Code == code:
 		return []topic{next}
-	case op.Code == api.InvalidReplicationFactor && code == 0 && (op.Verb == create || op.Verb == grow):
-		return []topic{t} // too few brokers were active, which the model does not follow
+	case tooFewBrokers:
+		return []topic{t}
 	case op.Outcome == succeeded && op.Retries && alreadyDone(t, op):
 		return []topic{t}
 	}
@@ -60,44 +72,52 @@ func step(t topic, op operation) []topic {
 
 // alreadyDone says whether a retry may take the state for the work of its own earlier attempt.
 func alreadyDone(t topic, op operation) bool {
-	return op.Verb == remove && t.ID != op.Topic.ID ||
-		op.Verb == grow && t.ID == op.Topic.ID && t.Partitions == op.Topic.Partitions
+	switch op.Verb {
+	case remove:
+		return t.ID != op.Topic.ID
+	case grow:
+		return t.ID == op.Topic.ID && t.Partitions == op.Topic.Partitions
+	}
+	return false
 }
 
+// topicModel adapts statesAfter to porcupine, whose states are topics and whose inputs are operations.
 func topicModel() porcupine.Model {
 	model := porcupine.NondeterministicModel{
 		Init: func() []any { return []any{topic{}} },
-		Step: func(state, input, _ any) (next []any) {
-			for _, t := range step(state.(topic), input.(operation)) {
-				next = append(next, t)
+		Step: func(state, input, _ any) []any {
+			var states []any
+			for _, t := range statesAfter(state.(topic), input.(operation)) {
+				states = append(states, t)
 			}
-			return next
+			return states
 		},
-		Equal: func(a, b any) bool { return a == b },
-		Partition: func(ops []porcupine.Operation) (parts [][]porcupine.Operation) {
-			names := byName(ops)
-			for _, name := range slices.Sorted(maps.Keys(names)) {
-				parts = append(parts, names[name])
-			}
-			return parts
-		},
+		Equal:             func(a, b any) bool { return a == b },
+		Partition:         splitByName,
 		DescribeOperation: func(input, _ any) string { return input.(operation).String() },
 		DescribeState:     func(state any) string { return state.(topic).String() },
 	}
 	return model.ToModel()
 }
 
-func byName(ops []porcupine.Operation) map[string][]porcupine.Operation {
-	names := map[string][]porcupine.Operation{}
+func nameOf(op porcupine.Operation) string { return op.Input.(operation).Name }
+
+// splitByName returns the operations on each name, in the order of the names.
+func splitByName(ops []porcupine.Operation) [][]porcupine.Operation {
+	byName := map[string][]porcupine.Operation{}
 	for _, op := range ops {
-		name := op.Input.(operation).Name
-		names[name] = append(names[name], op)
+		byName[nameOf(op)] = append(byName[nameOf(op)], op)
 	}
-	return names
+	var parts [][]porcupine.Operation
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		parts = append(parts, byName[name])
+	}
+	return parts
 }
 
 // intervals says when each operation can have taken effect. It has one effect at most, however often it was sent.
-func intervals(ops []operation) (timed []porcupine.Operation) {
+func intervals(ops []operation) []porcupine.Operation {
+	var all []porcupine.Operation
 	for _, op := range ops {
 		if op.Outcome == failed {
 			continue
@@ -106,25 +126,26 @@ func intervals(ops []operation) (timed []porcupine.Operation) {
 		if op.Outcome == unknown {
 			interval.Return = math.MaxInt64
 		}
-		timed = append(timed, interval)
+		all = append(all, interval)
 	}
-	return timed
+	return all
 }
 
 // A search is the outcome of looking for a linearization of each name's operations.
 type search struct {
-	illegal   []string
-	undecided []string
+	// illegal lists the names whose operations have none, and undecided those for which the time ran out.
+	illegal, undecided []string
 }
 
 // linearize gives each name a limited time.
-func linearize(ctx context.Context, timed []porcupine.Operation, limit time.Duration) (s search) {
-	names := byName(timed)
-	for _, name := range slices.Sorted(maps.Keys(names)) {
+func linearize(ctx context.Context, ops []porcupine.Operation, limit time.Duration) search {
+	var s search
+	for _, onOneName := range splitByName(ops) {
 		result := porcupine.Unknown
 		if ctx.Err() == nil {
-			result = porcupine.CheckOperationsTimeout(topicModel(), names[name], limit)
+			result = porcupine.CheckOperationsTimeout(topicModel(), onOneName, limit)
 		}
+		name := nameOf(onOneName[0])
 		switch result {
 		case porcupine.Illegal:
 			s.illegal = append(s.illegal, name)
@@ -139,7 +160,8 @@ func (s search) violation() error {
 	if len(s.illegal) == 0 {
 		return nil
 	}
-	return fmt.Errorf("no order of the operations on topic %s explains their answers (topics affected: %d)", s.illegal[0], len(s.illegal))
+	return fmt.Errorf("no order of the operations on topic %s explains their answers (topics affected: %d)",
+		s.illegal[0], len(s.illegal))
 }
 
 func (s search) doubt() error {

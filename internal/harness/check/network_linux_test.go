@@ -15,10 +15,15 @@ func TestSoundBackendsPassThroughFaultsOfTheNetwork(t *testing.T) {
 		t.Run(target, func(t *testing.T) {
 			t.Parallel()
 			// Beside other tests, an emulated etcd may get too little of the processors to renew a lease of 1 s.
-			result, dir := runCheck(t, target, "12s", 0, "--network", "zones", "--failure-timeout", "2s")
-			if wantEmpty(t, dir); result.Verdict != check.Passed || result.Network != "zones" || !strings.Contains(result.Replay, "--network zones") {
+			cmd := startSeed(t, target, "12s", "--network", "zones", "--failure-timeout", "2s")
+			result := cmd.awaitResult(t, exitPassed)
+			if result.Verdict != check.Passed || result.Network != "zones" {
 				t.Errorf("got %+v", result)
 			}
+			if !strings.Contains(result.Replay, "--network zones") {
+				t.Errorf("the command to replay it is %q", result.Replay)
+			}
+			cmd.wantNothingLeft(t)
 		})
 	}
 }
@@ -26,5 +31,5 @@ func TestSoundBackendsPassThroughFaultsOfTheNetwork(t *testing.T) {
 func TestSignalLeavesNoProcessOfAnEmulatedNetwork(t *testing.T) {
 	need.Emulation(t)
 	t.Parallel()
-	signalLeavesNoProcess(t, "lan")
+	wantNoProcessAfterSignal(t, "lan")
 }

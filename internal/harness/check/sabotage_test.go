@@ -1,5 +1,7 @@
 package check_test
 
+// This file has backends that each break a rule, so that the tests can show that the check notices.
+
 import (
 	"bytes"
 	"context"
@@ -18,19 +20,37 @@ import (
 	"github.com/kctl/kctl/backend/etcd"
 )
 
+func sabotagedDrivers() []backend.Driver {
+	return []backend.Driver{
+		sabotage("unfenced", func(t realTerm) backend.Term { return unfenced{t} }),
+		sabotage("forgetful", func(t realTerm) backend.Term { return forgetful{t} }),
+		sabotage("fragile", func(t realTerm) backend.Term { return fragile{t} }),
+		sabotage("wedged", func(t realTerm) backend.Term { return wedged{Term: t, topic: "kept-"} }),
+		sabotage("forgetful-then-wedged", func(t realTerm) backend.Term {
+			return wedged{Term: forgetful{t}, topic: "kept-2"}
+		}),
+		unclean{sabotage("unclean", func(t realTerm) backend.Term { return t })},
+	}
+}
+
+// A realTerm is etcd's own term, with what it takes to write past it.
+type realTerm struct {
+	backend.Term
+	state  backend.State
+	config backend.Config
+}
+
 // sabotaged is etcd under another name, with each of its terms wrapped.
 type sabotaged struct {
 	backend.Driver
 	backend.Server
 	name string
-	wrap wrapper
+	wrap func(realTerm) backend.Term
 }
 
-type wrapper func(backend.Term, backend.State, backend.Config) backend.Term
-
-func sabotage(name string, wrap wrapper) sabotaged {
-	d := etcd.Driver()
-	return sabotaged{d, d.(backend.Server), name, wrap}
+func sabotage(name string, wrap func(realTerm) backend.Term) sabotaged {
+	driver := etcd.Driver()
+	return sabotaged{Driver: driver, Server: driver.(backend.Server), name: name, wrap: wrap}
 }
 
 func (d sabotaged) Describe() backend.Description {
@@ -39,43 +59,60 @@ func (d sabotaged) Describe() backend.Description {
 	return about
 }
 
-func (d sabotaged) Configure(c backend.Config) (backend.Store, error) {
-	store, err := d.Driver.Configure(c)
-	return sabotagedStore{store, func(t backend.Term, s backend.State) backend.Term { return d.wrap(t, s, c) }}, err
+func (d sabotaged) Configure(config backend.Config) (backend.Store, error) {
+	store, err := d.Driver.Configure(config)
+	return sabotagedStore{Store: store, config: config, wrap: d.wrap}, err
 }
 
 type sabotagedStore struct {
 	backend.Store
-	wrap func(backend.Term, backend.State) backend.Term
+	config backend.Config
+	wrap   func(realTerm) backend.Term
 }
 
 func (s sabotagedStore) Open(ctx context.Context, n backend.Node) (backend.Coordinator, error) {
-	c, err := s.Store.Open(ctx, n)
-	return sabotagedCoordinator{c, n.State, s.wrap}, err
+	coordinator, err := s.Store.Open(ctx, n)
+	return sabotagedCoordinator{Coordinator: coordinator, store: s, state: n.State}, err
 }
 
 type sabotagedCoordinator struct {
 	backend.Coordinator
+	store sabotagedStore
 	state backend.State
-	wrap  func(backend.Term, backend.State) backend.Term
 }
 
 func (c sabotagedCoordinator) Campaign(ctx context.Context) (backend.Term, error) {
 	term, err := c.Coordinator.Campaign(ctx)
-	return c.wrap(term, c.state), err
+	return c.store.wrap(realTerm{Term: term, state: c.state, config: c.store.config}), err
 }
 
 // unfenced writes into etcd without the fence whatever etcd has refused with it.
-type unfenced struct {
-	backend.Term
-	state  backend.State
-	config backend.Config
-}
+type unfenced struct{ realTerm }
 
-// landed is what it logs once such a write has replaced or added keys of the cluster's.
+// landed is what an unfenced term logs once such a write has replaced or added keys of the cluster's.
 const landed = "an unfenced write has landed"
 
-func (t unfenced) force(b backend.Batch) error {
+func (t unfenced) Commit(ctx context.Context, b backend.Batch) (backend.Position, error) {
+	at, err := t.Term.Commit(ctx, b)
+	if !errors.Is(err, backend.ErrFenced) {
+		return at, err
+	}
+	if err := t.writePastFence(b); err != nil {
+		return at, err
+	}
+	fmt.Println(landed)
+
+	at = t.state.Position()
+	for _, chunk := range b.Chunks() {
+		at.Seq++
+		if err := t.state.Apply(at, chunk); err != nil {
+			return at, err
+		}
+	}
+	return at, nil
+}
+
+func (t unfenced) writePastFence(b backend.Batch) error {
 	var endpoints []string
 	for _, m := range t.config.Members {
 		endpoints = append(endpoints, m.Addr(0))
@@ -87,13 +124,10 @@ func (t unfenced) force(b backend.Batch) error {
 		return err
 	}
 	defer client.Close()
-	marker, err := client.Get(ctx, "/kctl/", clientv3.WithPrefix(), clientv3.WithLimit(1)) // it is the first key
+
+	prefix, err := metadataPrefix(ctx, client)
 	if err != nil {
 		return err
-	}
-	prefix := strings.TrimSuffix(string(marker.Kvs[0].Key), "cluster") + "data/"
-	if data, err := client.Get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithCountOnly()); err != nil || data.Count == 0 {
-		return errors.Join(fmt.Errorf("the metadata is not under %s", prefix), err)
 	}
 	for group := range b.Groups() {
 		for entry := range group {
@@ -106,45 +140,44 @@ func (t unfenced) force(b backend.Batch) error {
 			}
 		}
 	}
-	fmt.Println(landed)
 	return nil
 }
 
-func (t unfenced) Commit(ctx context.Context, b backend.Batch) (backend.Position, error) {
-	at, err := t.Term.Commit(ctx, b)
-	if !errors.Is(err, backend.ErrFenced) {
-		return at, err
+// metadataPrefix finds where the cluster's keys are. Its marker, named "cluster", is the first key in etcd.
+func metadataPrefix(ctx context.Context, client *clientv3.Client) (string, error) {
+	marker, err := client.Get(ctx, "/kctl/", clientv3.WithPrefix(), clientv3.WithLimit(1))
+	if err != nil {
+		return "", err
 	}
-	if err := t.force(b); err != nil {
-		return at, err
+	prefix := strings.TrimSuffix(string(marker.Kvs[0].Key), "cluster") + "data/"
+	data, err := client.Get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
+	if err != nil {
+		return "", err
 	}
-	at = t.state.Position()
-	for _, chunk := range b.Chunks() {
-		at.Seq++
-		if err := t.state.Apply(at, chunk); err != nil {
-			return at, err
-		}
+	if data.Count == 0 {
+		return "", fmt.Errorf("the metadata is not under %s", prefix)
 	}
-	return at, nil
+	return prefix, nil
 }
 
-// forgetful acknowledges and applies the config of a kept topic, but stores something else.
+// forgetful acknowledges and applies the config of a kept topic, but does not store it.
 type forgetful struct{ backend.Term }
 
 func (t forgetful) Commit(ctx context.Context, b backend.Batch) (backend.Position, error) {
 	chunk := b.Chunks()[0]
 	if bytes.Contains(chunk, []byte("kept-")) && bytes.Contains(chunk, []byte("throttled.replicas")) {
-		b = hollow{b}
+		b = withoutTopics{b}
 	}
 	return t.Term.Commit(ctx, b)
 }
 
-// A hollow batch lacks its topics' records. It keeps its tombstones, or brokers would notice the loss before the check.
-type hollow struct{ backend.Batch }
+// withoutTopics is a batch that lacks its topics' records.
+// It keeps its tombstones, or brokers would notice the loss before the check.
+type withoutTopics struct{ backend.Batch }
 
-func (b hollow) Groups() iter.Seq[iter.Seq[backend.Entry]] {
+func (b withoutTopics) Groups() iter.Seq[iter.Seq[backend.Entry]] {
+	isTopic := func(e backend.Entry) bool { return strings.HasPrefix(e.Key, "t") }
 	return func(yield func(iter.Seq[backend.Entry]) bool) {
-		isTopic := func(e backend.Entry) bool { return e.Key[0] == 't' }
 		for group := range b.Batch.Groups() {
 			kept := slices.DeleteFunc(slices.Collect(group), isTopic)
 			if len(kept) > 0 && !yield(slices.Values(kept)) {
@@ -162,14 +195,15 @@ func (fragile) Resign(context.Context) error {
 	return nil
 }
 
-// wedged never finishes the commit of a topic whose name has some text.
+// wedged never finishes the commit of certain topics.
 type wedged struct {
 	backend.Term
-	text string
+	// topic is a part of their names.
+	topic string
 }
 
 func (t wedged) Commit(ctx context.Context, b backend.Batch) (backend.Position, error) {
-	if bytes.Contains(b.Chunks()[0], []byte(t.text)) {
+	if bytes.Contains(b.Chunks()[0], []byte(t.topic)) {
 		<-t.Done()
 		return backend.Position{}, backend.ErrFenced
 	}
@@ -180,5 +214,6 @@ func (t wedged) Commit(ctx context.Context, b backend.Batch) (backend.Position, 
 type unclean struct{ sabotaged }
 
 func (d unclean) Serve(ctx context.Context, args []string, log *slog.Logger) error {
-	return errors.Join(d.sabotaged.Serve(ctx, args, log), errors.New("not flushed"))
+	err := d.sabotaged.Serve(ctx, args, log)
+	return errors.Join(err, errors.New("not flushed"))
 }

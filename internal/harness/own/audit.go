@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 	"strconv"
 
 	"github.com/kctl/kctl/backend"
@@ -21,15 +20,16 @@ func (c *Cluster) Audit(ctx context.Context) (*harness.Audit, error) {
 	if err != nil {
 		return nil, err
 	}
-	if first := stored.Topic(c.shape.Topology.Topics[0].Name); first != nil {
-		audit.Write, _ = strconv.ParseInt(first.Configs[canaryKey], 10, 64)
+	if topic := stored.Topic(c.test.canaryTopic()); topic != nil {
+		// Before the first write there is no such config, and the number is 0.
+		audit.Write, _ = strconv.ParseInt(topic.Configs[canaryKey], 10, 64)
 	}
 	return audit, nil
 }
 
 // AuditWhen waits until every running node is current and the image passes a test, and then reads
 // the store and each broker. If the metadata changes meanwhile, it starts again.
-func (c *Cluster) AuditWhen(ctx context.Context, test func(*api.ImageStatus) error) (*harness.Audit, *metadata.Image, error) {
+func (c *Cluster) AuditWhen(ctx context.Context, test ImageTest) (*harness.Audit, *metadata.Image, error) {
 	return c.auditUnchanged(ctx, test, c.positionAfterCommit)
 }
 
@@ -41,18 +41,23 @@ func (c *Cluster) AuditStuck(ctx context.Context) (*harness.Audit, *metadata.Ima
 // auditUnchanged repeats an audit until the position after it is the one before it.
 func (c *Cluster) auditUnchanged(
 	ctx context.Context,
-	test func(*api.ImageStatus) error,
+	test ImageTest,
 	position func(context.Context) (backend.Position, error),
 ) (*harness.Audit, *metadata.Image, error) {
 	for {
-		before, err := c.AwaitCurrent(ctx, test)
+		active, err := c.AwaitCurrent(ctx, test)
 		if err != nil {
 			return nil, nil, err
 		}
-		audit, stored, readErr := c.audit(ctx, before)
+		before := active.Controller.Image.Position.Value()
+		audit, stored, auditErr := c.auditOnce(ctx, active)
 		after, err := position(ctx)
-		if err != nil || after == before.Controller.Image.Position.Value() {
-			return audit, stored, errors.Join(readErr, err)
+		if err != nil {
+			return nil, nil, errors.Join(auditErr, err)
+		}
+		// An audit that met a change may have failed because of it, so its error counts only if there was none.
+		if after == before {
+			return audit, stored, auditErr
 		}
 	}
 }
@@ -72,54 +77,91 @@ func (c *Cluster) positionNow(ctx context.Context) (backend.Position, error) {
 	return active.Controller.Image.Position.Value(), nil
 }
 
-func (c *Cluster) audit(ctx context.Context, active *api.StatusReply) (*harness.Audit, *metadata.Image, error) {
+func (c *Cluster) auditOnce(ctx context.Context, active *api.StatusReply) (*harness.Audit, *metadata.Image, error) {
 	stored, err := c.storedImage(ctx, active.Node)
 	if err != nil {
 		return nil, nil, fmt.Errorf("read the store: %w", err)
 	}
-	a := &harness.Audit{
-		Epoch: active.Controller.Epoch, HalfDone: stored.Unsettled(), Digest: string(stored.Digest()),
-		Active: map[int32]bool{}, Topics: map[string]iter.Seq2[int32, harness.Partition]{}, Digests: map[string]string{},
+	digests, err := c.brokerDigests(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	audit := &harness.Audit{
+		Epoch:    active.Controller.Epoch,
+		HalfDone: stored.Unsettled(),
+		Digest:   string(stored.Digest()),
+		Digests:  digests,
+		Active:   map[int32]bool{},
+		Topics:   map[string]iter.Seq2[int32, harness.Partition]{},
 	}
 	for _, b := range stored.Brokers() {
-		a.Active[b.ID] = stored.Active(b.ID)
+		audit.Active[b.ID] = stored.Active(b.ID)
 	}
-	for t := range stored.Topics() {
-		a.Topics[t.Name] = func(yield func(int32, harness.Partition) bool) {
-			var isr []int32
-			for index, p := range t.Partitions() {
-				isr = p.AppendBrokers(isr[:0], p.ISR)
-				if !yield(index, harness.Partition{Leader: p.Leader(), Replicas: p.Replicas, ISR: isr, Epoch: p.PartitionEpoch}) {
-					return
-				}
+	for topic := range stored.Topics() {
+		audit.Topics[topic.Name] = auditedPartitions(topic)
+	}
+	return audit, stored, nil
+}
+
+// auditedPartitions yields a topic's partitions. Each one's ISR is valid only until the next is yielded.
+func auditedPartitions(topic *metadata.Topic) iter.Seq2[int32, harness.Partition] {
+	return func(yield func(int32, harness.Partition) bool) {
+		var isr []int32
+		for index, p := range topic.Partitions() {
+			isr = p.AppendBrokers(isr[:0], p.ISR)
+			audited := harness.Partition{Leader: p.Leader(), Replicas: p.Replicas, ISR: isr, Epoch: p.PartitionEpoch}
+			if !yield(index, audited) {
+				return
 			}
 		}
 	}
+}
+
+// brokerDigests returns the digest of each running broker's image, by the name of its process.
+func (c *Cluster) brokerDigests(ctx context.Context) (map[string]string, error) {
+	digests := map[string]string{}
 	for _, m := range c.Live() {
 		reply, err := c.Admin.Status(ctx, m.IDs[0], &api.StatusRequest{Digest: true})
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		a.Digests[m.Name] = string(reply.Broker.Image.Digest)
+		digests[m.Name] = string(reply.Broker.Image.Digest)
 	}
-	return a, stored, nil
+	return digests, nil
 }
 
 // storedImage reads the metadata without asking the active controller: from the store, or from
 // another voter where the controllers are the store.
-func (c *Cluster) storedImage(ctx context.Context, active int32) (img *metadata.Image, err error) {
+func (c *Cluster) storedImage(ctx context.Context, active int32) (*metadata.Image, error) {
 	state := metadata.NewState(0)
-	if err := c.store.Read(ctx, state); !errors.Is(err, errors.ErrUnsupported) {
-		state.Read(func(stored *metadata.Image, _ backend.Position) { img = stored })
-		return img, err
+	err := c.store.Read(ctx, state)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return c.votersImage(ctx, c.otherVoter(active))
 	}
-	voter := active // a quorum of one has no other
-	if others := slices.DeleteFunc(c.ids(c.Running(spec.RoleController)), func(id int32) bool { return id == active }); len(others) > 0 {
-		voter = others[0]
+	if err != nil {
+		return nil, err
 	}
-	u, err := c.Admin.Snapshot(ctx, voter, false)
+	var image *metadata.Image
+	state.Read(func(stored *metadata.Image, _ backend.Position) { image = stored })
+	return image, nil
+}
+
+// otherVoter returns a running voter other than the active one, unless there is none, as in a quorum of one.
+func (c *Cluster) otherVoter(active int32) int32 {
+	for _, id := range c.nodeIDs(c.Running(spec.RoleController)) {
+		if id != active {
+			return id
+		}
+	}
+	return active
+}
+
+func (c *Cluster) votersImage(ctx context.Context, voter int32) (*metadata.Image, error) {
+	const ofItsBroker = false
+	snapshot, err := c.Admin.Snapshot(ctx, voter, ofItsBroker)
 	if err != nil {
 		return nil, fmt.Errorf("node %d: %w", voter, err)
 	}
-	return metadata.ReadSnapshot(u.Bytes())
+	return metadata.ReadSnapshot(snapshot.Bytes())
 }

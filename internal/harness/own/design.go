@@ -1,182 +1,157 @@
 package own
 
-import (
-	"cmp"
-	"fmt"
-	"slices"
-	"strings"
+// This file turns a config into the description of a new cluster: its nodes, its store and their addresses.
 
-	"github.com/kctl/kctl/backend"
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
 	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/datadir"
-	"github.com/kctl/kctl/internal/host/emulated"
+	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/host/hosting"
 	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
 )
 
-// describe resolves a config into a new cluster, whose nodes it lists, or it or a topology implies.
+// describe resolves a user's config into a new cluster, which has no addresses yet. The topology may be nil.
 func describe(given *config.Config, topo *topology.Topology) *spec.Cluster {
-	d := given.Describe(given.Chosen())
+	described := given.Describe(given.Chosen())
+	described.Local.Network = given.Networks()[0]
+
 	brokers := given.Generated()
 	if topo != nil {
-		brokers, d.Local.Keys = topo.Brokers, len(topo.Topics)+topo.Partitions()
+		brokers = topo.Brokers
+		described.Local.Keys = len(topo.Topics) + topo.Partitions()
 	}
-	if len(d.Nodes) == 0 {
-		d.Nodes = Nodes(brokers, given.Quorum, given.Combined)
+	for _, t := range described.Topics {
+		described.Local.Keys += 1 + t.Partitions
 	}
-	if d.Local.Network = given.Networks()[0]; d.Local.Network.Emulated() {
-		d.Nodes = spread(d.Nodes)
+
+	if len(described.Nodes) == 0 {
+		described.Nodes = Nodes(brokers, quorumOf(given))
 	}
-	for _, t := range d.Topics {
-		d.Local.Keys += 1 + t.Partitions
+	if harness.ChooseHosting(given).About().Zoned {
+		described.Nodes = dealOverZones(described.Nodes)
 	}
-	return d
+	return described
 }
 
-// design gives a new cluster its id and its addresses. On loopback it writes nothing.
-func (c *Cluster) design(d *spec.Cluster) error {
-	if d.Dir = string(c.Dir); d.ID == "" {
-		d.ID = metadata.NewTopicID().String()
-	}
-	if err := sizeStore(d); err != nil {
+// layOutStore refuses a store that cannot run on a provider's hosts. If kctl has to run the store, it gives the
+// store its members, as yet without ports.
+func layOutStore(described *spec.Cluster, provider hosting.Provider) error {
+	store, err := described.Store()
+	if err != nil {
 		return err
 	}
-	c.marker = datadir.Marker{Backend: d.Target.Driver.Describe().Name, ClusterID: d.ID}
-	if c.Network = d.Local.Network; c.Network.Emulated() { // whose files must not pass for a stranger's
-		if err := c.marker.Write(d.Dir); err != nil {
+	if err := provider.CheckCluster(described, store); err != nil {
+		return usageError(fmt.Errorf("%s cannot run %s: %w", described.Backend, provider.About().Where, err))
+	}
+	portsEach := described.Target.Driver.Describe().PortsPerMember
+	for range localMembers(described, store) {
+		described.Local.StorePorts = append(described.Local.StorePorts, make([]int, portsEach))
+	}
+	return nil
+}
+
+// checkRoom refuses a list of the user's machines that is too short for a cluster.
+func checkRoom(given *config.Config, described *spec.Cluster) error {
+	if err := given.CheckRoom(spec.RoleController, len(described.IDs(spec.RoleController))); err != nil {
+		return err
+	}
+	if err := given.CheckRoom(spec.RoleStore, len(described.Local.StorePorts)); err != nil {
+		return err
+	}
+	return given.CheckRoom(spec.RoleBroker, len(described.IDs(spec.RoleBroker)))
+}
+
+// identify gives a new cluster its directory and its id. It writes nothing.
+func (c *Cluster) identify(described *spec.Cluster) {
+	described.Dir = string(c.Dir)
+	if described.ID == "" {
+		described.ID = metadata.NewTopicID().String()
+	}
+	c.marker = datadir.Marker{Backend: described.Target.Driver.Describe().Name, ClusterID: described.ID}
+}
+
+// assignAddresses places each process on a host, gives it its addresses, and then uses the description.
+func (c *Cluster) assignAddresses(described *spec.Cluster) error {
+	if described.Local.Secured() {
+		described.TLS = spec.RunTLS(c.Dir)
+	}
+	described.Nodes = slices.Clone(described.Nodes)
+	for i := range described.Nodes {
+		if err := c.assignNodeAddresses(&described.Nodes[i], described.Local); err != nil {
 			return err
 		}
 	}
-	if d.Local.Secured() {
-		d.TLS = spec.RunTLS(c.Dir)
-	}
-	if err := c.assignPorts(d); err != nil {
+	if err := c.assignStorePorts(described); err != nil {
 		return err
 	}
-	c.use(d)
+	c.use(described)
 	return nil
 }
 
-// sizeStore gives a store that kctl has to run its members, as yet without ports.
-func sizeStore(d *spec.Cluster) error {
-	store, err := d.Store()
-	about := d.Target.Driver.Describe()
-	if err == nil && d.Local.Network.Emulated() {
-		err = checkEmulable(d, store)
-	} else if err == nil && len(d.Local.Hosts) > 0 {
-		err = checkSpreadable(d, store)
+// assignNodeAddresses fills in each address that a node needs, and that the user has not given.
+func (c *Cluster) assignNodeAddresses(n *spec.Node, local spec.Local) error {
+	needed := []*string{&n.Listen, &n.MetricsListen}
+	if n.Has(spec.RoleController) {
+		needed = append(needed, &n.PeerListen)
 	}
-	if err != nil || about.PortsPerMember == 0 || about.Embedded || store.Report().External {
+	if n.Has(spec.RoleBroker) {
+		needed = append(needed, &n.KafkaListen)
+	}
+	missing := slices.DeleteFunc(needed, func(field *string) bool { return *field != "" })
+
+	member := harness.Member{Name: harness.Name(n.ID), Roles: n.Roles, Zone: n.Rack}
+	addrs, err := c.Addrs(member, len(missing))
+	if err != nil {
 		return err
 	}
-	for range d.IDs(spec.RoleController) {
-		d.Local.StorePorts = append(d.Local.StorePorts, make([]int, about.PortsPerMember))
-	}
-	return nil
-}
-
-// checkEmulable refuses a cluster that cannot have a host for each process.
-func checkEmulable(d *spec.Cluster, store backend.Store) error {
-	why := whyNotApart(d, store, "its hosts cannot reach a store of your own")
-	if len(d.Nodes)+len(d.IDs(spec.RoleController)) > emulated.MaxHosts {
-		why = fmt.Sprintf("it would have more than %d hosts; use fewer brokers, or in a bench fewer --broker-processes", emulated.MaxHosts)
-	}
-	if why == "" {
-		return nil
-	}
-	return &config.Error{Problem: fmt.Sprintf("%s cannot run on an emulated network: %s", d.Backend, why)}
-}
-
-// whyNotApart says what keeps a store's members from having hosts of their own, emulated or real, if anything does.
-func whyNotApart(d *spec.Cluster, store backend.Store, ifExternal string) string {
-	switch about := d.Target.Driver.Describe(); {
-	case about.Embedded:
-	case store.Report().External:
-		return ifExternal
-	case about.PortsPerMember == 0:
-		return "its processes share one directory, and hosts do not"
-	case !about.AnyHost:
-		return "its members listen only on loopback; the backend must use StoreMember.Addr, and set Description.AnyHost"
-	case d.Local.Secured() && !about.MemberTLS:
-		return "its members have no TLS; to let them listen in plain text, add --insecure"
-	}
-	return ""
-}
-
-// checkSame refuses a config that describes another cluster than the one in its directory.
-func (c *Cluster) checkSame(given *config.Config, topo *topology.Topology) error {
-	refuse := func(key, has string) error {
-		return given.Errorf(key, "%s holds a cluster with %s; use another --dir, or delete it with `kctl cluster down --purge`", given.Dir, has)
-	}
-	wanted := describe(given, topo)
-	if key := given.NetworkKey(); key != "" && wanted.Local.Network.Emulated() != c.Network.Emulated() {
-		return refuse(key, "the network "+c.Network.String())
-	}
-	if has := c.Spec.Local; given.IsSet("hosts") && !slices.Equal(wanted.Local.Hosts, has.Hosts) {
-		return refuse("hosts", "the hosts "+cmp.Or(strings.Join(has.Hosts, ", "), "of this machine alone"))
-	} else if len(has.Hosts) > 0 && (given.TLS != spec.TLS{} || given.IsSet("allow_plaintext") && given.AllowPlaintext != has.Plaintext) {
-		return refuse("allow_plaintext", "other settings of TLS")
-	}
-	if given.IsSet("backend") && wanted.Backend != c.Spec.Backend {
-		return refuse("backend", "backend "+c.Spec.Backend)
-	}
-	if wanted.ID != "" && wanted.ID != c.Spec.ID {
-		return refuse("cluster_id", "the id "+c.Spec.ID)
-	}
-	for _, shape := range []struct {
-		role spec.Role
-		keys []string
-	}{
-		{spec.RoleBroker, []string{"nodes", "brokers", "topology"}},
-		{spec.RoleController, []string{"nodes", "quorum", "combined"}},
-	} {
-		if i := slices.IndexFunc(shape.keys, given.IsSet); i >= 0 && !slices.Equal(wanted.IDs(shape.role), c.Spec.IDs(shape.role)) {
-			return refuse(shape.keys[i], "the "+string(shape.role)+"s "+strings.Join(c.Names(shape.role), ", "))
-		}
-	}
-	for _, want := range wanted.Nodes {
-		have, known := c.Spec.Node(want.ID)
-		fixed := func(n spec.Node) []string {
-			return []string{n.Rack, n.Listen, n.Advertise, n.PeerListen, n.PeerAdvertise, n.KafkaListen, n.KafkaAdvertise, n.MetricsListen}
-		}
-		for i, value := range fixed(want) {
-			keys := []string{"nodes", "racks_file", "topology", "racks"}
-			if key := slices.IndexFunc(keys, given.IsSet); key >= 0 && known && value != "" && value != fixed(have)[i] {
-				return refuse(keys[key], fmt.Sprintf("%q, not %q, for node %d", fixed(have)[i], value, want.ID))
-			}
+	for i, field := range missing {
+		*field = addrs[i]
+		// These two ports have no TLS, so in a secured cluster they must not be open to other machines.
+		lacksTLS := field == &n.MetricsListen || field == &n.KafkaListen
+		if lacksTLS && local.Secured() {
+			port := netip.MustParseAddrPort(addrs[i]).Port()
+			*field = host.Addr(c.Host, int(port))
 		}
 	}
 	return nil
 }
 
-// reuse takes over from a config the settings that data does not depend on, if nothing is running.
-func (c *Cluster) reuse(opts Options) error {
-	if c.damage != nil {
-		return c.damage
-	}
-	given := opts.Config
-	if err := c.checkSame(given, opts.Topology); err != nil {
-		return err
-	}
-	if c.marker.Seeded && (opts.Topology != nil || len(given.Topics) > 0) {
-		opts.Warn("the cluster exists and keeps its topics; those that are given are not created again")
-	}
-	tuned, changed := given.Retune(c.Spec)
-	if network := given.Networks()[0]; given.NetworkKey() != "" && network != c.Network {
-		tuned.Local.Network, changed = network, append(changed, "network")
-	}
-	if len(c.Stopped()) < len(c.Members) {
-		if len(changed) > 0 {
-			opts.Warn("the cluster is running, and keeps its " + strings.Join(changed, ", ") + " until it has been down")
+func (c *Cluster) assignStorePorts(described *spec.Cluster) error {
+	local := &described.Local
+	for index := range local.StorePorts {
+		on, err := c.Place(harness.Member{
+			Name:  datadir.StoreName(index),
+			Roles: []spec.Role{spec.RoleStore},
+			Zone:  c.storeZone(described, index),
+		})
+		if err != nil {
+			return err
 		}
-		return nil
+		ports, err := on.Ports(len(local.StorePorts[index]))
+		if err != nil {
+			return err
+		}
+		local.StorePorts[index] = ports
+		if c.aboutHosts().Separate {
+			local.StoreHosts = append(local.StoreHosts, on.Addr())
+		}
 	}
-	bare := *tuned
-	bare.Local.StorePorts, bare.Local.Network, bare.Local.Hosts = nil, spec.Network{}, nil
-	if sizeStore(&bare) == nil && len(bare.Local.StorePorts) != len(tuned.Local.StorePorts) {
-		return given.Errorf(c.about().Name, "%s holds a cluster whose data is in another store; use another --dir", given.Dir)
+	return nil
+}
+
+// storeZone puts each member of a local store into the zone of one controller, where kctl deals out zones.
+func (c *Cluster) storeZone(described *spec.Cluster, index int) string {
+	controllers := described.IDs(spec.RoleController)
+	if !c.aboutHosts().Zoned || index >= len(controllers) {
+		return ""
 	}
-	c.use(tuned)
-	return c.StopNetwork() // it has the old settings, and perhaps faults
+	controller, _ := described.Node(controllers[index])
+	return controller.Rack
 }

@@ -2,11 +2,9 @@ package own_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -23,36 +21,30 @@ import (
 	"github.com/kctl/kctl/internal/wait"
 )
 
-// Every fault here is announced, and the failure timeout is long, so that a slow machine changes no decision.
 func TestOneListOfEventsGivesTheSameMetadataOnEveryTarget(t *testing.T) {
-	var finals sync.Map
 	targets := spec.Targets(drivers())
+	// A target that is skipped leaves its place empty.
+	finals := make([]string, len(targets))
 	t.Run("run", func(t *testing.T) {
-		for _, target := range targets {
+		for i, target := range targets {
 			t.Run(target.String(), func(t *testing.T) {
 				need.Backend(t, target.String())
 				t.Parallel()
-				c := kctltest.Up(t, drivers(), map[string]string{"backend": target.String(), "dir": t.TempDir(), "brokers": "4", "racks": "a,b", "failure_timeout": "6s"})
-				ctx := kctltest.Context(t)
-				s := story{Cluster: c, random: rand.New(rand.NewPCG(7, 7))}
-				for step := range 36 {
-					must(t, s.step(ctx, step), s.awaitRest(ctx))
-				}
-				audit, stored, err := c.AuditWhen(ctx, own.AnyImage)
-				must(t, err)
-				must(t, audit.Check(c.Live()))
-				finals.Store(target.String(), describe(stored))
+				finals[i] = describe(playStory(t, target))
 			})
 		}
 	})
 
 	var first string
-	for name, final := range finals.Range {
+	for i, final := range finals {
+		if final == "" {
+			continue
+		}
 		if first == "" {
-			first = final.(string)
+			first = final
 		}
 		if diff := cmp.Diff(first, final); diff != "" {
-			t.Errorf("%s differs from another target:\n%s", name, diff)
+			t.Errorf("%s differs from another target:\n%s", targets[i], diff)
 		}
 	}
 	if strings.Count(first, "\n") < 50 {
@@ -60,73 +52,137 @@ func TestOneListOfEventsGivesTheSameMetadataOnEveryTarget(t *testing.T) {
 	}
 }
 
-type story struct {
-	*own.Cluster
-	random  *rand.Rand
-	stopped string
-}
-
-// step makes one event. Refusals are part of the story, and the same everywhere.
-func (s *story) step(ctx context.Context, step int) (err error) {
-	name := fmt.Sprint("t", s.random.IntN(step/9*2+2))
-	id := own.TopicID("story", name)
-	switch step % 9 {
-	case 0, 1:
-		topic := &api.NewTopic{Name: name, Id: id[:], Partitions: 10 + s.random.Int32N(40), Replicas: 1 + s.random.Int32N(3)}
-		_, err = s.Admin.CreateTopics(ctx, &api.CreateTopicsRequest{Topics: []*api.NewTopic{topic}})
-	case 2:
-		s.stopped = harness.Name(1 + s.random.Int32N(4))
-		err = s.End(ctx, syscall.SIGTERM, s.stopped)
-	case 3:
-		growth := &api.Growth{Topic: &api.TopicRef{Name: name}, Partitions: int32(50 + step)}
-		_, err = s.Admin.GrowTopics(ctx, &api.GrowTopicsRequest{Topics: []*api.Growth{growth}})
-	case 4:
-		order := s.random.Perm(4)
-		move := &api.Move{Topic: name, Partition: s.random.Int32N(10), Replicas: []int32{int32(order[0] + 1), int32(order[1] + 1)}}
-		_, err = s.Admin.Reassign(ctx, &api.ReassignRequest{Moves: []*api.Move{move}})
-	case 5:
-		active, err := s.Leader(ctx, spec.RoleController)
-		return errors.Join(err, s.End(ctx, syscall.SIGTERM, active), s.Launch(active), s.AwaitServing(ctx, active))
-	case 6:
-		err = errors.Join(s.Launch(s.stopped), s.AwaitServing(ctx, s.stopped))
-	case 7:
-		_, err = s.Admin.Elect(ctx, &api.ElectRequest{All: true})
-	case 8:
-		if step%2 == 0 {
-			_, err = s.Admin.DeleteTopics(ctx, id)
+// playStory returns what the store holds after the story.
+// Every fault in it is announced, and the failure timeout is long, so that a slow machine changes no decision.
+func playStory(t *testing.T, target spec.Target) *metadata.Image {
+	c := kctltest.Up(t, drivers(), map[string]string{
+		"backend": target.String(), "dir": t.TempDir(), "brokers": "4", "racks": "a,b", "failure_timeout": "6s",
+	})
+	ctx := kctltest.Context(t)
+	s := &story{cluster: c, random: rand.New(rand.NewPCG(7, 7))}
+	events := []func(context.Context, string) error{
+		s.createTopic, s.createTopic, s.stopBroker, s.growTopic, s.reassign,
+		s.restartController, s.startBroker, s.electPreferred, s.deleteTopicSometimes,
+	}
+	for round := range 4 {
+		for _, event := range events {
+			// Each round has two more topics to choose from.
+			topic := fmt.Sprintf("t%d", s.random.IntN(2*round+2))
+			must(t, event(ctx, topic))
+			must(t, s.awaitRest(ctx))
+			s.played++
 		}
 	}
+
+	audit, stored, err := c.AuditWhen(ctx, own.AnyImage)
+	must(t, err)
+	must(t, audit.Check(c.Live()))
+	return stored
+}
+
+// A story makes the same events on every target. Refusals are part of it, and the same everywhere.
+type story struct {
+	cluster *own.Cluster
+	random  *rand.Rand
+	// played counts the events so far.
+	played        int
+	stoppedBroker string
+}
+
+func (s *story) createTopic(ctx context.Context, name string) error {
+	id := own.TopicID("story", name)
+	topic := &api.NewTopic{Name: name, Id: id[:], Partitions: 10 + s.random.Int32N(40), Replicas: 1 + s.random.Int32N(3)}
+	_, err := s.cluster.Admin.CreateTopics(ctx, &api.CreateTopicsRequest{Topics: []*api.NewTopic{topic}})
 	return err
+}
+
+func (s *story) growTopic(ctx context.Context, name string) error {
+	growth := &api.Growth{Topic: &api.TopicRef{Name: name}, Partitions: int32(50 + s.played)}
+	_, err := s.cluster.Admin.GrowTopics(ctx, &api.GrowTopicsRequest{Topics: []*api.Growth{growth}})
+	return err
+}
+
+func (s *story) reassign(ctx context.Context, name string) error {
+	order := s.random.Perm(4)
+	replicas := []int32{int32(order[0] + 1), int32(order[1] + 1)}
+	move := &api.Move{Topic: name, Partition: s.random.Int32N(10), Replicas: replicas}
+	_, err := s.cluster.Admin.Reassign(ctx, &api.ReassignRequest{Moves: []*api.Move{move}})
+	return err
+}
+
+func (s *story) deleteTopicSometimes(ctx context.Context, name string) error {
+	if s.played%2 == 1 {
+		return nil
+	}
+	_, err := s.cluster.Admin.DeleteTopics(ctx, own.TopicID("story", name))
+	return err
+}
+
+func (s *story) electPreferred(ctx context.Context, _ string) error {
+	_, err := s.cluster.Admin.Elect(ctx, &api.ElectRequest{All: true})
+	return err
+}
+
+func (s *story) stopBroker(ctx context.Context, _ string) error {
+	s.stoppedBroker = harness.Name(1 + s.random.Int32N(4))
+	return s.cluster.End(ctx, syscall.SIGTERM, s.stoppedBroker)
+}
+
+func (s *story) startBroker(ctx context.Context, _ string) error {
+	return s.start(ctx, s.stoppedBroker)
+}
+
+func (s *story) restartController(ctx context.Context, _ string) error {
+	active, err := s.cluster.Leader(ctx, spec.RoleController)
+	if err != nil {
+		return err
+	}
+	if err := s.cluster.End(ctx, syscall.SIGTERM, active); err != nil {
+		return err
+	}
+	return s.start(ctx, active)
+}
+
+func (s *story) start(ctx context.Context, process string) error {
+	if err := s.cluster.Launch(process); err != nil {
+		return err
+	}
+	return s.cluster.AwaitServing(ctx, process)
 }
 
 // awaitRest waits until no ISR can grow.
 func (s *story) awaitRest(ctx context.Context) error {
 	return wait.Until(ctx, 10*time.Millisecond, func() error {
-		img, _, err := s.Admin.Read(ctx, &api.ReadRequest{AllTopics: true})
+		image, _, err := s.cluster.Admin.Read(ctx, &api.ReadRequest{AllTopics: true})
 		if err != nil {
 			return err
 		}
-		for t := range img.Topics() {
-			for index, p := range t.Partitions() {
-				for _, id := range p.Brokers(p.All() &^ p.ISR) {
-					if img.Active(id) && p.Leader() != metadata.NoLeader {
-						return fmt.Errorf("broker %d has yet to join the ISR of %s/%d", id, t.Name, index)
-					}
-				}
-			}
-		}
-		return nil
+		return checkISRsAreFull(image)
 	})
 }
 
+func checkISRsAreFull(image *metadata.Image) error {
+	for t := range image.Topics() {
+		for index, p := range t.Partitions() {
+			outOfSync := p.Brokers(p.All() &^ p.ISR)
+			for _, id := range outOfSync {
+				if image.Active(id) && p.Leader() != metadata.NoLeader {
+					return fmt.Errorf("broker %d has yet to join the ISR of %s/%d", id, t.Name, index)
+				}
+			}
+		}
+	}
+	return nil
+}
+
 // describe leaves out what differs between any two runs: addresses, and the order of first registrations.
-func describe(img *metadata.Image) string {
+func describe(image *metadata.Image) string {
 	var text strings.Builder
-	fmt.Fprintln(&text, "last broker epoch", img.Cluster().LastBrokerEpoch, "tombstones", img.LastTombstone())
-	for _, b := range img.Brokers() {
+	fmt.Fprintln(&text, "last broker epoch", image.Cluster().LastBrokerEpoch, "tombstones", image.LastTombstone())
+	for _, b := range image.Brokers() {
 		fmt.Fprintln(&text, "broker", b.ID, b.Rack, b.State())
 	}
-	for _, t := range img.TopicsByName() {
+	for _, t := range image.TopicsByName() {
 		for index, p := range t.Partitions() {
 			fmt.Fprintf(&text, "%s %s/%d %+v\n", t.ID, t.Name, index, *p)
 		}

@@ -1,133 +1,155 @@
 package own
 
+// This file decides which processes a cluster has. Its functions are pure.
+
 import (
-	"net/netip"
 	"slices"
 
-	"github.com/kctl/kctl/internal/datadir"
-	"github.com/kctl/kctl/internal/harness"
-	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
 )
 
 const firstControllerID = 9001
 
-// Nodes returns a node for each broker, and a quorum of controllers. If combined, the first
-// brokers are the controllers, as far as there are enough.
-func Nodes(brokers []topology.Broker, quorum int, combined bool) []spec.Node {
+// A Quorum says which controllers a cluster has.
+type Quorum struct {
+	Size int
+	// Combined makes the first brokers the controllers, as far as there are enough.
+	Combined bool
+}
+
+func quorumOf(given *config.Config) Quorum {
+	return Quorum{Size: given.Quorum, Combined: given.Combined}
+}
+
+// Nodes returns a node for each broker, followed by the controllers that are not brokers.
+func Nodes(brokers []topology.Broker, quorum Quorum) []spec.Node {
 	var nodes []spec.Node
+	controllers := 0
 	taken := map[int32]bool{}
 	for _, b := range brokers {
 		n := spec.Node{ID: b.ID, Rack: b.Rack, Roles: []spec.Role{spec.RoleBroker}}
-		if combined && quorum > 0 {
-			n.Roles, quorum = append(n.Roles, spec.RoleController), quorum-1
+		if quorum.Combined && controllers < quorum.Size {
+			n.Roles = append(n.Roles, spec.RoleController)
+			controllers++
 		}
-		nodes, taken[b.ID] = append(nodes, n), true
+		nodes = append(nodes, n)
+		taken[b.ID] = true
 	}
-	for id := int32(firstControllerID); quorum > 0; id++ {
+
+	for id := int32(firstControllerID); controllers < quorum.Size; id++ {
 		if !taken[id] {
-			nodes, quorum = append(nodes, spec.Node{ID: id, Roles: []spec.Role{spec.RoleController}}), quorum-1
+			nodes = append(nodes, spec.Node{ID: id, Roles: []spec.Role{spec.RoleController}})
+			controllers++
 		}
 	}
 	return nodes
 }
 
-// Pack makes the brokers share at most so many processes, of which one broker has one to itself.
-// Given a process for each rack, only brokers of one rack share one.
+// Pack makes the brokers share at most so many processes, of which the broker alone has one to itself.
+// If there is a process for each rack, only brokers of the same rack share one.
 func Pack(nodes []spec.Node, processes int, alone int32) []spec.Node {
-	shares := func(n spec.Node) bool { return n.ID != alone && !n.Has(spec.RoleController) }
-	homeless := map[string]bool{} // the racks that have no process yet
+	mayShare := func(n spec.Node) bool { return n.ID != alone && !n.Has(spec.RoleController) }
+	p := packer{
+		spare:        max(processes-1, 1),
+		racksWithout: map[string]bool{},
+		sharedByRack: map[string][]int{},
+		guestsByRack: map[string]int{},
+	}
 	for _, n := range nodes {
-		if shares(n) {
-			homeless[n.Rack] = true
+		if mayShare(n) {
+			p.racksWithout[n.Rack] = true
 		}
 	}
-	var packed []spec.Node
-	var all []int // indexes into packed
-	byRack, guests := map[string][]int{}, map[string]int{}
+
 	for _, n := range nodes {
-		switch room := max(processes-1, 1) - len(all); {
-		case !shares(n):
-			packed = append(packed, n)
-		case room > len(homeless) || room > 0 && homeless[n.Rack]:
-			delete(homeless, n.Rack)
-			all, byRack[n.Rack], packed = append(all, len(packed)), append(byRack[n.Rack], len(packed)), append(packed, n)
+		switch {
+		case !mayShare(n):
+			p.packed = append(p.packed, n)
+		case p.hasProcessFor(n.Rack):
+			p.addProcess(n)
 		default:
-			hosts := byRack[n.Rack]
-			if hosts == nil {
-				hosts = all
-			}
-			host := &packed[hosts[guests[n.Rack]%len(hosts)]]
-			host.Guests = append(host.Guests, spec.Guest{ID: n.ID, Rack: n.Rack})
-			guests[n.Rack]++
+			p.addGuest(n)
 		}
 	}
-	return packed
+	return p.packed
 }
 
-// spread deals the nodes that have no rack over the zones: the brokers in turn, and the controllers in turn.
-func spread(nodes []spec.Node) []spec.Node {
-	nodes = slices.Clone(nodes)
-	var racked []topology.Broker
-	for _, n := range nodes {
-		racked = append(racked, topology.Broker{Rack: n.Rack})
+// A packer is the state of Pack.
+type packer struct {
+	packed []spec.Node
+	// spare counts the shared processes that are still to be given out.
+	spare int
+	// racksWithout has the racks that have no process yet.
+	racksWithout map[string]bool
+	// shared and sharedByRack have the processes that take guests, as indexes into packed.
+	shared       []int
+	sharedByRack map[string][]int
+	guestsByRack map[string]int
+}
+
+// hasProcessFor keeps one process back for each rack that has none yet.
+func (p *packer) hasProcessFor(rack string) bool {
+	if p.racksWithout[rack] {
+		return p.spare > 0
 	}
-	zones, dealt := topology.Zones(racked), map[bool]int{}
+	return p.spare > len(p.racksWithout)
+}
+
+func (p *packer) addProcess(n spec.Node) {
+	index := len(p.packed)
+	p.packed = append(p.packed, n)
+	p.shared = append(p.shared, index)
+	p.sharedByRack[n.Rack] = append(p.sharedByRack[n.Rack], index)
+	p.spare--
+	delete(p.racksWithout, n.Rack)
+}
+
+// addGuest deals a rack's brokers in turn over its processes, or over all if the rack has none.
+func (p *packer) addGuest(n spec.Node) {
+	candidates := p.sharedByRack[n.Rack]
+	if len(candidates) == 0 {
+		candidates = p.shared
+	}
+	turn := p.guestsByRack[n.Rack] % len(candidates)
+	p.guestsByRack[n.Rack]++
+
+	process := &p.packed[candidates[turn]]
+	process.Guests = append(process.Guests, spec.Guest{ID: n.ID, Rack: n.Rack})
+}
+
+// dealOverZones gives a zone to each node that has no rack. The brokers take the zones in turn,
+// and so do the controllers, apart from them.
+func dealOverZones(nodes []spec.Node) []spec.Node {
+	var racks []topology.Broker
+	for _, n := range nodes {
+		racks = append(racks, topology.Broker{Rack: n.Rack})
+	}
+	zones := topology.Zones(racks)
+
+	nodes = slices.Clone(nodes)
+	dealt := map[spec.Role]int{}
 	for i, n := range nodes {
-		if broker := n.Has(spec.RoleBroker); n.Rack == "" {
-			nodes[i].Rack = zones[dealt[broker]%len(zones)]
-			dealt[broker]++
+		if n.Rack != "" {
+			continue
 		}
+		role := spec.RoleController
+		if n.Has(spec.RoleBroker) {
+			role = spec.RoleBroker
+		}
+		nodes[i].Rack = zones[dealt[role]%len(zones)]
+		dealt[role]++
 	}
 	return nodes
 }
 
-// storeZone returns the zone of a member of a local store.
-func storeZone(d *spec.Cluster, index int) string {
-	controllers := d.IDs(spec.RoleController)
-	if !d.Local.Network.Emulated() || index >= len(controllers) {
-		return ""
+// localMembers returns how many members of a store kctl has to run: one for each controller, or none.
+func localMembers(described *spec.Cluster, store backend.Store) int {
+	about := described.Target.Driver.Describe()
+	if about.Embedded || about.PortsPerMember == 0 || store.Report().External {
+		return 0
 	}
-	n, _ := d.Node(controllers[index])
-	return n.Rack
-}
-
-// assignPorts fills in every address that is not given, and those of a local store.
-func (c *Cluster) assignPorts(d *spec.Cluster) error {
-	d.Nodes = slices.Clone(d.Nodes)
-	for i := range d.Nodes {
-		n := &d.Nodes[i]
-		wanted := []*string{&n.Listen, &n.MetricsListen}
-		if n.Has(spec.RoleController) {
-			wanted = append(wanted, &n.PeerListen)
-		}
-		if n.Has(spec.RoleBroker) {
-			wanted = append(wanted, &n.KafkaListen)
-		}
-		wanted = slices.DeleteFunc(wanted, func(addr *string) bool { return *addr != "" })
-		addrs, err := c.Addrs(harness.Member{Name: harness.Name(n.ID), Roles: n.Roles, Zone: n.Rack}, len(wanted))
-		if err != nil {
-			return err
-		}
-		for i, addr := range addrs {
-			// These two have no TLS, and so stay within their host.
-			if *wanted[i] = addr; d.Local.Secured() && (wanted[i] == &n.MetricsListen || wanted[i] == &n.KafkaListen) {
-				*wanted[i] = host.Addr(c.Host, int(netip.MustParseAddrPort(addr).Port()))
-			}
-		}
-	}
-	for i, own := range d.Local.StorePorts {
-		on, err := c.Place(harness.Member{Name: datadir.StoreName(i), Roles: []spec.Role{spec.RoleStore}, Zone: storeZone(d, i)})
-		if err != nil {
-			return err
-		}
-		if d.Local.StorePorts[i], err = on.Ports(len(own)); err != nil {
-			return err
-		}
-		if d.Local.Network.Emulated() || c.Remote != nil {
-			d.Local.StoreHosts = append(d.Local.StoreHosts, on.Addr())
-		}
-	}
-	return nil
+	return len(described.IDs(spec.RoleController))
 }

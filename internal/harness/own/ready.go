@@ -1,10 +1,11 @@
 package own
 
+// This file has the waits for a cluster's processes to serve, and for its nodes to be current.
+
 import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"time"
 
@@ -27,112 +28,9 @@ func (c *Cluster) ask(ctx context.Context, id int32) (*api.StatusReply, error) {
 	return c.Admin.Status(ctx, id, &api.StatusRequest{})
 }
 
-// AwaitServing waits until the processes do their jobs: a broker is active, a controller answers, a voter votes,
-// and a store member follows a leader. Where too few others are running for that, it does not wait for it.
-func (c *Cluster) AwaitServing(ctx context.Context, names ...string) error {
-	if c.adminErr != nil {
-		return c.adminErr
-	}
-	hasQuorum := func(role spec.Role) bool {
-		return len(c.Names(role)) == 0 || 2*len(c.Running(role)) > len(c.Names(role))
-	}
-	includes := func(role spec.Role) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return c.Member(name).Has(role) })
-	}
-	canElect := hasQuorum(spec.RoleStore) && len(c.Running(spec.RoleController)) > 0
-	if c.about().Embedded {
-		canElect = hasQuorum(spec.RoleController)
-	}
-	// A voter's return may be what an emptied one was waiting for, so all are asked.
-	if c.about().Embedded && includes(spec.RoleController) {
-		abstentions, err := c.awaitVoters(ctx)
-		if err != nil {
-			return err
-		}
-		canElect = c.canElect(abstentions)
-	}
-	if hasQuorum(spec.RoleStore) && includes(spec.RoleStore) {
-		if err := c.awaitListening(ctx); err != nil {
-			return err
-		}
-		if _, err := c.Leader(ctx, spec.RoleStore); err != nil {
-			return err
-		}
-	}
-	for _, id := range c.ids(names) {
-		err := wait.Until(ctx, pollInterval, func() error {
-			reply, err := c.ask(ctx, id)
-			if err == nil && canElect && reply.Broker != nil && !reply.Broker.Serving {
-				return fmt.Errorf("broker %d is not active yet", id)
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// awaitListening waits for the store's running members.
-// A store cannot tell one that is still starting from one that is down.
-func (c *Cluster) awaitListening(ctx context.Context) error {
-	for i, m := range c.Spec.StoreMembers() {
-		err := wait.Until(ctx, pollInterval, func() error {
-			if !c.Runs(datadir.StoreName(i)) {
-				return nil
-			}
-			return c.reachAnyPort(ctx, m)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *Cluster) reachAnyPort(ctx context.Context, m backend.StoreMember) (err error) {
-	for port := range m.Ports {
-		var conn net.Conn
-		if conn, err = c.Dial(ctx, m.Addr(port)); err == nil {
-			return conn.Close()
-		}
-	}
-	return err
-}
-
-// awaitVoters waits until the running voters have checked their files, and take part in elections.
-// One with a new directory cannot while another is down. It then returns, for each such, why it abstains.
-func (c *Cluster) awaitVoters(ctx context.Context) (abstentions []string, _ error) {
-	running := c.Running(spec.RoleController)
-	whole := len(running) == len(c.quorum())
-	for _, name := range running {
-		err := wait.Until(ctx, pollInterval, func() error {
-			reply, err := c.ask(ctx, c.Member(name).IDs[0])
-			switch {
-			case err != nil:
-				return err
-			case reply.Controller.Opening:
-				return fmt.Errorf("voter %s is reading its files", name)
-			case reply.Controller.Abstains == "":
-				return nil
-			}
-			reason := fmt.Sprintf("voter %s abstains, since %s", name, reply.Controller.Abstains)
-			if whole {
-				return errors.New(reason)
-			}
-			abstentions = append(abstentions, reason)
-			return nil
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return abstentions, nil
-}
-
-// ids returns those of the processes that are nodes.
-func (c *Cluster) ids(names []string) (ids []int32) {
+// nodeIDs returns the ids of those processes that are nodes.
+func (c *Cluster) nodeIDs(names []string) []int32 {
+	var ids []int32
 	for _, name := range names {
 		if m := c.Member(name); len(m.IDs) > 0 {
 			ids = append(ids, m.IDs[0])
@@ -141,50 +39,101 @@ func (c *Cluster) ids(names []string) (ids []int32) {
 	return ids
 }
 
-// AwaitCurrent waits until the active controller's image passes a test, and every running broker,
-// and every standby that follows a log, has that image. It returns that controller's status.
-func (c *Cluster) AwaitCurrent(ctx context.Context, test func(*api.ImageStatus) error) (active *api.StatusReply, err error) {
-	err = wait.Until(ctx, pollInterval, func() error {
-		found, err := c.Admin.Controller(ctx)
-		if err != nil {
-			return err
-		}
-		if active, err = c.ask(ctx, found.ID); err != nil {
-			return err
-		}
-		if image := active.Controller.Image; !active.Controller.Active || image.Unsettled {
-			return errors.New("the controller is in the middle of a change")
-		} else if err := test(image); err != nil {
-			return err
-		}
-		return c.checkFollowers(ctx, active.Controller.Image.Position)
-	})
-	return active, err
-}
-
-func (c *Cluster) checkFollowers(ctx context.Context, want *api.Position) error {
-	roles := []spec.Role{spec.RoleBroker}
-	if c.Spec.Target.Mode.Pull {
-		roles = append(roles, spec.RoleController)
+// AwaitServing waits until the processes do their jobs: a broker is active, a controller answers, a voter votes,
+// and a store member follows a leader. Where too few others are running for that, it does not wait for it.
+func (c *Cluster) AwaitServing(ctx context.Context, names ...string) error {
+	if c.adminErr != nil {
+		return c.adminErr
 	}
-	for _, id := range c.ids(c.Running(roles...)) {
-		reply, err := c.ask(ctx, id)
-		if err != nil {
+	canElect, err := c.awaitElectable(ctx, names)
+	if err != nil {
+		return err
+	}
+	if c.hasMajority(spec.RoleStore) && c.anyHas(spec.RoleStore, names) {
+		if err := c.awaitListening(ctx); err != nil {
 			return err
 		}
-		images := []*api.ImageStatus{reply.Broker.GetImage()}
-		if c.Spec.Target.Mode.Pull {
-			images = append(images, reply.Controller.GetImage())
+		if _, err := c.Leader(ctx, spec.RoleStore); err != nil {
+			return err
 		}
-		for _, image := range images {
-			// One may be ahead, where clients write meanwhile.
-			if image != nil && (image.Position.Value().Epoch != want.Value().Epoch || image.Position.Value().Compare(want.Value()) < 0) {
-				return fmt.Errorf("node %d is at position %s, and the controller at %s", id, image.Position.Value(), want.Value())
+	}
+
+	for _, id := range c.nodeIDs(names) {
+		err := wait.Until(ctx, pollInterval, func() error {
+			reply, err := c.ask(ctx, id)
+			if err != nil {
+				return err
 			}
+			if canElect && reply.Broker != nil && !reply.Broker.Serving {
+				return fmt.Errorf("broker %d is not active yet", id)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
+
+// awaitElectable says whether enough processes run for a controller to be elected.
+// If one of those that have just been started is a voter, it first waits for the voters.
+func (c *Cluster) awaitElectable(ctx context.Context, started []string) (bool, error) {
+	if !c.aboutBackend().Embedded {
+		return c.hasMajority(spec.RoleStore) && len(c.Running(spec.RoleController)) > 0, nil
+	}
+	if !c.anyHas(spec.RoleController, started) {
+		return c.hasMajority(spec.RoleController), nil
+	}
+	// A voter's return may be what an emptied one was waiting for, so all are asked.
+	abstentions, err := c.awaitVoters(ctx)
+	if err != nil {
+		return false, err
+	}
+	return c.votersCanElect(abstentions), nil
+}
+
+// hasMajority says whether most processes of a role run. That holds, too, if kctl runs none of that role.
+func (c *Cluster) hasMajority(role spec.Role) bool {
+	all := len(c.Names(role))
+	return all == 0 || len(c.Running(role)) > all/2
+}
+
+func (c *Cluster) anyHas(role spec.Role, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return c.Member(name).Has(role) })
+}
+
+// awaitListening waits for the store's running members, since a store cannot tell one that is still starting
+// from one that is down.
+func (c *Cluster) awaitListening(ctx context.Context) error {
+	for index, member := range c.Spec.StoreMembers() {
+		err := wait.Until(ctx, pollInterval, func() error {
+			if !c.Runs(datadir.StoreName(index)) {
+				return nil
+			}
+			return c.dialAnyPort(ctx, member)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) dialAnyPort(ctx context.Context, member backend.StoreMember) error {
+	var lastErr error
+	for index := range member.Ports {
+		conn, err := c.Dial(ctx, member.Addr(index))
+		if err == nil {
+			return conn.Close()
+		}
+		lastErr = err
+	}
+	return lastErr
+}
+
+// An ImageTest says what is still missing from the active controller's image.
+type ImageTest func(*api.ImageStatus) error
 
 // AnyImage is the test that every image passes.
 func AnyImage(*api.ImageStatus) error { return nil }
@@ -196,69 +145,64 @@ func InSync(image *api.ImageStatus) error {
 			return fmt.Errorf("broker %d is %s", b.Id, b.State)
 		}
 	}
-	if image.UnderReplicated+image.Reassigning > 0 {
-		return fmt.Errorf("%d partitions are under-replicated, and %d being reassigned", image.UnderReplicated, image.Reassigning)
+	if image.UnderReplicated > 0 || image.Reassigning > 0 {
+		return fmt.Errorf("%d partitions are under-replicated, and %d being reassigned",
+			image.UnderReplicated, image.Reassigning)
 	}
 	return nil
 }
 
-// Settle implements harness.Subject.
-func (c *Cluster) Settle(ctx context.Context) error { return c.hurried(ctx, c.settle) }
-
-// hurried does work that is no part of any trial. A controller that makes a write per partition batches them meanwhile.
-func (c *Cluster) hurried(ctx context.Context, work func(context.Context) error) error {
-	if !c.Spec.Target.Mode.Waves || !c.Spec.Local.Scratch || c.shape.Busy {
-		return work(ctx)
-	}
-	active, err := c.Admin.Controller(ctx)
-	if err == nil {
-		err = c.Admin.Hurry(ctx, active.ID, true)
-	}
-	if err == nil {
-		err = work(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	return c.Admin.Hurry(ctx, active.ID, false)
-}
-
-func (c *Cluster) settle(ctx context.Context) error {
-	if err := c.AwaitServing(ctx, c.Names()...); err != nil {
-		return err
-	}
-	for {
-		active, err := c.AwaitCurrent(ctx, InSync)
-		if err != nil || active.Controller.Image.Imbalanced == 0 {
+// AwaitCurrent waits until the active controller's image passes a test, and every running broker,
+// and every standby that follows a log, has that image. It returns that controller's status.
+func (c *Cluster) AwaitCurrent(ctx context.Context, test ImageTest) (*api.StatusReply, error) {
+	var active *api.StatusReply
+	err := wait.Until(ctx, pollInterval, func() error {
+		found, err := c.Admin.Controller(ctx)
+		if err != nil {
 			return err
 		}
-		if _, err := c.Admin.Elect(ctx, &api.ElectRequest{All: true}); err != nil {
+		active, err = c.ask(ctx, found.ID)
+		if err != nil {
 			return err
 		}
-	}
-}
-
-// recoverLeaders waits for the ISRs to refill. After a full stop it also spreads the leaders again,
-// which would otherwise stay with whichever brokers stopped last until the next automatic pass.
-func (c *Cluster) recoverLeaders(ctx context.Context, rebalance bool) error {
-	// A replica on a broker that is gone for good never catches up, so a standstill ends the wait too.
-	var last *api.Position
-	var since time.Time
-	_, err := c.AwaitCurrent(ctx, func(image *api.ImageStatus) error {
-		if last == nil || image.Position.Value() != last.Value() {
-			last, since = image.Position, time.Now()
+		image := active.Controller.Image
+		if !active.Controller.Active || image.Unsettled {
+			return errors.New("the controller is in the middle of a change")
 		}
-		if time.Since(since) > answerTimeout {
-			return nil
+		if err := test(image); err != nil {
+			return err
 		}
-		return InSync(image)
+		return c.checkFollowers(ctx, image.Position.Value())
 	})
-	if err != nil || !rebalance || !c.Spec.Controller.AutoRebalance {
-		return err
+	return active, err
+}
+
+// checkFollowers names a node that has not reached the controller's position.
+func (c *Cluster) checkFollowers(ctx context.Context, want backend.Position) error {
+	standbysFollow := c.Spec.Target.Mode.Pull
+	roles := []spec.Role{spec.RoleBroker}
+	if standbysFollow {
+		roles = append(roles, spec.RoleController)
 	}
-	if _, err := c.Admin.Elect(ctx, &api.ElectRequest{All: true}); err != nil {
-		return err
+	for _, id := range c.nodeIDs(c.Running(roles...)) {
+		reply, err := c.ask(ctx, id)
+		if err != nil {
+			return err
+		}
+		images := []*api.ImageStatus{reply.Broker.GetImage()}
+		if standbysFollow {
+			images = append(images, reply.Controller.GetImage())
+		}
+		for _, image := range images {
+			if image != nil && !hasReached(image.Position.Value(), want) {
+				return fmt.Errorf("node %d is at position %s, and the controller at %s", id, image.Position.Value(), want)
+			}
+		}
 	}
-	_, err = c.AwaitCurrent(ctx, AnyImage)
-	return err
+	return nil
+}
+
+// hasReached allows a node to be ahead within the epoch, since clients may write meanwhile.
+func hasReached(at, want backend.Position) bool {
+	return at.Epoch == want.Epoch && at.Compare(want) >= 0
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kctl/kctl/internal/core/admin"
 	"github.com/kctl/kctl/internal/core/api"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/host/emulated"
 	"github.com/kctl/kctl/internal/spec"
 )
@@ -25,13 +26,13 @@ type Status struct {
 	Bootstrap string        `json:"bootstrap"`
 	Nodes     []NodeStatus  `json:"nodes"`
 	Store     []StoreStatus `json:"store"`
-	// Network is nil on loopback.
+	// Network is nil unless the cluster has links that can be cut.
 	Network *NetworkStatus `json:"network,omitempty"`
 	// Metadata is nil when no node answers.
 	Metadata *Counts `json:"metadata"`
 }
 
-// NetworkStatus is an emulated network as it was asked for, and its faults. In a cut, an empty name is every other host.
+// NetworkStatus is how the JSON of a status spells a [spec.Network] and its faults.
 type NetworkStatus struct {
 	Name    string  `json:"name"`
 	RTTMS   float64 `json:"rtt_ms"`
@@ -41,23 +42,24 @@ type NetworkStatus struct {
 
 // NodeStatus is one node's row.
 type NodeStatus struct {
-	ID          int32       `json:"id"`
-	Roles       []spec.Role `json:"roles"`
-	State       string      `json:"state"` // running, paused or stopped; unknown if its host is out of reach
-	PID         int         `json:"pid"`
-	KafkaAddr   string      `json:"kafka_addr"`
-	MetricsAddr string      `json:"metrics_addr"`
-	Rack        string      `json:"rack,omitempty"`
+	ID    int32       `json:"id"`
+	Roles []spec.Role `json:"roles"`
+	// State is "running", "paused" or "stopped", or "unknown" if the node's host is out of reach.
+	State       string `json:"state"`
+	PID         int    `json:"pid"`
+	KafkaAddr   string `json:"kafka_addr"`
+	MetricsAddr string `json:"metrics_addr"`
+	Rack        string `json:"rack,omitempty"`
 
 	// Controller is "active", "taking over" or "standby", if the node has that role and answers.
 	Controller string `json:"controller,omitempty"`
 	// Abstains says why a controller takes no part in elections, as after a loss of its data.
 	Abstains string `json:"abstains,omitempty"`
-	// Broker is "active", "draining", "fenced" or "unregistered", if it has that role.
+	// Broker is "active", "draining", "fenced" or "unregistered", if the node has that role.
 	Broker      string `json:"broker,omitempty"`
 	Leaderships int64  `json:"leaderships"`
 	Replicas    int64  `json:"replicas"`
-	// Lag is how many chunks the broker is behind; nil if that is not known.
+	// Lag is how many chunks the broker is behind, or nil if that is not known.
 	Lag *int64 `json:"lag"`
 }
 
@@ -71,7 +73,7 @@ type StoreStatus struct {
 
 // Counts sums up the metadata.
 type Counts struct {
-	// Source is the node that they come from: the active controller, or else the least behind.
+	// Source is the node that they come from: the active controller, or else the node that is least behind.
 	Source          int32 `json:"source"`
 	Topics          int64 `json:"topics"`
 	Partitions      int64 `json:"partitions"`
@@ -80,120 +82,214 @@ type Counts struct {
 	Reassigning     int64 `json:"reassigning_partitions"`
 }
 
-// Status asks every running node, if it can. It needs the description but no controller, and takes a few seconds at most.
+// Status asks every running node, if it can. It needs the description but no controller,
+// and takes a few seconds at most.
 func (c *Cluster) Status(ctx context.Context) Status {
-	s := Status{Backend: c.about().Name, Mode: c.Spec.Target.Mode.Name, ClusterID: c.Spec.ID, Store: []StoreStatus{}}
-	for _, name := range c.Names(spec.RoleStore) {
-		state, pid := c.describeProcess(name)
-		s.Store = append(s.Store, StoreStatus{Name: name, State: state, PID: pid, Rack: c.Member(name).Zone})
-	}
-	if n := c.Network; n.Emulated() {
-		s.Network = &NetworkStatus{n.Preset, clock.Milliseconds(n.RTT), clock.Milliseconds(n.Fsync), c.Faults()}
+	status := Status{
+		Backend:   c.aboutBackend().Name,
+		Mode:      c.Spec.Target.Mode.Name,
+		ClusterID: c.Spec.ID,
+		Nodes:     c.nodeRows(),
+		Store:     c.storeRows(),
+		Network:   c.networkStatus(),
 	}
 	var running []int32
 	var bootstrap []string
-	for _, n := range c.Spec.Nodes {
-		row := NodeStatus{ID: n.ID, Roles: n.Roles, KafkaAddr: n.KafkaAddr(), MetricsAddr: n.MetricsListen, Rack: n.Rack}
-		if row.State, row.PID = c.describeProcess(harness.Name(n.ID)); row.State == "running" {
-			running = append(running, n.ID)
-			if row.KafkaAddr != "" {
-				bootstrap = append(bootstrap, row.KafkaAddr)
-			}
+	for _, row := range status.Nodes {
+		if row.State != host.Running.String() {
+			continue
 		}
-		s.Nodes = append(s.Nodes, row)
+		running = append(running, row.ID)
+		if row.KafkaAddr != "" {
+			bootstrap = append(bootstrap, row.KafkaAddr)
+		}
 	}
-	if s.Bootstrap = strings.Join(bootstrap, ","); c.adminErr != nil {
-		return s
-	}
+	status.Bootstrap = strings.Join(bootstrap, ",")
 
-	asking, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	replies := c.Admin.Statuses(asking, running, &api.StatusRequest{})
-	for id, reply := range replies {
-		if reply.Controller.GetActive() && (s.Controller == nil || reply.Controller.Epoch > s.Controller.Epoch) {
-			s.Controller = &admin.Controller{ID: id, Epoch: reply.Controller.Epoch}
-		}
+	if c.adminErr == nil {
+		c.addAnswers(ctx, &status, running)
 	}
-	source, image := c.bestImage(ctx, s.Controller, running, replies)
-	if image != nil {
-		s.Metadata = &Counts{
-			Source: source, Topics: image.Topics, Partitions: image.Partitions,
-			Offline: image.Offline, UnderReplicated: image.UnderReplicated, Reassigning: image.Reassigning,
-		}
+	return status
+}
+
+// nodeRows has what can be said of the nodes without asking them.
+func (c *Cluster) nodeRows() []NodeStatus {
+	var rows []NodeStatus
+	for _, n := range c.Spec.Nodes {
+		state, pid := c.describeProcess(harness.Name(n.ID))
+		rows = append(rows, NodeStatus{
+			ID:          n.ID,
+			Roles:       n.Roles,
+			State:       state,
+			PID:         pid,
+			KafkaAddr:   n.KafkaAddr(),
+			MetricsAddr: n.MetricsListen,
+			Rack:        n.Rack,
+		})
 	}
-	for i := range s.Nodes {
-		s.Nodes[i].fill(replies[s.Nodes[i].ID], replies[source].GetController(), image, c.Spec.Target.Mode.Pull)
+	return rows
+}
+
+func (c *Cluster) storeRows() []StoreStatus {
+	rows := []StoreStatus{}
+	for _, name := range c.Names(spec.RoleStore) {
+		state, pid := c.describeProcess(name)
+		rows = append(rows, StoreStatus{Name: name, State: state, PID: pid, Rack: c.Member(name).Zone})
 	}
-	return s
+	return rows
 }
 
 func (c *Cluster) describeProcess(name string) (state string, pid int) {
-	p := c.Process(name)
-	now := p.State()
-	if now.Alive() {
-		pid = p.ID().PID
+	process := c.Process(name)
+	now := process.State()
+	if !now.Alive() {
+		return now.String(), 0
 	}
-	return now.String(), pid
+	return now.String(), process.ID().PID
 }
 
-// latestImage returns the later of a node's images.
+func (c *Cluster) networkStatus() *NetworkStatus {
+	if err := c.Hosts.CheckFaults(); err != nil {
+		return nil
+	}
+	network := c.Network()
+	return &NetworkStatus{
+		Name:    network.Preset,
+		RTTMS:   clock.Milliseconds(network.RTT),
+		FsyncMS: clock.Milliseconds(network.Fsync),
+		Faults:  c.Faults(),
+	}
+}
+
+// addAnswers asks the running nodes, and fills in the controller, the metadata and the rest of each node's row.
+func (c *Cluster) addAnswers(ctx context.Context, status *Status, running []int32) {
+	asking, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	replies := c.Admin.Statuses(asking, running, &api.StatusRequest{})
+	status.Controller = activeController(replies)
+	for i := range status.Nodes {
+		row := &status.Nodes[i]
+		row.fillController(replies[row.ID].GetController())
+	}
+
+	source := leastBehind(running, replies)
+	if status.Controller != nil {
+		source = status.Controller.ID
+	}
+	image := c.imageWithLoads(ctx, source)
+	if image == nil {
+		return
+	}
+	status.Metadata = &Counts{
+		Source:          source,
+		Topics:          image.Topics,
+		Partitions:      image.Partitions,
+		Offline:         image.Offline,
+		UnderReplicated: image.UnderReplicated,
+		Reassigning:     image.Reassigning,
+	}
+	for i := range status.Nodes {
+		row := &status.Nodes[i]
+		if !slices.Contains(row.Roles, spec.RoleBroker) {
+			continue
+		}
+		row.fillBroker(image)
+		if at := row.brokerPosition(replies[row.ID], replies[source]); at != nil {
+			row.Lag = new(Lag(image.Position.Value(), at.Value(), c.Spec.Target.Mode.Pull))
+		}
+	}
+}
+
+// activeController returns the one with the highest epoch, since a deposed one may not know yet. It may be nil.
+func activeController(replies map[int32]*api.StatusReply) *admin.Controller {
+	var active *admin.Controller
+	for id, reply := range replies {
+		if !reply.Controller.GetActive() {
+			continue
+		}
+		if active == nil || reply.Controller.Epoch > active.Epoch {
+			active = &admin.Controller{ID: id, Epoch: reply.Controller.Epoch}
+		}
+	}
+	return active
+}
+
+// leastBehind returns the first node with the latest image, or -1 if none has an image.
+func leastBehind(ids []int32, replies map[int32]*api.StatusReply) int32 {
+	best := int32(-1)
+	var latest backend.Position
+	for _, id := range ids {
+		at := latestImage(replies[id]).GetPosition().Value()
+		if at.Compare(latest) > 0 {
+			best = id
+			latest = at
+		}
+	}
+	return best
+}
+
+// latestImage returns the later of the two images that a node with both roles has.
 func latestImage(reply *api.StatusReply) *api.ImageStatus {
-	controller, broker := reply.GetController().GetImage(), reply.GetBroker().GetImage()
+	controller := reply.GetController().GetImage()
+	broker := reply.GetBroker().GetImage()
 	if controller == nil || broker.GetPosition().Value().Compare(controller.Position.Value()) > 0 {
 		return broker
 	}
 	return controller
 }
 
-// bestImage asks one node for what each broker holds, which costs it a scan.
-func (c *Cluster) bestImage(ctx context.Context, active *admin.Controller, ids []int32, replies map[int32]*api.StatusReply) (int32, *api.ImageStatus) {
-	source, best := int32(-1), backend.Position{}
-	for _, id := range ids {
-		if at := latestImage(replies[id]).GetPosition().Value(); at.Compare(best) > 0 {
-			source, best = id, at
-		}
-	}
-	if active != nil {
-		source = active.ID
-	}
+// imageWithLoads asks one node what each broker holds, which costs it a scan. It returns nil without an answer.
+func (c *Cluster) imageWithLoads(ctx context.Context, id int32) *api.ImageStatus {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	reply, _ := c.Admin.Status(ctx, source, &api.StatusRequest{Loads: true})
-	return source, latestImage(reply)
+	reply, err := c.Admin.Status(ctx, id, &api.StatusRequest{Loads: true})
+	if err != nil {
+		return nil
+	}
+	return latestImage(reply)
 }
 
-func (row *NodeStatus) fill(own *api.StatusReply, source *api.ControllerStatus, image *api.ImageStatus, log bool) {
-	row.Abstains = own.GetController().GetAbstains()
-	switch controller := own.GetController(); {
-	case controller.GetActive():
-		row.Controller = "active"
-	case controller.GetTakingOver():
-		row.Controller = "taking over"
-	case controller != nil:
-		row.Controller = "standby"
-	}
-	if image == nil || !slices.Contains(row.Roles, spec.RoleBroker) {
+func (row *NodeStatus) fillController(controller *api.ControllerStatus) {
+	if controller == nil {
 		return
 	}
+	row.Abstains = controller.Abstains
+	switch {
+	case controller.Active:
+		row.Controller = "active"
+	case controller.TakingOver:
+		row.Controller = "taking over"
+	default:
+		row.Controller = "standby"
+	}
+}
+
+func (row *NodeStatus) fillBroker(image *api.ImageStatus) {
 	row.Broker = "unregistered"
 	for _, b := range image.Brokers {
 		if b.Id == row.ID {
-			row.Broker, row.Leaderships, row.Replicas = b.State, b.Leaderships, b.Replicas
+			row.Broker = b.State
+			row.Leaderships = b.Leaderships
+			row.Replicas = b.Replicas
 		}
-	}
-	at := own.GetBroker().GetImage().GetPosition()
-	if at == nil && row.State != "stopped" {
-		at = source.GetBrokerPositions()[row.ID]
-	}
-	if at != nil {
-		row.Lag = new(Lag(image.Position.Value(), at.Value(), log))
 	}
 }
 
-// Lag returns how many chunks a position is behind the controller's. Without a log, a new epoch
+// brokerPosition prefers the broker's own answer to what the controller last heard from it. It may return nil.
+func (row *NodeStatus) brokerPosition(own, controllers *api.StatusReply) *api.Position {
+	if at := own.GetBroker().GetImage().GetPosition(); at != nil {
+		return at
+	}
+	if row.State == host.Gone.String() {
+		return nil
+	}
+	return controllers.GetController().GetBrokerPositions()[row.ID]
+}
+
+// Lag returns how many chunks a position is behind the controller's. In a mode without a log, a new epoch
 // counts from 0 again, and begins with the whole image.
-func Lag(controller, at backend.Position, log bool) int64 {
-	if !log && at.Epoch < controller.Epoch {
+func Lag(controller, at backend.Position, hasLog bool) int64 {
+	if !hasLog && at.Epoch < controller.Epoch {
 		return controller.Seq + 1
 	}
 	return max(0, controller.Seq-at.Seq)

@@ -1,8 +1,9 @@
 package own
 
+// This file has what the harness asks of a test cluster.
+
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"sync"
@@ -17,45 +18,99 @@ import (
 	"github.com/kctl/kctl/internal/trace"
 )
 
-// canaryKey is the config of the first topic that Write sets.
+// canaryKey is the config of the first topic that Write sets to a rising number, which an audit must then find.
 const canaryKey = "retention.ms"
 
-// scratch is what only a throwaway cluster has.
-type scratch struct {
-	shape  harness.Shape
-	trace  host.Tail
+// testState is what only a test cluster has.
+type testState struct {
+	shape harness.Shape
+	trace host.Tail
+	// canary is the number that was last written.
 	canary int64
 	// generation counts the times that the topics were deleted to be created again.
 	generation int
-	creation   *api.CreateTopicsRequest // made beforehand, since its sending is timed
+	// creation is the request that creates them again. It is made beforehand, since its sending is timed.
+	creation *api.CreateTopicsRequest
 }
 
-// salt makes the topics' ids, which are the same on every target.
-func (c *Cluster) salt() string { return fmt.Sprint(c.shape.Config.Bench.Seed, "/", c.generation) }
+// salt decides the topics' ids, which are the same on every target.
+func (s *testState) salt() string {
+	return fmt.Sprintf("%d/%d", s.shape.Config.Bench.Seed, s.generation)
+}
+
+func (s *testState) topics() []*api.NewTopic { return newTopics(s.shape.Topology, s.salt()) }
+
+func (s *testState) canaryTopic() string { return s.shape.Topology.Topics[0].Name }
 
 // Events implements harness.Subject.
-func (c *Cluster) Events(context.Context) ([]trace.Event, error) { return trace.Read(&c.trace) }
+func (c *Cluster) Events(context.Context) ([]trace.Event, error) { return trace.Read(&c.test.trace) }
 
 // Report implements harness.Subject.
 func (c *Cluster) Report() backend.Report { return c.store.Report() }
 
+// Settle implements harness.Subject.
+func (c *Cluster) Settle(ctx context.Context) error { return c.hurried(ctx, c.settle) }
+
+func (c *Cluster) settle(ctx context.Context) error {
+	if err := c.AwaitServing(ctx, c.Names()...); err != nil {
+		return err
+	}
+	for {
+		active, err := c.AwaitCurrent(ctx, InSync)
+		if err != nil {
+			return err
+		}
+		if active.Controller.Image.Imbalanced == 0 {
+			return nil
+		}
+		if _, err := c.Admin.Elect(ctx, &api.ElectRequest{All: true}); err != nil {
+			return err
+		}
+	}
+}
+
+// hurried does work that is no part of any trial.
+// Meanwhile, a controller that would make a write for each partition batches them.
+func (c *Cluster) hurried(ctx context.Context, work func(context.Context) error) error {
+	if !c.Spec.Target.Mode.Waves || !c.Spec.Local.Scratch || c.test.shape.Busy {
+		return work(ctx)
+	}
+	const on, off = true, false
+	active, err := c.Admin.Controller(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.Admin.Hurry(ctx, active.ID, on); err != nil {
+		return err
+	}
+	if err := work(ctx); err != nil {
+		return err
+	}
+	return c.Admin.Hurry(ctx, active.ID, off)
+}
+
 // Write implements harness.Subject.
 func (c *Cluster) Write(ctx context.Context) (int64, error) {
 	number, err := c.Probe(ctx)
-	if err == nil {
-		_, err = c.AwaitCurrent(ctx, InSync)
+	if err != nil {
+		return number, err
 	}
+	_, err = c.AwaitCurrent(ctx, InSync)
 	return number, err
 }
 
 // Probe implements harness.Subject.
 func (c *Cluster) Probe(ctx context.Context) (int64, error) {
-	c.canary++
-	results, err := c.Admin.ConfigureTopics(ctx, &api.ConfigureTopicsRequest{Topics: []*api.ConfigChange{{
-		Topic: &api.TopicRef{Name: c.shape.Topology.Topics[0].Name},
-		Set:   map[string]string{canaryKey: strconv.FormatInt(c.canary, 10)},
-	}}})
-	return c.canary, errors.Join(err, results.Err())
+	c.test.canary++
+	change := &api.ConfigChange{
+		Topic: &api.TopicRef{Name: c.test.canaryTopic()},
+		Set:   map[string]string{canaryKey: strconv.FormatInt(c.test.canary, 10)},
+	}
+	results, err := c.Admin.ConfigureTopics(ctx, &api.ConfigureTopicsRequest{Topics: []*api.ConfigChange{change}})
+	if err != nil {
+		return c.test.canary, err
+	}
+	return c.test.canary, results.Err()
 }
 
 // Act implements harness.Actor.
@@ -63,24 +118,44 @@ func (c *Cluster) Act(ctx context.Context, do scenario.Action, name string) erro
 	switch do {
 	case scenario.Freeze:
 		return c.freeze(ctx, name)
+	case scenario.DeleteTopics:
+		return c.deleteTopics(ctx)
 	case scenario.CreateTopics:
-		results, err := c.Admin.CreateTopics(ctx, c.creation)
-		return errors.Join(err, results.Err())
+		return c.createTopicsAgain(ctx)
 	}
+	return fmt.Errorf("the action %q is not the cluster's to play", do)
+}
+
+// deleteTopics also prepares the request that creates them again, under new ids.
+func (c *Cluster) deleteTopics(ctx context.Context) error {
 	var ids []metadata.TopicID
-	for _, topic := range c.shape.Topology.Topics {
-		ids = append(ids, TopicID(c.salt(), topic.Name))
+	salt := c.test.salt()
+	for _, topic := range c.test.shape.Topology.Topics {
+		ids = append(ids, TopicID(salt, topic.Name))
 	}
 	results, err := c.Admin.DeleteTopics(ctx, ids...)
-	c.generation++
-	c.creation = &api.CreateTopicsRequest{Topics: newTopics(c.shape.Topology, c.salt())}
-	if err = errors.Join(err, results.Err()); err == nil {
-		_, err = c.AwaitCurrent(ctx, InSync)
+	if err != nil {
+		return err
 	}
+	if err := results.Err(); err != nil {
+		return err
+	}
+
+	c.test.generation++
+	c.test.creation = &api.CreateTopicsRequest{Topics: c.test.topics()}
+	_, err = c.AwaitCurrent(ctx, InSync)
 	return err
 }
 
-// freeze has the controller stop itself with a write in hand. Unless others are writing, that is
+func (c *Cluster) createTopicsAgain(ctx context.Context) error {
+	results, err := c.Admin.CreateTopics(ctx, c.test.creation)
+	if err != nil {
+		return err
+	}
+	return results.Err()
+}
+
+// freeze has the controller stop itself with a write in hand. Unless others are writing, that write is
 // a topic's creation, and verification then fails if the topic exists.
 func (c *Cluster) freeze(ctx context.Context, name string) error {
 	client, err := admin.New(c.Spec)
@@ -88,24 +163,31 @@ func (c *Cluster) freeze(ctx context.Context, name string) error {
 		return err
 	}
 	defer client.Close()
-	client.Once = true // or the successor would create it
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	ctx, cancel := context.WithTimeout(ctx, c.shape.WaitLimit/10)
+	// A retry would have the successor create the topic.
+	client.Once = true
+
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	ctx, cancel := context.WithTimeout(ctx, c.test.shape.WaitLimit/10)
 	defer cancel()
+
 	if err := client.Freeze(ctx, c.Member(name).IDs[0]); err != nil {
 		return err
 	}
-	if !c.shape.Busy {
+	if !c.test.shape.Busy {
 		topic := &api.NewTopic{Name: "decided-by-a-zombie", Partitions: 1, Replicas: 1}
-		wg.Go(func() { _, _ = client.CreateTopics(ctx, &api.CreateTopicsRequest{Topics: []*api.NewTopic{topic}}) })
+		writer.Go(func() {
+			// The controller freezes before it can answer.
+			_, _ = client.CreateTopics(ctx, &api.CreateTopicsRequest{Topics: []*api.NewTopic{topic}})
+		})
 	}
 	return c.Await(ctx, host.Paused, name)
 }
 
 // Close implements harness.Subject.
 func (c *Cluster) Close(ctx context.Context) error {
-	if c.Release(); !c.claimed {
+	c.Release()
+	if !c.storeAccepted {
 		return nil
 	}
 	return c.store.Erase(ctx)

@@ -5,67 +5,120 @@ import (
 
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/scenario"
+	"github.com/kctl/kctl/internal/host/hosting"
 	"github.com/kctl/kctl/internal/input/config"
 )
+
+// everyScenario is the name that stands for all the built-in scenarios.
+const everyScenario = "all"
 
 // A Choice is what the names in a config's section "bench" mean.
 type Choice struct {
 	Scenarios []scenario.Scenario
 	// All says that the scenarios were not named one by one, so that a target may leave some out.
-	All     bool
+	All bool
+	// Targets is empty if the config names none.
 	Targets []harness.Target
-	// Limits has the largest size of each target that has one.
+	// Limits has the most partitions for each target that has such a limit, by its name.
 	Limits map[string]int
 }
 
 // Choose refuses a name that means nothing.
-func Choose(cfg *config.Config) (c Choice, err error) {
-	if err := c.chooseScenarios(cfg); err != nil {
-		return c, err
+func Choose(cfg *config.Config) (Choice, error) {
+	scenarios, err := chooseScenarios(cfg)
+	if err != nil {
+		return Choice{}, err
 	}
-	c.Limits = map[string]int{}
-	for name, limit := range cfg.Bench.Limits {
-		t, err := parse(cfg, name)
-		if err != nil {
-			return c, cfg.Errorf("bench.limits", "%v", err)
-		}
-		c.Limits[t.String()] = limit
+	limits, err := chooseLimits(cfg)
+	if err != nil {
+		return Choice{}, err
 	}
-	for _, name := range cfg.Bench.Backends {
-		t, err := parse(cfg, name)
-		if err != nil {
-			return c, cfg.Errorf("bench.backends", "%v", err)
-		}
-		if !slices.ContainsFunc(c.Targets, func(other harness.Target) bool { return other.String() == t.String() }) {
-			c.Targets = append(c.Targets, t)
-		}
+	targets, err := chooseTargets(cfg)
+	if err != nil {
+		return Choice{}, err
 	}
-	return c, nil
+	all := slices.Contains(cfg.Bench.Scenarios, everyScenario)
+	return Choice{Scenarios: scenarios, All: all, Targets: targets, Limits: limits}, nil
 }
 
-func (c *Choice) chooseScenarios(cfg *config.Config) error {
-	unplayable := func(s scenario.Scenario) bool { return s.Emulated() && !cfg.Networks()[0].Emulated() }
-	if c.All = slices.Contains(cfg.Bench.Scenarios, "all"); c.All {
-		c.Scenarios = slices.DeleteFunc(scenario.BuiltIn(), unplayable)
+func chooseLimits(cfg *config.Config) (map[string]int, error) {
+	limits := map[string]int{}
+	for name, limit := range cfg.Bench.Limits {
+		target, err := parse(cfg, name)
+		if err != nil {
+			return nil, cfg.Errorf("bench.limits", "%v", err)
+		}
+		limits[target.String()] = limit
 	}
+	return limits, nil
+}
+
+// chooseTargets takes a target once, however often and under whatever name it is listed.
+func chooseTargets(cfg *config.Config) ([]harness.Target, error) {
+	var targets []harness.Target
+	taken := map[string]bool{}
+	for _, name := range cfg.Bench.Backends {
+		target, err := parse(cfg, name)
+		if err != nil {
+			return nil, cfg.Errorf("bench.backends", "%v", err)
+		}
+		if !taken[target.String()] {
+			taken[target.String()] = true
+			targets = append(targets, target)
+		}
+	}
+	return targets, nil
+}
+
+func chooseScenarios(cfg *config.Config) ([]scenario.Scenario, error) {
+	provider := harness.ChooseHosting(cfg)
+	var chosen []scenario.Scenario
+	if slices.Contains(cfg.Bench.Scenarios, everyScenario) {
+		for _, s := range scenario.BuiltIn() {
+			if checkPlayable(s, provider) == nil {
+				chosen = append(chosen, s)
+			}
+		}
+	}
+
 	for _, name := range cfg.Bench.Scenarios {
-		if name == "all" {
+		if name == everyScenario {
 			continue
 		}
-		s, err := scenario.Find(name)
-		switch i := slices.IndexFunc(c.Scenarios, func(other scenario.Scenario) bool { return other.Name == s.Name }); {
-		case err != nil && config.IsFile(name):
-			return err
-		case err != nil:
-			return cfg.Errorf("bench.scenarios", "%v", err)
-		case unplayable(s):
-			onHosts := len(cfg.Hosts) > 0
-			return cfg.Errorf("bench.scenarios", "%s cannot run %s: %v", name, map[bool]string{false: "on loopback", true: "over ssh"}[onHosts], harness.WhyNotEmulated(onHosts))
-		case i < 0:
-			c.Scenarios = append(c.Scenarios, s)
-		case c.Scenarios[i].Text != s.Text:
-			return cfg.Errorf("bench.scenarios", "two different files would both be called %s in the results; rename one", s.Name)
+		s, err := findScenario(cfg, name, provider)
+		if err != nil {
+			return nil, err
+		}
+		i := slices.IndexFunc(chosen, func(other scenario.Scenario) bool { return other.Name == s.Name })
+		if i < 0 {
+			chosen = append(chosen, s)
+		} else if chosen[i].Text != s.Text {
+			return nil, cfg.Errorf("bench.scenarios",
+				"two different files would both be called %s in the results; rename one", s.Name)
 		}
 	}
-	return nil
+	return chosen, nil
+}
+
+func findScenario(cfg *config.Config, name string, provider hosting.Provider) (scenario.Scenario, error) {
+	s, err := scenario.Find(name)
+	if err != nil && config.IsFile(name) {
+		// The error already says where in the file it lies.
+		return s, err
+	}
+	if err != nil {
+		return s, cfg.Errorf("bench.scenarios", "%v", err)
+	}
+	if err := checkPlayable(s, provider); err != nil {
+		return s, cfg.Errorf("bench.scenarios", "%s cannot run %s: %v", name, provider.About().Where, err)
+	}
+	return s, nil
+}
+
+// checkPlayable says why a provider's hosts cannot suffer a scenario's faults.
+func checkPlayable(s scenario.Scenario, provider hosting.Provider) error {
+	if !s.Emulated() {
+		return nil
+	}
+	return provider.CheckFaults()
 }

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka"
 	"github.com/kctl/kctl/internal/harness/kafka/kafkazk"
@@ -16,16 +18,22 @@ import (
 )
 
 // References returns the targets that are someone else's controllers.
-func References() []harness.Reference { return []harness.Reference{kafka.Target{}, kafkazk.Target{}} }
+func References() []harness.Reference {
+	return []harness.Reference{kafka.Target{}, kafkazk.Target{}}
+}
 
+// parse prefers a backend to a reference of the same name.
 func parse(cfg *config.Config, name string) (harness.Target, error) {
 	ours, err := cfg.Target(name)
+	if err == nil {
+		return own.Target{Target: ours}, nil
+	}
 	for _, reference := range References() {
-		if err != nil && strings.EqualFold(strings.TrimSpace(name), reference.String()) {
+		if strings.EqualFold(strings.TrimSpace(name), reference.String()) {
 			return reference, nil
 		}
 	}
-	return own.Target{Target: ours}, err
+	return nil, err
 }
 
 // Check says which of some targets cannot run here, and why.
@@ -38,36 +46,69 @@ func Check(ctx context.Context, cfg *config.Config, named []harness.Target) erro
 	return nil
 }
 
-// Usual returns each backend that is installed, in its default mode. For a bench's comparison it adds
-// the modes that ask to be in that, and leaves out the backends that do not.
-func Usual(ctx context.Context, cfg *config.Config, compared bool, warn func(string)) (usual []harness.Target, err error) {
-	for _, driver := range cfg.Drivers {
-		about := driver.Describe()
-		if compared && about.OnRequest {
+// A Selection says which modes of a backend a command runs if the user names no target.
+type Selection func(backend.Description) []backend.Mode
+
+// DefaultModes selects every backend, in its default mode.
+func DefaultModes(about backend.Description) []backend.Mode {
+	return about.Modes[:1]
+}
+
+// ComparedModes selects what a bench compares: the default mode and those that ask to be compared, of each backend
+// that is not only run on request. A store's rows then go from the oldest design to the newest, which is a log.
+func ComparedModes(about backend.Description) []backend.Mode {
+	if about.OnRequest {
+		return nil
+	}
+	var older, logs []backend.Mode
+	for _, mode := range about.Modes[1:] {
+		if !mode.Compare {
 			continue
 		}
-		first := own.Target{Target: spec.Target{Driver: driver, Mode: about.Modes[0]}}
-		err := first.Check(ctx, cfg)
-		if _, misconfigured := errors.AsType[*config.Error](err); misconfigured || errors.Is(err, own.ErrStoreDown) {
-			return nil, fmt.Errorf("%s cannot run: %w", first, err)
-		} else if err != nil {
+		if mode.Pull {
+			logs = append(logs, mode)
+		} else {
+			older = append(older, mode)
+		}
+	}
+	return slices.Concat(older, DefaultModes(about), logs)
+}
+
+// Usual returns the selected modes of each backend that is installed. It warns of the backends that are not.
+func Usual(ctx context.Context, cfg *config.Config, selected Selection, warn func(string)) ([]harness.Target, error) {
+	var usual []harness.Target
+	for _, driver := range cfg.Drivers {
+		about := driver.Describe()
+		modes := selected(about)
+		if len(modes) == 0 {
+			continue
+		}
+
+		byDefault := ownTarget(driver, about.Modes[0])
+		err := byDefault.Check(ctx, cfg)
+		if isUsersToMend(err) {
+			return nil, fmt.Errorf("%s cannot run: %w", byDefault, err)
+		}
+		if err != nil {
 			warn(fmt.Sprintf("%s is left out: %v", about.Name, err))
 			continue
 		}
-		var logs []harness.Target // last, so that a store's rows go from the oldest design to the newest
-		for _, mode := range about.Modes[1:] {
-			switch other := (own.Target{Target: spec.Target{Driver: driver, Mode: mode}}); {
-			case !compared || !mode.Compare:
-			case mode.Pull:
-				logs = append(logs, other)
-			default:
-				usual = append(usual, other)
-			}
+		for _, mode := range modes {
+			usual = append(usual, ownTarget(driver, mode))
 		}
-		usual = append(append(usual, first), logs...)
 	}
 	if len(usual) == 0 {
 		return nil, errors.New("no backend can run here")
 	}
 	return usual, nil
+}
+
+func ownTarget(driver backend.Driver, mode backend.Mode) own.Target {
+	return own.Target{Target: spec.Target{Driver: driver, Mode: mode}}
+}
+
+// isUsersToMend tells a backend that the user has set up wrongly from one that is merely not installed.
+func isUsersToMend(err error) bool {
+	_, misconfigured := errors.AsType[*config.Error](err)
+	return misconfigured || errors.Is(err, own.ErrStoreDown)
 }

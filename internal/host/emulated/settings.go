@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/kctl/kctl/internal/spec"
 )
 
 // Command is the hidden command of this binary that must lead to Serve.
@@ -15,30 +17,8 @@ const Command = "emulate"
 // MaxHosts is how many hosts fit into a network.
 const MaxHosts = 250
 
-// Settings describe the links and the disks.
-type Settings struct {
-	LocalRTT  time.Duration `json:"local_rtt"` // within a zone
-	RTT       time.Duration `json:"rtt"`       // between zones
-	Jitter    time.Duration `json:"jitter"`    // the most that chance adds to a round trip
-	Loss      float64       `json:"loss"`      // the share of packets lost
-	Bandwidth int64         `json:"bandwidth"` // of a host in each direction, in bit/s; 0 for no limit
-	Fsync     time.Duration `json:"fsync"`     // the least that a typical fsync takes; 0 for the machine's
-	Seed      int64         `json:"seed"`
-}
-
-func (s Settings) validate() error {
-	if min(s.LocalRTT, s.RTT, s.Jitter, s.Fsync) < 0 || s.Bandwidth < 0 {
-		return fmt.Errorf("a network's times and bandwidth cannot be negative: %+v", s)
-	}
-	return validateLoss(s.Loss)
-}
-
-func validateLoss(share float64) error {
-	if share >= 0 && share <= 1 {
-		return nil
-	}
-	return fmt.Errorf("a loss of %v is not a share from 0 to 1", share)
-}
+// Settings are a network as the user has asked for it. In this package, a [Network] is one that runs.
+type Settings = spec.Network
 
 // Options say how a network runs.
 type Options struct {
@@ -49,11 +29,27 @@ type Options struct {
 	Detach bool
 }
 
-// Faults are those in force.
+func (o Options) validate() error {
+	if min(o.LocalRTT, o.RTT, o.Jitter, o.Fsync) < 0 || o.Bandwidth < 0 {
+		return fmt.Errorf("a network's times and bandwidth cannot be negative: %#v", o.Settings)
+	}
+	return validateLoss(o.Loss)
+}
+
+func validateLoss(share float64) error {
+	if share >= 0 && share <= 1 {
+		return nil
+	}
+	return fmt.Errorf("a loss of %v is not a share from 0 to 1", share)
+}
+
+// Faults are some faults of links and disks. They name hosts, each of which has the name of its process.
 type Faults struct {
-	Cuts    []Cut              `json:"cuts,omitempty"`
-	Losses  map[string]float64 `json:"losses,omitempty"` // by host
-	Stalled []string           `json:"stalled,omitempty"`
+	Cuts []Cut `json:"cuts,omitempty"`
+	// Losses has the share of its packets that each of some hosts loses.
+	Losses map[string]float64 `json:"losses,omitempty"`
+	// Stalled lists the hosts whose fsyncs do not return.
+	Stalled []string `json:"stalled,omitempty"`
 }
 
 // A Cut drops the packets of one direction. An empty name stands for every other host.
@@ -63,10 +59,14 @@ type Cut struct {
 }
 
 // None says whether there is nothing to heal.
-func (f Faults) None() bool { return len(f.Cuts)+len(f.Losses)+len(f.Stalled) == 0 }
+func (f Faults) None() bool {
+	return len(f.Cuts) == 0 && len(f.Losses) == 0 && len(f.Stalled) == 0
+}
 
 // Isolated says whether a host can reach no other.
-func (f Faults) Isolated(name string) bool { return slices.Contains(f.Cuts, Cut{From: name}) }
+func (f Faults) Isolated(name string) bool {
+	return slices.Contains(f.Cuts, Cut{From: name})
+}
 
 // Measured holds medians, taken between probe hosts that no fault touches.
 type Measured struct{ LocalRTT, RTT, Fsync time.Duration }

@@ -38,22 +38,22 @@ func checkHostDir(dir string) error {
 }
 
 func (c *Config) checkHosts() error {
+	if len(c.Hosts) == 0 {
+		return c.checkFlagsWithoutHosts()
+	}
 	for i, h := range c.Hosts {
 		if err := checkHostDir(h.Dir); err != nil {
 			return c.Errorf(element("hosts", i)+".dir", "%v", err)
 		}
 	}
-	switch err := c.Remote().Check(); {
-	case err != nil:
+	if err := c.Remote().Check(); err != nil {
 		return c.Blame(err)
-	case len(c.Hosts) == 0 && c.origin.of("hosts").kind == fromFlag:
-		return c.Errorf("hosts", "is empty; name machines, such as a,b,c")
-	case len(c.Hosts) == 0 && c.origin.of("ssh_config").kind == fromFlag:
-		return c.Errorf("ssh_config", "has no effect without --hosts")
-	case len(c.Hosts) == 0:
-		return nil
+	}
+
+	switch {
 	case c.Network.Preset != spec.Loopback:
-		return c.Errorf(c.NetworkKey(), "only this machine can emulate a network or a disk, since that would need root on the hosts; leave out one of the two")
+		return c.Errorf(c.NetworkKey(), "only this machine can emulate a network or a disk, "+
+			"since that would need root on the hosts; leave out one of the two")
 	case c.TLS != spec.TLS{}:
 		return c.Errorf("hosts", "get an authority that is made for the run; leave the tls section out")
 	case slices.ContainsFunc(c.Nodes, addressed):
@@ -62,18 +62,45 @@ func (c *Config) checkHosts() error {
 	return nil
 }
 
-func addressed(node spec.Node) bool {
-	return slices.ContainsFunc(portsOf(node), func(p port) bool { return p.listen+p.advertise != "" })
+// checkFlagsWithoutHosts refuses flags which show that the user meant to name machines.
+func (c *Config) checkFlagsWithoutHosts() error {
+	if c.origin.of("hosts").kind == fromFlag {
+		return c.Errorf("hosts", "is empty; name machines, such as a,b,c")
+	}
+	if c.origin.of("ssh_config").kind == fromFlag {
+		return c.Errorf("ssh_config", "has no effect without --hosts")
+	}
+	return nil
 }
 
-// CheckRoom refuses hosts that are too few for so many processes of a role: one to each, unless they are brokers.
+// addressed says whether the user has given a node any address.
+func addressed(node spec.Node) bool {
+	for _, p := range portsOf(node) {
+		if p.listen != "" || p.advertise != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// CheckRoom refuses a list of hosts that is too short for so many processes of a role.
+// Brokers may share a host. Controllers and the members of a store each need their own.
 func (c *Config) CheckRoom(role spec.Role, processes int) error {
-	have := len(slices.DeleteFunc(slices.Clone(c.Hosts), func(h spec.Host) bool { return !h.Takes(role) }))
-	switch {
-	case len(c.Hosts) == 0 || have >= processes || have > 0 && role == spec.RoleBroker:
+	if len(c.Hosts) == 0 || processes == 0 {
 		return nil
-	case have == 0:
+	}
+	willing := 0
+	for _, h := range c.Hosts {
+		if h.Takes(role) {
+			willing++
+		}
+	}
+	if willing == 0 {
 		return c.Errorf("hosts", "none has the role %s", role)
 	}
-	return c.Errorf("hosts", "a quorum of %d needs as many with the role %s, and there are %d; add some, or lower --quorum", processes, role, have)
+	if willing < processes && role != spec.RoleBroker {
+		return c.Errorf("hosts", "a quorum of %d needs as many with the role %s, and there are %d; "+
+			"add some, or lower --quorum", processes, role, willing)
+	}
+	return nil
 }

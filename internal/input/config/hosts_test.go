@@ -8,13 +8,17 @@ import (
 )
 
 func TestAHostsDirMayStartAtTheHomeThere(t *testing.T) {
-	for dir, want := range map[string]string{
+	dirs := map[string]string{
 		"": "", "x": "x", "/mnt/x": "/mnt/x", "./~": "./~",
 		"~": ".", "~/": ".", "~/x": "x", "~//x": "x", "$HOME": ".", "${HOME}/x/y": "x/y",
-	} {
+	}
+	for dir, want := range dirs {
+		if err := checkHostDir(dir); err != nil {
+			t.Error(err)
+		}
 		c := &Config{Hosts: []spec.Host{{Address: "a", Dir: dir}}}
-		if got := c.Remote().List[0].Dir; got != want || checkHostDir(dir) != nil {
-			t.Errorf("%q gives %q and %v, want %q", dir, got, checkHostDir(dir), want)
+		if got := c.Remote().List[0].Dir; got != want {
+			t.Errorf("%q gives %q, want %q", dir, got, want)
 		}
 	}
 }

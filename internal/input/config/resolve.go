@@ -14,69 +14,117 @@ import (
 
 // Target reads "backend" or "backend:mode". Its *Error names no source: pass it to Errorf for that.
 func (c *Config) Target(text string) (spec.Target, error) {
-	name, mode, hasMode := strings.Cut(strings.ToLower(strings.ReplaceAll(text, " ", "")), ":")
-	var names, modes []string
-	for _, t := range spec.Targets(c.Drivers) {
-		about := t.Driver.Describe()
-		names = append(names, about.Name)
-		if about.Name != name {
-			continue
-		}
-		if !hasMode || t.Mode.Name == mode {
-			return t, nil
-		}
-		modes = append(modes, t.Mode.Name)
+	normal := strings.ToLower(strings.ReplaceAll(text, " ", ""))
+	name, modeName, hasMode := strings.Cut(normal, ":")
+	driver, err := c.driverNamed(name)
+	if err != nil {
+		return spec.Target{}, err
 	}
-	if modes != nil {
-		return spec.Target{}, &Error{Problem: fmt.Sprintf("backend %s has no mode %q%s", name, mode, Hint(mode, modes))}
+
+	var modeNames []string
+	for _, mode := range driver.Describe().Modes {
+		// The first mode is the default.
+		if !hasMode || mode.Name == modeName {
+			return spec.Target{Driver: driver, Mode: mode}, nil
+		}
+		modeNames = append(modeNames, mode.Name)
 	}
-	return spec.Target{}, &Error{Problem: fmt.Sprintf("unknown backend %q%s", name, Hint(name, slices.Compact(names)))}
+	problem := fmt.Sprintf("backend %s has no mode %q%s", name, modeName, Hint(modeName, modeNames))
+	return spec.Target{}, &Error{Problem: problem}
 }
 
-// Chosen returns the target that the key "backend" names.
+func (c *Config) driverNamed(name string) (backend.Driver, error) {
+	var names []string
+	for _, driver := range c.Drivers {
+		if driver.Describe().Name == name {
+			return driver, nil
+		}
+		names = append(names, driver.Describe().Name)
+	}
+	return nil, &Error{Problem: fmt.Sprintf("unknown backend %q%s", name, Hint(name, names))}
+}
+
+// Chosen returns the target that the key "backend" names. Load has checked that there is one.
 func (c *Config) Chosen() spec.Target {
-	target, _ := c.Target(c.Backend) // Load has checked it
+	target, _ := c.Target(c.Backend)
 	return target
 }
 
 // Describe returns what c says of a cluster on a target. Its nodes are only those that c lists.
 func (c *Config) Describe(target spec.Target) *spec.Cluster {
 	about := target.Driver.Describe()
-	d := &spec.Cluster{
-		ID: c.ClusterID, Backend: target.String(), Tuning: c.Tuning, Nodes: c.Nodes, Topics: c.Topics,
-		Dir: c.Dir, Target: target, Options: maps.Clone(c.Sections[about.Name]), Secrets: backend.Options{},
+	described := &spec.Cluster{
+		ID:      c.ClusterID,
+		Backend: target.String(),
+		Tuning:  c.Tuning,
+		Options: maps.Clone(c.Sections[about.Name]),
+		Nodes:   c.Nodes,
+		Topics:  c.Topics,
+		Local: spec.Local{
+			Hosts:     c.Remote().Addresses(),
+			Plaintext: c.AllowPlaintext && len(c.Hosts) > 0,
+		},
+		Dir:     c.Dir,
+		Target:  target,
+		Secrets: backend.Options{},
 	}
-	d.Local.Hosts, d.Local.Plaintext = c.Remote().Addresses(), c.AllowPlaintext && len(c.Hosts) > 0
 	for _, option := range about.Options {
-		if option.Kind == backend.Secret {
-			if d.Secrets[option.Key] = d.Options[option.Key]; c.origin.of(join(about.Name, option.Key)).kind == fromEnv {
-				d.Options[option.Key] = ""
-			}
+		if option.Kind != backend.Secret {
+			continue
+		}
+		described.Secrets[option.Key] = described.Options[option.Key]
+		// The options are saved, and a secret that comes from the environment must not be.
+		if c.origin.of(join(about.Name, option.Key)).kind == fromEnv {
+			described.Options[option.Key] = ""
 		}
 	}
-	return d
+	return described
 }
 
-// Retune returns a saved cluster with each setting that c gives and that may change, and the keys of those that differ.
-func (c *Config) Retune(saved *spec.Cluster) (_ *spec.Cluster, changed []string) {
-	d, given := *saved, c.Describe(saved.Target)
-	old := fieldsOf(reflect.ValueOf(&d.Tuning).Elem(), "")
-	for i, f := range fieldsOf(reflect.ValueOf(given.Tuning), "") {
+// Retune returns a copy of a saved cluster, with each setting that c gives and that may change between starts.
+// It also returns the keys of those that differ from the saved ones.
+func (c *Config) Retune(saved *spec.Cluster) (*spec.Cluster, []string) {
+	given := c.Describe(saved.Target)
+	tuned := *saved
+	tuned.Options = maps.Clone(saved.Options)
+	tuned.Secrets = maps.Clone(saved.Secrets)
+
+	changed := c.takeTuning(&tuned.Tuning, given.Tuning)
+	changed = append(changed, c.takeOptions(&tuned, given)...)
+	return &tuned, changed
+}
+
+// takeTuning copies the keys that are set, and returns those whose value that changes.
+func (c *Config) takeTuning(into *spec.Tuning, given spec.Tuning) []string {
+	var changed []string
+	old := fieldsOf(reflect.ValueOf(into).Elem(), "")
+	for i, f := range fieldsOf(reflect.ValueOf(given), "") {
 		if c.IsSet(f.key) && !f.value.Equal(old[i].value) {
 			old[i].value.Set(f.value)
 			changed = append(changed, f.key)
 		}
 	}
-	d.Options, d.Secrets = maps.Clone(saved.Options), maps.Clone(saved.Secrets)
+	return changed
+}
+
+// takeOptions is takeTuning for the backend's section. A secret never counts as changed.
+func (c *Config) takeOptions(into, given *spec.Cluster) []string {
+	var changed []string
+	section := into.Target.Driver.Describe().Name
 	for _, name := range slices.Sorted(maps.Keys(given.Options)) {
-		key := join(saved.Target.Driver.Describe().Name, name)
-		if secret, isSecret := given.Secrets[name]; isSecret && c.IsSet(key) {
-			d.Options[name], d.Secrets[name] = given.Options[name], secret
-		} else if c.IsSet(key) && given.Options[name] != d.Options[name] {
-			d.Options[name], changed = given.Options[name], append(changed, key)
+		key := join(section, name)
+		if !c.IsSet(key) {
+			continue
 		}
+		secret, isSecret := given.Secrets[name]
+		if isSecret {
+			into.Secrets[name] = secret
+		} else if given.Options[name] != into.Options[name] {
+			changed = append(changed, key)
+		}
+		into.Options[name] = given.Options[name]
 	}
-	return &d, changed
+	return changed
 }
 
 // Blame turns a description's refusal of a key into an *Error that says where the key came from.
@@ -88,7 +136,8 @@ func (c *Config) Blame(err error) error {
 }
 
 // Changed returns those of some keys that have another value than their default.
-func (c *Config) Changed(keys ...string) (changed []string) {
+func (c *Config) Changed(keys ...string) []string {
+	var changed []string
 	for _, s := range c.Settings() {
 		if slices.Contains(keys, s.Key) && s.Source != "" && s.Text() != DefaultText(s.Key) {
 			changed = append(changed, s.Key)

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/host"
 )
 
@@ -16,8 +15,8 @@ const (
 	javaStamp    = "yyyy-MM-dd'T'HH:mm:ss.SSSXXX"
 )
 
-// withReady adds the loggers that say when a server has started.
-func withReady(loggers []string) []string {
+// withStartLoggers adds the loggers that say when a server has started.
+func withStartLoggers(loggers []string) []string {
 	return append([]string{"kafka.server.KafkaRaftServer", "kafka.server.KafkaServer"}, loggers...)
 }
 
@@ -35,7 +34,7 @@ func loggingFlags(log4jPath string, loggers []string) []string {
 		simpleLogger + "dateTimeFormat=" + javaStamp,
 		simpleLogger + "defaultLogLevel=" + rootLevel(loggers),
 	}
-	for _, name := range withReady(loggers) {
+	for _, name := range withStartLoggers(loggers) {
 		flags = append(flags, simpleLogger+"log."+name+"=info")
 	}
 	return flags
@@ -50,7 +49,7 @@ func log4jProperties(loggers []string) map[string]string {
 		"rootLogger.level":               rootLevel(loggers),
 		"rootLogger.appenderRef.out.ref": "out",
 	}
-	for i, name := range withReady(loggers) {
+	for i, name := range withStartLoggers(loggers) {
 		p[fmt.Sprintf("logger.l%d.name", i)] = name
 		p[fmt.Sprintf("logger.l%d.level", i)] = "info"
 	}
@@ -60,11 +59,11 @@ func log4jProperties(loggers []string) map[string]string {
 // Logs follows what some nodes log, through their restarts.
 type Logs map[int32]*host.Tail
 
-// Logs begins with each node's latest process.
+// Logs returns logs that begin with each node's latest process.
 func (c *Cluster) Logs() Logs {
 	logs := Logs{}
 	for _, n := range c.Nodes {
-		tail := c.fleet.Log(harness.Name(n.ID))
+		tail := c.fleet.Log(n.name())
 		logs[n.ID] = &tail
 	}
 	return logs
@@ -75,7 +74,8 @@ func (l Logs) Read(visit func(node int32, at time.Time, line string)) {
 	for node, tail := range l {
 		_ = tail.Read(func(line string) {
 			stamp, rest, _ := strings.Cut(line, " ")
-			if at, err := time.Parse(time.RFC3339, stamp); err == nil {
+			at, err := time.Parse(time.RFC3339, stamp)
+			if err == nil {
 				visit(node, at, rest)
 			}
 		})

@@ -3,15 +3,18 @@ package launch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/host/jvm"
+	"github.com/kctl/kctl/internal/host/hosting"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/wait"
 )
@@ -22,6 +25,9 @@ const StockHeap = "1G"
 const (
 	propertiesFile = "server.properties"
 	log4jFile      = "log4j2.properties"
+
+	brokerListener     = "PLAINTEXT"
+	controllerListener = "CONTROLLER"
 )
 
 // JVMFlags returns the heap and collector flags of Kafka's own start scripts. An empty heap is the stock one.
@@ -40,66 +46,128 @@ type Node struct {
 	// Addrs has an address for each listener: CONTROLLER, PLAINTEXT and those of the NodeConfig.
 	Addrs map[string]string
 
-	dir, java, classpath string  // as its host has them
-	ready                host.ID // the latest process that was seen to serve
+	// dir and java have the paths of the node's own machine.
+	dir  string
+	java hosting.JavaCommand
+	// ready is the latest of the node's processes that was seen to serve.
+	ready host.ID
 }
 
-func (n *Node) path(name string) string { return filepath.Join(n.dir, name) }
+func (n *Node) name() string { return harness.Name(n.ID) }
 
-func (c *Cluster) enlist(ctx context.Context, program jvm.Program, cfg NodeConfig) error {
-	var listeners []string
-	if slices.Contains(cfg.Roles, spec.RoleBroker) || c.cfg.ZooKeeper != nil {
-		listeners = append([]string{"PLAINTEXT"}, cfg.Listeners...)
-	}
-	if slices.Contains(cfg.Roles, spec.RoleController) && c.cfg.ZooKeeper == nil {
-		listeners = append(listeners, "CONTROLLER")
-	}
-	m := harness.Member{Name: harness.Name(cfg.ID), Roles: cfg.Roles, Zone: cfg.Zone, IDs: []int32{cfg.ID}}
-	addrs, err := c.fleet.Addrs(m, len(listeners))
+func (n *Node) path(file string) string { return filepath.Join(n.dir, file) }
+
+// addNode places a node on a host, gives it its addresses, and makes it a member of the fleet.
+func (c *Cluster) addNode(ctx context.Context, cfg NodeConfig) error {
+	member := harness.Member{Name: harness.Name(cfg.ID), Roles: cfg.Roles, Zone: cfg.Zone, IDs: []int32{cfg.ID}}
+	listeners := c.listenersOf(cfg)
+	addrs, err := c.fleet.Addrs(member, len(listeners))
 	if err != nil {
 		return err
 	}
-	n := &Node{NodeConfig: cfg, Addrs: map[string]string{}, dir: c.fleet.DirOf(m.Name).Node(cfg.ID)}
-	if n.java, n.classpath, err = c.fleet.Java(ctx, m.Name, program, c.cfg.Home); err != nil {
+	java, err := c.fleet.Java(ctx, member.Name, c.cfg.program(), c.cfg.Home)
+	if err != nil {
 		return err
 	}
-	for i, name := range listeners {
-		n.Addrs[name] = addrs[i]
+
+	n := &Node{NodeConfig: cfg, Addrs: map[string]string{}, dir: c.fleet.DirOf(member.Name).Node(cfg.ID), java: java}
+	for i, listener := range listeners {
+		n.Addrs[listener] = addrs[i]
 	}
-	how := host.Spec{Path: n.java, Args: slices.Concat(
-		JVMFlags(c.cfg.Heap),
-		// Without this a server that is out of heap limps on, and shows only as a timeout.
-		[]string{"-XX:+ExitOnOutOfMemoryError"},
-		[]string{"-XX:+PrintClassHistogram"}, // on SIGQUIT, for LiveHeap
-		loggingFlags(n.path(log4jFile), c.cfg.Loggers),
-		[]string{"-cp", n.classpath, "kafka.Kafka", n.path(propertiesFile)})}
-	m.Zone, m.Spec = c.fleet.ZoneOf(m.Name, m.Zone), func() (host.Spec, error) { return how, nil }
-	c.Nodes, c.fleet.Members = append(c.Nodes, n), append(c.fleet.Members, m)
+	c.Nodes = append(c.Nodes, n)
+
+	member.Zone = c.fleet.ZoneOf(member.Name, member.Zone)
+	member.Spec = func() (host.Spec, error) { return c.serverCommand(n), nil }
+	c.fleet.Members = append(c.fleet.Members, member)
 	return nil
+}
+
+func (c *Cluster) listenersOf(node NodeConfig) []string {
+	brokerListeners := append([]string{brokerListener}, node.Listeners...)
+	if c.cfg.onZooKeeper() {
+		return brokerListeners
+	}
+	var listeners []string
+	if slices.Contains(node.Roles, spec.RoleBroker) {
+		listeners = brokerListeners
+	}
+	if slices.Contains(node.Roles, spec.RoleController) {
+		listeners = append(listeners, controllerListener)
+	}
+	return listeners
+}
+
+func (c *Cluster) serverCommand(n *Node) host.Spec {
+	args := JVMFlags(c.cfg.Heap)
+	// Without this flag a server that is out of heap keeps running, and shows only as a timeout.
+	args = append(args, "-XX:+ExitOnOutOfMemoryError")
+	// LiveHeap reads the histogram that SIGQUIT then prints.
+	args = append(args, "-XX:+PrintClassHistogram")
+	args = append(args, loggingFlags(n.path(log4jFile), c.cfg.Loggers)...)
+	args = append(args, "-cp", n.java.Classpath, "kafka.Kafka", n.path(propertiesFile))
+	return host.Spec{Path: n.java.Path, Args: args}
 }
 
 // AwaitReady waits until each node that runs is serving.
 func (c *Cluster) AwaitReady(ctx context.Context) error {
 	for _, n := range c.Nodes {
-		name := harness.Name(n.ID)
-		process, log := c.fleet.Process(name).ID(), c.fleet.Log(name)
-		err := wait.Until(ctx, 200*time.Millisecond, func() error {
-			if n.ready == process || !c.fleet.Runs(name) {
-				return nil
-			}
-			err := log.Read(func(line string) {
-				if strings.Contains(line, "Kafka Server started") || strings.HasSuffix(line, fmt.Sprintf("[KafkaServer id=%d] started", n.ID)) {
-					n.ready = process
-				}
-			})
-			if err == nil && n.ready != process {
-				err = fmt.Errorf("node %d of Kafka has not started", n.ID)
-			}
-			return err
-		})
-		if err != nil {
+		if err := c.awaitStarted(ctx, n); err != nil {
 			return err
 		}
 	}
 	return c.fleet.Err()
+}
+
+// awaitStarted reads the log of a node's latest process until that says it has started, or no longer runs.
+func (c *Cluster) awaitStarted(ctx context.Context, n *Node) error {
+	process := c.fleet.Process(n.name()).ID()
+	log := c.fleet.Log(n.name())
+	return wait.Until(ctx, 200*time.Millisecond, func() error {
+		if n.ready == process || !c.fleet.Runs(n.name()) {
+			return nil
+		}
+		err := log.Read(func(line string) {
+			if n.saysStarted(line) {
+				n.ready = process
+			}
+		})
+		if err != nil {
+			return err
+		}
+		if n.ready != process {
+			return fmt.Errorf("node %d of Kafka has not started", n.ID)
+		}
+		return nil
+	})
+}
+
+func (n *Node) saysStarted(line string) bool {
+	onKRaft := strings.Contains(line, "Kafka Server started")
+	onZooKeeper := strings.HasSuffix(line, fmt.Sprintf("[KafkaServer id=%d] started", n.ID))
+	return onKRaft || onZooKeeper
+}
+
+// LiveHeap has a node collect all its garbage, and returns the bytes that are left.
+func (c *Cluster) LiveHeap(ctx context.Context, name string) (int64, error) {
+	log := c.fleet.Log(name)
+	log.Skip(0)
+	if _, err := c.fleet.Signal(name, syscall.SIGQUIT); err != nil {
+		return 0, err
+	}
+
+	var live int64
+	err := wait.Until(ctx, 100*time.Millisecond, func() error {
+		err := log.Read(func(line string) {
+			// The histogram ends with the line "Total OBJECTS BYTES".
+			fields := strings.Fields(line)
+			if len(fields) == 3 && fields[0] == "Total" {
+				live, _ = strconv.ParseInt(fields[2], 10, 64)
+			}
+		})
+		if live == 0 {
+			return errors.Join(err, errors.New("the JVM has not printed its histogram"))
+		}
+		return nil
+	})
+	return live, err
 }

@@ -1,57 +1,75 @@
 package launch
 
+// This file fits Kafka's controllers to a shape, and says what they will need.
+
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/host/jvm"
 	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
-	"github.com/kctl/kctl/internal/wait"
 )
 
-// Controllers returns a shape's, with ids that no broker has.
-func Controllers(s harness.Shape) (nodes []NodeConfig) {
+const firstControllerID = 9001
+
+// Estimates of memory, with room to spare.
+const (
+	jvmBytesBesideHeap     = 300 << 20
+	standInBytes           = 40 << 20
+	standInBytesPerReplica = 50
+)
+
+// Controllers returns a shape's controllers, with ids that no broker has.
+func Controllers(shape harness.Shape) []NodeConfig {
 	zones := []string{""}
-	if s.Network.Emulated() {
-		zones = topology.Zones(s.Brokers)
+	if shape.Hosting().About().Zoned {
+		zones = topology.Zones(shape.Brokers)
 	}
-	for id := int32(9001); len(nodes) < s.Config.Quorum; id++ {
-		if !slices.ContainsFunc(s.Brokers, func(b topology.Broker) bool { return b.ID == id }) {
-			nodes = append(nodes, NodeConfig{ID: id, Roles: []spec.Role{spec.RoleController}, Zone: zones[len(nodes)%len(zones)]})
+	taken := map[int32]bool{}
+	for _, b := range shape.Brokers {
+		taken[b.ID] = true
+	}
+
+	var nodes []NodeConfig
+	for id := int32(firstControllerID); len(nodes) < shape.Config.Quorum; id++ {
+		if !taken[id] {
+			zone := zones[len(nodes)%len(zones)]
+			nodes = append(nodes, NodeConfig{ID: id, Roles: []spec.Role{spec.RoleController}, Zone: zone})
 		}
 	}
 	return nodes
 }
 
-// Heap returns the user's, or else the stock one, raised if it has less than so many bytes for each replica.
-func Heap(s harness.Shape, perReplica int64) string {
+// Heap returns the user's heap, or else the stock one, raised if it has less than so many bytes for each replica.
+func Heap(shape harness.Shape, bytesPerReplica int64) string {
+	if given := shape.Config.Kafka.Heap; given != "" {
+		return given
+	}
 	const gib = 1 << 30
-	needed := (int64(s.Replicas)*perReplica + gib - 1) / gib
-	return cmp.Or(s.Config.Kafka.Heap, fmt.Sprintf("%dG", max(needed, HeapBytes(StockHeap)/gib)))
+	needed := max(int64(shape.Replicas)*bytesPerReplica, HeapBytes(StockHeap))
+	return fmt.Sprintf("%dG", (needed+gib-1)/gib)
 }
+
+var heapForm = regexp.MustCompile(`^([0-9]{1,7})([mg])$`)
 
 // HeapBytes reads a size such as 512m or 4G, and returns 0 for anything else.
 func HeapBytes(heap string) int64 {
-	m := regexp.MustCompile(`^([0-9]{1,7})([mg])$`).FindStringSubmatch(strings.ToLower(heap))
-	if m == nil {
+	match := heapForm.FindStringSubmatch(strings.ToLower(heap))
+	if match == nil {
 		return 0
 	}
-	n, _ := strconv.ParseInt(m[1], 10, 64)
-	if m[2] == "g" {
-		return n << 30
+	// The form allows only a number that fits.
+	number, _ := strconv.ParseInt(match[1], 10, 64)
+	if match[2] == "g" {
+		return number << 30
 	}
-	return n << 20
+	return number << 20
 }
 
 // Check says why a reference's Kafka cannot run here.
@@ -64,37 +82,27 @@ func Check(ctx context.Context, program jvm.Program, home string) error {
 }
 
 // Report describes a shape's JVMs, and estimates the memory of those and the stand-ins.
-func Report(s harness.Shape, program jvm.Program, home, heap string, properties map[string]string) backend.Report {
-	r := backend.Report{FailureTimeout: s.Config.FailureTimeout, Settings: properties}
-	r.Settings["version"], r.Settings["jvm_flags"] = "not found", strings.Join(JVMFlags(heap), " ")
+// It adds to the properties, which become the report's settings.
+func Report(shape harness.Shape, program jvm.Program, home, heap string, properties map[string]string) backend.Report {
+	properties["jvm_flags"] = strings.Join(JVMFlags(heap), " ")
+	properties["version"] = "not found"
 	if install, err := program.Find(home); err == nil {
-		r.Settings["version"] = install.Version
+		properties["version"] = install.Version
 	}
-	if _, version, err := program.Java(context.Background()); err == nil && len(s.Config.Hosts) == 0 {
-		r.Settings["java"] = version.Full
-	}
-	const jvmOverhead, standIn = 300 << 20, 40 << 20
-	r.MemoryBytes = int64(s.Config.Quorum)*(HeapBytes(heap)+jvmOverhead) + int64(len(s.Brokers)+2)*(standIn+50*int64(s.Replicas))
-	return r
-}
-
-// LiveHeap has a node collect all its garbage, and returns the bytes that are left.
-func (c *Cluster) LiveHeap(ctx context.Context, name string) (live int64, err error) {
-	log := c.fleet.Log(name)
-	log.Skip(0)
-	if _, err := c.fleet.Signal(name, syscall.SIGQUIT); err != nil {
-		return 0, err
-	}
-	err = wait.Until(ctx, 100*time.Millisecond, func() error {
-		err := log.Read(func(line string) {
-			if fields := strings.Fields(line); len(fields) == 3 && fields[0] == "Total" {
-				live, _ = strconv.ParseInt(fields[2], 10, 64)
-			}
-		})
-		if live == 0 {
-			return errors.Join(err, errors.New("the JVM has not printed its histogram"))
+	// Other machines each have their own Java, which the manifest lists with them.
+	if shape.Hosting().About().SharesFiles {
+		if _, version, err := program.Java(context.Background()); err == nil {
+			properties["java"] = version.Full
 		}
-		return nil
-	})
-	return live, err
+	}
+
+	perController := HeapBytes(heap) + jvmBytesBesideHeap
+	perStandIn := standInBytes + standInBytesPerReplica*int64(shape.Replicas)
+	// The harness itself holds about as much as two more stand-ins.
+	standIns := int64(len(shape.Brokers) + 2)
+	return backend.Report{
+		FailureTimeout: shape.Config.FailureTimeout,
+		Settings:       properties,
+		MemoryBytes:    int64(shape.Config.Quorum)*perController + standIns*perStandIn,
+	}
 }

@@ -1,0 +1,156 @@
+package own
+
+// This file says how each process of a cluster is started.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/datadir"
+	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/host/jvm"
+	"github.com/kctl/kctl/internal/spec"
+)
+
+// MemberCommand is the hidden command that runs BecomeMember.
+const MemberCommand = "host-member"
+
+func (c *Cluster) nodeMember(n spec.Node) harness.Member {
+	name := harness.Name(n.ID)
+	ids := []int32{n.ID}
+	for _, guest := range n.Guests {
+		ids = append(ids, guest.ID)
+	}
+	return harness.Member{
+		Name:  name,
+		Roles: n.Roles,
+		Zone:  c.ZoneOf(name, n.Rack),
+		IDs:   ids,
+		Kafka: n.KafkaAddr(),
+		Spec:  func() (host.Spec, error) { return c.nodeCommand(name) },
+	}
+}
+
+func (c *Cluster) nodeCommand(name string) (host.Spec, error) {
+	if c.storeErr != nil {
+		return host.Spec{}, c.storeErr
+	}
+	if err := c.shareFiles(name); err != nil {
+		return host.Spec{}, err
+	}
+	return host.Spec{Args: []string{"node", "-c", c.DirOf(name).Config(), "--id", name}}, nil
+}
+
+// shareFiles gives a process's machine the files that the process starts from.
+func (c *Cluster) shareFiles(name string) error {
+	keys := spec.RunTLS(c.Dir)
+	paths := []string{c.Dir.Marker(), c.Dir.Config(), keys.CAFile, keys.CertFile, keys.KeyFile}
+	return c.Machine(name).Share(context.Background(), paths...)
+}
+
+func (c *Cluster) storeMember(index int) harness.Member {
+	name := datadir.StoreName(index)
+	m := harness.Member{
+		Name:  name,
+		Roles: []spec.Role{spec.RoleStore},
+		Zone:  c.ZoneOf(name, c.storeZone(c.Spec, index)),
+		Spec:  func() (host.Spec, error) { return c.storeCommand(index) },
+	}
+	if explainer, ok := c.store.(backend.Explainer); ok {
+		m.Explain = func(output string) error { return explainer.Explain(index, output) }
+	}
+	return m
+}
+
+func (c *Cluster) storeCommand(index int) (host.Spec, error) {
+	if c.storeErr != nil {
+		return host.Spec{}, c.storeErr
+	}
+	if c.aboutHosts().SharesFiles {
+		return backendsCommand(c.Spec, c.store, index)
+	}
+	return c.becomeMemberCommand(index)
+}
+
+// backendsCommand asks the backend how to start a member of its store. To answer, it writes the member's files.
+func backendsCommand(described *spec.Cluster, store backend.Store, index int) (host.Spec, error) {
+	processes, err := store.Processes()
+	if err != nil {
+		return host.Spec{}, err
+	}
+	ports := described.Local.StorePorts
+	if len(processes) != len(ports) {
+		return host.Spec{}, fmt.Errorf("the backend has %d processes for %d members", len(processes), len(ports))
+	}
+	process := processes[index]
+	if process.Err != nil {
+		return host.Spec{}, process.Err
+	}
+
+	how := host.Spec{Path: process.Path, Args: process.Args, Ports: ports[index]}
+	if how.Path == "" {
+		// The member is this binary, in which the backend serves.
+		name := described.Target.Driver.Describe().Name
+		how.Args = slices.Concat([]string{"store-member", name}, how.Args)
+	}
+	return how, nil
+}
+
+// becomeMemberCommand has the member's own machine ask the backend, so that the member's files are written there.
+func (c *Cluster) becomeMemberCommand(index int) (host.Spec, error) {
+	name := datadir.StoreName(index)
+	how := host.Spec{
+		Args:  []string{MemberCommand, string(c.DirOf(name)), strconv.Itoa(index)},
+		Ports: c.Spec.Local.StorePorts[index],
+	}
+	if program, needed := programOf(c.aboutBackend()); needed {
+		java, err := c.Java(context.Background(), name, program, c.Spec.Options["home"])
+		if err != nil {
+			return host.Spec{}, err
+		}
+		how.Env = []string{program.At(filepath.Dir(java.Classpath))}
+	}
+	if err := c.shareFiles(name); err != nil {
+		return host.Spec{}, err
+	}
+	return how, nil
+}
+
+// programOf returns what a backend's members need beside kctl.
+func programOf(about backend.Description) (program jvm.Program, needed bool) {
+	return jvm.ZooKeeper(), about.Name == "zk"
+}
+
+// BecomeMember replaces this process with one member of the store of the cluster in a directory.
+func BecomeMember(dir, indexText string, drivers []backend.Driver) error {
+	described, err := spec.Read(dir, drivers)
+	if err != nil {
+		return err
+	}
+	index, err := strconv.Atoi(indexText)
+	if err != nil || index < 0 || index >= len(described.Local.StorePorts) {
+		return errors.New("the store has no such member; kctl starts members itself")
+	}
+	// The paths in the description are those of the machine that wrote it.
+	for _, option := range described.Target.Driver.Describe().Options {
+		if option.Kind == backend.Path {
+			described.Options[option.Key] = ""
+		}
+	}
+
+	store, err := described.Store()
+	if err != nil {
+		return err
+	}
+	how, err := backendsCommand(described, store, index)
+	if err != nil {
+		return err
+	}
+	return host.Become(how.Path, how.Args)
+}
