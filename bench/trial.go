@@ -11,6 +11,7 @@ import (
 	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/host/hosting"
 	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
@@ -27,7 +28,7 @@ func runTrial(
 	// A trial that failed before its clock started has no figures.
 	if len(rec.Timed()) > 0 {
 		t.measureTimes(rec)
-		t.measureLeaders(rec)
+		t.measureLeaders(rec, cluster.Shape.Hosting().About())
 		t.measurePartitions(rec, cluster.Shape.Config)
 		t.measureResources(rec)
 		t.measureClients(rec, cluster.Shape.Config.Bench)
@@ -65,15 +66,15 @@ func (t *Trial) measureTimes(rec *record.Record) {
 	t.RejoiningMS = clock.Milliseconds(restarts.Rejoining) / float64(t.Brokers)
 }
 
-func (t *Trial) measureLeaders(rec *record.Record) {
+func (t *Trial) measureLeaders(rec *record.Record, hosts hosting.About) {
 	before, after := measure.Leaders(rec)
 	t.EpochBefore = before.Epoch
 	t.EpochAfter = rec.EpochAfter
 	t.StepDownMS = clock.Milliseconds(measure.StepDown(rec))
 	t.StaleRejected = measure.StaleRejected(rec)
 
-	// On loopback a zone is only a label, and makes no write travel further.
-	if t.Network != spec.Loopback {
+	// Where processes share one host, a zone is only a label, and makes no write travel further.
+	if hosts.Separate {
 		t.ControllerZone = rec.Cluster.Process(after.Controller).Zone
 		t.StoreLeaderZone = rec.Cluster.Process(before.StoreLeader).Zone
 	}

@@ -135,7 +135,7 @@ func checkShutdown(r *record.Record, step record.Step) error {
 	drain := recovery.Decisions[0]
 
 	// Only a partition with no other replica has to go without a leader.
-	led, sole := 0, 0
+	var led, sole int
 	for _, topic := range r.Cluster.Topology.Topics {
 		topicLed, topicSole := topic.Holdings(drain.Broker)
 		led += topicLed

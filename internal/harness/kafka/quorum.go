@@ -47,7 +47,7 @@ func (c *cluster) describeQuorum(ctx context.Context) (*quorumState, error) {
 	}}}
 
 	var quorum *quorumState
-	err := c.client.Insist(ctx, func(ctx context.Context, leader wire.Leader) error {
+	err := c.client.RetryOnLeader(ctx, func(ctx context.Context, leader wire.Leader) error {
 		reply, err := wire.Send[*kmsg.DescribeQuorumResponse](ctx, c.client, leader.ID, req)
 		if err != nil {
 			return err

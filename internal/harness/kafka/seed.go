@@ -97,7 +97,7 @@ func growthsOf(t topology.Topic) []*kmsg.CreatePartitionsRequest {
 }
 
 func (c *cluster) create(ctx context.Context, req *kmsg.CreateTopicsRequest) error {
-	return c.client.Insist(ctx, func(ctx context.Context, leader wire.Leader) error {
+	return c.client.RetryOnLeader(ctx, func(ctx context.Context, leader wire.Leader) error {
 		reply, err := wire.Send[*kmsg.CreateTopicsResponse](ctx, c.client, leader.ID, req)
 		if err != nil {
 			return err
@@ -112,7 +112,7 @@ func (c *cluster) create(ctx context.Context, req *kmsg.CreateTopicsRequest) err
 }
 
 func (c *cluster) grow(ctx context.Context, req *kmsg.CreatePartitionsRequest) error {
-	return c.client.Insist(ctx, func(ctx context.Context, leader wire.Leader) error {
+	return c.client.RetryOnLeader(ctx, func(ctx context.Context, leader wire.Leader) error {
 		reply, err := wire.Send[*kmsg.CreatePartitionsResponse](ctx, c.client, leader.ID, req)
 		if err != nil {
 			return err

@@ -47,7 +47,7 @@ func (c *cluster) Probe(ctx context.Context) (int64, error) {
 func (c *cluster) PromptSuccessor(ctx context.Context) error {
 	old := c.client.Leader()
 	// Asking the other voters now opens the connections, which the timed write then finds ready.
-	c.client.Canvass(ctx, old.ID)
+	c.client.FindLeader(ctx, old.ID)
 	if err := c.awaitSuccessor(ctx, old); err != nil {
 		return err
 	}

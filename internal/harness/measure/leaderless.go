@@ -87,7 +87,7 @@ func (s stretch) length() time.Duration {
 
 // partitions adds up each rise of the count, so that it covers faults that overlap only in part.
 func (s stretch) partitions() int {
-	lost, before := 0, 0
+	var lost, before int
 	for _, count := range s.counts {
 		lost += max(count.Total()-before, 0)
 		before = count.Total()

@@ -104,8 +104,8 @@ func (c *Client) Exchange(ctx context.Context, req kraft.Request) (kraft.Reply, 
 	return reply, kerr.ErrorForCode(int16(reply.Code))
 }
 
-// Insist calls try with the leader until it succeeds, or fails with an error that is not [Transient].
-func (c *Client) Insist(ctx context.Context, try func(context.Context, Leader) error) error {
+// RetryOnLeader calls try with the leader until it succeeds, or fails with an error that is not [Transient].
+func (c *Client) RetryOnLeader(ctx context.Context, try func(context.Context, Leader) error) error {
 	for {
 		err := c.tryLeader(ctx, try)
 		if !Transient(err) {
@@ -128,7 +128,7 @@ func (c *Client) tryLeader(ctx context.Context, try func(context.Context, Leader
 	stopLooking()
 
 	if Transient(err) {
-		c.Canvass(ctx, Nobody)
+		c.FindLeader(ctx, Nobody)
 		wait.For(ctx, RetryPause)
 	}
 	return err
@@ -143,7 +143,7 @@ func (q *Quorum) lookForSuccessor(ctx context.Context, leader Leader) (stop func
 		defer c.Close()
 		pause := q.leaderTimeout
 		for wait.For(ctx, pause) {
-			c.Canvass(ctx, leader.ID)
+			c.FindLeader(ctx, leader.ID)
 			pause = RetryPause
 		}
 	})
@@ -153,10 +153,10 @@ func (q *Quorum) lookForSuccessor(ctx context.Context, leader Leader) (stop func
 	}
 }
 
-// Canvass asks the voters, other than except, who leads. It stops at the first news, and ignores voters that fail.
-func (c *Client) Canvass(ctx context.Context, except int32) {
-	if c.Oracle != nil {
-		c.Learn(c.Oracle(ctx))
+// FindLeader asks the voters, other than except, who leads. It stops at the first news, and ignores voters that fail.
+func (c *Client) FindLeader(ctx context.Context, except int32) {
+	if c.LeaderSource != nil {
+		c.Learn(c.LeaderSource(ctx))
 		return
 	}
 	before := c.Leader()
@@ -179,7 +179,7 @@ func (c *Client) askWhoLeads(ctx context.Context, voter int32) {
 
 // Ask sends a request to the leader until it is answered, or refused for good. code finds the error code in a reply.
 func Ask[R kmsg.Response](ctx context.Context, c *Client, req kmsg.Request, code func(R) int16) error {
-	return c.Insist(ctx, func(ctx context.Context, leader Leader) error {
+	return c.RetryOnLeader(ctx, func(ctx context.Context, leader Leader) error {
 		reply, err := Send[R](ctx, c, leader.ID, req)
 		if err != nil {
 			return err

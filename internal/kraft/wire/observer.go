@@ -43,15 +43,15 @@ func NewObserver(client *Client, id int32) *Observer { return &Observer{client: 
 // Next fetches once and returns what is newly committed, which may be nothing.
 func (o *Observer) Next(ctx context.Context) (Update, error) {
 	var update Update
-	err := o.client.Insist(ctx, func(ctx context.Context, leader Leader) (err error) {
+	err := o.client.RetryOnLeader(ctx, func(ctx context.Context, leader Leader) (err error) {
 		update, err = o.fetch(ctx, leader)
 		return err
 	})
 	return update, err
 }
 
-// Current says whether the observer has returned all that the leader last said was committed.
-func (o *Observer) Current() bool {
+// CaughtUp says whether the observer has returned all that the leader last said was committed.
+func (o *Observer) CaughtUp() bool {
 	return o.leaderHighWatermark > 0 && o.log.HighWatermark >= o.leaderHighWatermark
 }
 

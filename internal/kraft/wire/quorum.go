@@ -17,8 +17,8 @@ type Leader struct{ ID, Epoch int32 }
 
 // A Quorum is what one process knows of the voters. It is safe for concurrent use.
 type Quorum struct {
-	// Oracle, if set, is asked who leads instead of the voters. Set it before any use.
-	Oracle func(context.Context) Leader
+	// LeaderSource, if set, is asked who leads instead of the voters. Set it before any use.
+	LeaderSource func(context.Context) Leader
 	// Dial may be replaced before any use.
 	Dial host.Dialer
 

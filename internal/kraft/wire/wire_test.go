@@ -117,8 +117,8 @@ func TestObserverYieldsOnlyWhatIsCommitted(t *testing.T) {
 		if err != nil {
 			t.Fatalf("step %d: %v", i, err)
 		}
-		if len(update.Batches) != step.yields || o.log.End().Offset != step.end || o.Current() != step.current {
-			t.Fatalf("step %d: got %d batches, a log to %v and Current %t", i, len(update.Batches), o.log.End(), o.Current())
+		if len(update.Batches) != step.yields || o.log.End().Offset != step.end || o.CaughtUp() != step.current {
+			t.Fatalf("step %d: got %d batches, a log to %v and CaughtUp %t", i, len(update.Batches), o.log.End(), o.CaughtUp())
 		}
 	}
 

@@ -95,7 +95,7 @@ func (t Target) Start(ctx context.Context, fleet *harness.Fleet, shape harness.S
 	}
 	quorum := wire.NewQuorum(controllers.Addrs("PLAINTEXT"), c.report.FailureTimeout)
 	quorum.Dial = fleet.Dial
-	quorum.Oracle = c.lookUpController
+	quorum.LeaderSource = c.lookUpController
 	c.client = quorum.Client()
 	return c, c.populate(ctx, t, servers)
 }

@@ -1,7 +1,6 @@
 package standin
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,13 +16,9 @@ import (
 )
 
 // CheckShape says why stand-ins cannot play a shape's brokers.
-func CheckShape(target harness.Target, shape harness.Shape) error {
-	cfg := shape.Config
-	if len(cfg.Hosts) > 0 && !cfg.AllowPlaintext {
-		return errors.New("it has no TLS here, so its ports on your hosts would be open to all; to allow that, add --insecure")
-	}
-	program, _ := target.(harness.Reference).Program(cfg)
-	if err := cmp.Or(cfg.CheckRoom(spec.RoleController, cfg.Quorum), cfg.CheckRoom(spec.RoleBroker, 1), shape.Hosts.CheckJava(program, spec.RoleController)); err != nil {
+func CheckShape(target harness.Reference, shape harness.Shape) error {
+	program, _ := target.Program(shape.Config)
+	if err := shape.CheckKafkaHosts(program); err != nil {
 		return err
 	}
 	if len(shape.Brokers) < 2 {

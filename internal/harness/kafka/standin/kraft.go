@@ -56,7 +56,7 @@ func (b *broker) follow(ctx context.Context, caughtUp chan<- struct{}) error {
 		if err := b.apply(update); err != nil {
 			return err
 		}
-		if observer.Current() {
+		if observer.CaughtUp() {
 			wait.Nudge(caughtUp)
 		}
 	}
@@ -111,7 +111,7 @@ func (b *broker) register(ctx context.Context) (int64, error) {
 	req := b.registration()
 
 	var epoch int64
-	err := client.Insist(ctx, func(ctx context.Context, leader wire.Leader) error {
+	err := client.RetryOnLeader(ctx, func(ctx context.Context, leader wire.Leader) error {
 		// A broker has to support the cluster's features, so it offers whatever the controller does.
 		versions, err := wire.Send[*kmsg.ApiVersionsResponse](ctx, client, leader.ID, wire.APIVersions())
 		if err != nil {

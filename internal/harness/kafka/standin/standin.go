@@ -89,7 +89,7 @@ func newBroker(config Config) (*broker, error) {
 	quorum := wire.NewQuorum(config.Voters, config.FetchTimeout)
 	if config.onZooKeeper() {
 		// The controller announces itself, so there is nobody to ask who it is.
-		quorum.Oracle = func(context.Context) wire.Leader { return wire.Leader{ID: wire.Nobody} }
+		quorum.LeaderSource = func(context.Context) wire.Leader { return wire.Leader{ID: wire.Nobody} }
 	}
 	return &broker{
 		config:      config,
