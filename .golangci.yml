@@ -2,7 +2,20 @@ version: "2"
 
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, gocritic, intrange, misspell, nolintlint, revive, unconvert, usetesting]
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - forbidigo
+    - gocritic
+    - intrange
+    - lll
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - usetesting
   exclusions:
     presets: [std-error-handling]
     rules:

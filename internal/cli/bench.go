@@ -39,6 +39,7 @@ these (default: shutdown and failover; "all" for every one):
 	fileFlag(cmd, configFileUsage)
 	trialFlags(cmd)
 	shapeFlags(cmd)
+	networkFlags(cmd, severalRoundTrips)
 	show := cmd.Flags().String("show", "", "print the file of a `SCENARIO`, and run nothing")
 	bind(cmd, "out", "bench.out", "DIR", "where results go (default: a new directory)")
 	format := formatFlag(cmd, report.Table, report.JSON, report.CSV, report.Markdown, report.Benchstat)
@@ -107,7 +108,7 @@ func (a *app) runBench(cmd *cobra.Command, scenarios []string, format report.For
 		options.Names["bench.scenarios"] = "bench"
 	}
 	results, dir, err := bench.Run(cmd.Context(), options)
-	a.progress.rest()
+	a.progress.stop()
 	if errors.Is(err, bench.ErrViolation) {
 		err = exitError{exitViolation, err}
 	}

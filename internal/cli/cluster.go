@@ -45,7 +45,7 @@ func (a *app) open(cmd *cobra.Command) (*own.Cluster, error) {
 		return nil, err
 	}
 	a.progress.step("looking for the cluster's processes")
-	defer a.progress.rest()
+	defer a.progress.stop()
 	c, err := own.Open(shortPath(dir), a.drivers)
 	if err != nil {
 		return nil, err
@@ -55,8 +55,6 @@ func (a *app) open(cmd *cobra.Command) (*own.Cluster, error) {
 	}
 	return c, nil
 }
-
-func isDown(c *own.Cluster) bool { return c.AllStopped() }
 
 func errDown(c *own.Cluster) error {
 	return fmt.Errorf("the cluster is down; start it with `kctl cluster up%s`", dirArgument(c))
@@ -94,7 +92,9 @@ ready. In a directory that already holds a cluster, start whatever is not runnin
 	dirFlag(cmd)
 	bind(cmd, "backend", "backend", "TARGET", "a backend, with a mode if you like, such as zk:classic")
 	bind(cmd, "combined", "combined", kindBool, "make the first brokers the controllers")
+	failureTimeoutFlag(cmd)
 	shapeFlags(cmd)
+	networkFlags(cmd, oneRoundTrip)
 	completeFlag(cmd, "backend", a.targets()...)
 	timeout := timeoutFlag(cmd, 0)
 	cmd.Flags().Lookup("timeout").Usage += " (default: 2m, and more for many partitions)"

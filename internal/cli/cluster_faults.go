@@ -72,7 +72,7 @@ func (a *app) nodeActionCommand(action nodeAction) *cobra.Command {
 		if *zone != "" {
 			return nil
 		}
-		return arguments(1, -1)(cmd, args)
+		return arguments(1, noLimit)(cmd, args)
 	}
 
 	stepOf := func(args []string) scenario.Step {
@@ -231,7 +231,7 @@ func selectors(args ...string) []scenario.Selector {
 // aim finds the processes that a user's words mean.
 func (a *app) aim(ctx context.Context, c *own.Cluster, step scenario.Step) (harness.AimedStep, error) {
 	a.progress.step("looking for the nodes")
-	defer a.progress.rest()
+	defer a.progress.stop()
 	player := harness.Player{Fleet: c.Fleet, Subject: c}
 	return player.Aim(ctx, step)
 }

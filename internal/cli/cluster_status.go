@@ -147,7 +147,7 @@ func writeProcessTable(w io.Writer, s own.Status) error {
 			leads = strconv.FormatInt(n.Leaderships, 10)
 		}
 		t.row(n.ID, inZone(roles(n.Roles), n.Rack), n.State, pidCell(n.PID),
-			n.Controller, n.Broker, leads, known(n.Lag), n.MetricsAddr)
+			n.Controller, n.Broker, leads, cellIfKnown(n.Lag), n.MetricsAddr)
 	}
 	for _, m := range s.Store {
 		t.row(m.Name, inZone("store", m.Rack), m.State, pidCell(m.PID), "", "", "", "", "")

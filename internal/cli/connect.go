@@ -96,7 +96,7 @@ func (a *app) connectToLocal(cmd *cobra.Command) (*connection, error) {
 
 // checkCanAnswer says at once why a local cluster cannot answer, so that a command does not wait for its timeout.
 func checkCanAnswer(c *own.Cluster) error {
-	if isDown(c) {
+	if c.AllStopped() {
 		return errDown(c)
 	}
 	unreachable := c.Unreachable()

@@ -65,7 +65,7 @@ With --hosts it looks at those instead, and also at the logins, the ports betwee
 func (a *app) examine(ctx context.Context, cfg *config.Config) doctorDocument {
 	here := machine.Probe(cfg.Dir)
 	a.progress.step("looking at the programs and the stores")
-	defer a.progress.rest()
+	defer a.progress.stop()
 
 	programs := examinePrograms(ctx, cfg)
 	stores := examineStores(ctx, cfg)
@@ -95,7 +95,7 @@ func examinePrograms(ctx context.Context, cfg *config.Config) []hosting.Finding 
 			_, _, err = p.Java(ctx)
 		}
 		if err != nil {
-			findings = append(findings, hosting.Warning(p.label, "only "+p.user+" needs it", err.Error()))
+			findings = append(findings, hosting.Warning(p.label, "only "+p.neededBy+" needs it", err.Error()))
 			continue
 		}
 		findings = append(findings, hosting.OK(p.label, fmt.Sprintf("%s (%s)", install.Version, install.Source)))

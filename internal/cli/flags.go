@@ -35,25 +35,27 @@ func dirFlag(cmd *cobra.Command) {
 func shapeFlags(cmd *cobra.Command) {
 	bind(cmd, "brokers", "brokers", "N", "brokers")
 	bind(cmd, "quorum", "quorum", "N", "controllers, and members of the store: 1, 3 or 5")
-	// In `bench` and `tune`, a flag of this name sets another key.
-	if cmd.Name() == "up" {
-		bind(cmd, "failure-timeout", "failure_timeout", "DURATION", "typical time to notice a death")
-	}
 	bind(cmd, "topology", "topology", "SOURCE", "take brokers and topics from a listing, - or kafka://HOST:PORT")
 	sourceFlags(cmd)
-	networkFlags(cmd)
 }
 
+// failureTimeoutFlag is for commands that run at one timeout. In `bench` and `tune`, that name sets another key.
+func failureTimeoutFlag(cmd *cobra.Command) {
+	bind(cmd, "failure-timeout", "failure_timeout", "DURATION", "typical time to notice a death")
+}
+
+// The two forms of --rtt. Only a bench can run at several round trips.
+var (
+	oneRoundTrip      = rttUsage{"DURATION", "the round trip between zones (default: the network's)"}
+	severalRoundTrips = rttUsage{kindList, "round trips between zones, such as 1ms,30ms (default: the network's)"}
+)
+
+type rttUsage struct{ kind, text string }
+
 // networkFlags adds the settings that say where processes run: on emulated hosts, or on the user's machines.
-func networkFlags(cmd *cobra.Command) {
+func networkFlags(cmd *cobra.Command, rtt rttUsage) {
 	bind(cmd, "network", "network.preset", "NAME", "emulate hosts on lan, zones or regions")
-	// Only a bench can run at several round trips.
-	if cmd.Name() == "bench" {
-		bind(cmd, "rtt", "network.rtt", kindList,
-			"round trips between zones, such as 1ms,30ms (default: the network's)")
-	} else {
-		bind(cmd, "rtt", "network.rtt", "DURATION", "the round trip between zones (default: the network's)")
-	}
+	bind(cmd, "rtt", "network.rtt", rtt.kind, rtt.text)
 	bind(cmd, "fsync", "network.fsync", "DURATION", "the time of an fsync; 0 for the machine's (default: the network's)")
 	completeFlag(cmd, "network", config.Presets()...)
 	hostFlags(cmd)

@@ -98,7 +98,7 @@ func childCommand(use string, leastArgs int, run func(*cobra.Command, []string) 
 		Use:                use,
 		Hidden:             true,
 		DisableFlagParsing: true,
-		Args:               arguments(leastArgs, -1),
+		Args:               arguments(leastArgs, noLimit),
 		Annotations:        map[string]string{serverAnnotation: "yes"},
 		RunE:               run,
 	}

@@ -49,8 +49,8 @@ func (t table) Flush() error {
 	return t.w.Flush()
 }
 
-// known returns the cell for a number that may be unknown.
-func known(n *int64) string {
+// cellIfKnown returns the cell for a number that may be unknown.
+func cellIfKnown(n *int64) string {
 	if n == nil {
 		return ""
 	}
@@ -66,8 +66,8 @@ func animated(w io.Writer) bool {
 	return os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
-// ids joins broker ids with commas.
-func ids(brokers []int32) string {
+// joinIDs joins broker ids with commas.
+func joinIDs(brokers []int32) string {
 	var text []byte
 	for i, id := range brokers {
 		if i > 0 {

@@ -42,7 +42,7 @@ func (l partitionList) all() iter.Seq[listedPartition] {
 
 // brokersIn returns the ids of some of the partition's replicas, joined with commas.
 func (p listedPartition) brokersIn(set metadata.Set) string {
-	return ids(p.state.Brokers(set))
+	return joinIDs(p.state.Brokers(set))
 }
 
 func (l partitionList) write(out io.Writer, format *choice) error {
@@ -64,7 +64,7 @@ func (l partitionList) writeTable(w io.Writer) {
 	movesHeading := ""
 	for p := range l.all() {
 		nameWidth = max(nameWidth, len(p.topic.Name))
-		listWidth = max(listWidth, len(ids(p.state.Replicas)))
+		listWidth = max(listWidth, len(joinIDs(p.state.Replicas)))
 		if p.state.Moving() {
 			movesHeading = "  REASSIGNMENT"
 		}
@@ -77,7 +77,8 @@ func (l partitionList) writeTable(w io.Writer) {
 	writeRow("TOPIC", "PARTITION", "LEADER", "REPLICAS", "ISR", epochHeading+movesHeading)
 	for p := range l.all() {
 		index := strconv.Itoa(int(p.index))
-		writeRow(p.topic.Name, index, p.leader(), ids(p.state.Replicas), p.brokersIn(p.state.ISR), p.epochAndMove())
+		replicas := joinIDs(p.state.Replicas)
+		writeRow(p.topic.Name, index, p.leader(), replicas, p.brokersIn(p.state.ISR), p.epochAndMove())
 	}
 }
 
@@ -137,7 +138,7 @@ func (p listedPartition) writeJSON(w io.Writer) {
 	state := p.state
 	fmt.Fprintln(w)
 	fmt.Fprintf(w, `    {"partition": %d, "leader": %d, "replicas": [%s], "isr": [%s], "leader_epoch": %d`,
-		p.index, state.Leader(), ids(state.Replicas), p.brokersIn(state.ISR), state.LeaderEpoch)
+		p.index, state.Leader(), joinIDs(state.Replicas), p.brokersIn(state.ISR), state.LeaderEpoch)
 	if state.Moving() {
 		fmt.Fprintf(w, `, "adding": [%s], "removing": [%s]`, p.brokersIn(state.Adding), p.brokersIn(state.Removing))
 	}

@@ -126,8 +126,8 @@ func (a *app) warn(text string) {
 	a.progress.say("warning: " + text)
 }
 
-// rest removes the bar, and shows nothing more until the next step.
-func (p *progress) rest() {
+// stop removes the bar, and shows nothing more until the next step.
+func (p *progress) stop() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.reminder != nil {
@@ -149,6 +149,6 @@ type resultWriter struct {
 }
 
 func (r resultWriter) Write(text []byte) (int, error) {
-	r.progress.rest()
+	r.progress.stop()
 	return r.w.Write(text)
 }

@@ -62,7 +62,7 @@ in a mode that keeps a log.`,
 		fmt.Fprintf(a.stdout, "%s: %s\n\n", c.cluster.Backend, describeController(status.Leader, c.unreachable))
 		t := newTable(a.stdout, "NODE", "ROLE", "STATE", "EPOCH", "OFFSET", "LAG")
 		for _, m := range status.Members {
-			t.row(m.ID, m.Role, m.state(), known(m.Epoch), known(m.Offset), known(m.Lag))
+			t.row(m.ID, m.Role, m.state(), cellIfKnown(m.Epoch), cellIfKnown(m.Offset), cellIfKnown(m.Lag))
 		}
 		return t.Flush()
 	})
@@ -180,7 +180,7 @@ func (p *quorumPoll) member(id int32, role string, position *api.Position) quoru
 	m.Epoch = &position.Epoch
 	m.Offset = &position.Seq
 	if p.leaderPosition != nil {
-		m.Lag = new(own.Lag(p.leaderPosition.Value(), position.Value(), p.target.Mode.Pull))
+		m.Lag = new(own.Lag(p.leaderPosition.Value(), position.Value(), p.target.Mode))
 	}
 	return m
 }

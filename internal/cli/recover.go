@@ -32,7 +32,7 @@ acknowledged. Move any damaged directory away first.`,
 		outlivePipes()
 
 		a.progress.step("stopping the cluster")
-		if err := damaged.AcceptLoss(ctx, a.warn); err != nil {
+		if err := damaged.AcceptLoss(ctx); err != nil {
 			return err
 		}
 		recovered, err := own.Up(ctx, a.upOptions(cfg))

@@ -54,7 +54,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 	root := a.root()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
-	a.progress.rest()
+	a.progress.stop()
 	return a.finish(ctx, cmd, err)
 }
 

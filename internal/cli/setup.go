@@ -31,25 +31,25 @@ Maven takes a proxy from ~/.m2/settings.xml, not from HTTPS_PROXY.`
 // A javaProgram is one version of a program that kctl may need.
 type javaProgram struct {
 	jvm.Program
-	label string // its name in `kctl doctor`
-	home  string // the installation that the config names, if any
-	user  string // the part of kctl that needs it
+	label    string // its name in `kctl doctor`
+	home     string // the installation that the config names, if any
+	neededBy string // a part of kctl, such as "the zk backend"
 }
 
 func javaPrograms(cfg *config.Config) []javaProgram {
 	programs := []javaProgram{{
-		Program: jvm.ZooKeeper(),
-		label:   "zookeeper",
-		home:    cfg.Sections["zk"]["home"],
-		user:    "the zk backend",
+		Program:  jvm.ZooKeeper(),
+		label:    "zookeeper",
+		home:     cfg.Sections["zk"]["home"],
+		neededBy: "the zk backend",
 	}}
 	for _, reference := range targets.References() {
 		program, home := reference.Program(cfg)
 		programs = append(programs, javaProgram{
-			Program: program,
-			label:   reference.String(),
-			home:    home,
-			user:    "`kctl bench --backends " + reference.String() + "`",
+			Program:  program,
+			label:    reference.String(),
+			home:     home,
+			neededBy: "`kctl bench --backends " + reference.String() + "`",
 		})
 	}
 	return programs
@@ -58,7 +58,7 @@ func javaPrograms(cfg *config.Config) []javaProgram {
 func (a *app) fetchCommand(name string, programs []javaProgram) *cobra.Command {
 	var versions []string
 	for _, p := range programs {
-		versions = append(versions, p.Version+" for "+p.user)
+		versions = append(versions, p.Version+" for "+p.neededBy)
 	}
 	return &cobra.Command{
 		Use:     name,

@@ -75,7 +75,7 @@ func (a *app) beforeReadingListing(cfg *config.Config) {
 
 // afterReadingListing stops the progress lines, and prints the warnings of the listing, which may be nil.
 func (a *app) afterReadingListing(listing *topology.Listing) {
-	a.progress.rest()
+	a.progress.stop()
 	if listing == nil {
 		return
 	}

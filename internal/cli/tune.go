@@ -37,6 +37,7 @@ With --failure-timeout, judge that one value instead, and exit 3 if it is not sa
 	bind(cmd, "load", "bench.load", "N", "metadata writes a second (default: 20, which is the least)")
 	bind(cmd, "seed", "bench.seed", "N", "seed of every random choice")
 	shapeFlags(cmd)
+	networkFlags(cmd, oneRoundTrip)
 	bind(cmd, "out", "bench.out", "DIR", "where clusters run (default: a new directory)")
 	format := formatFlag(cmd, report.Table, report.JSON, report.Markdown)
 	a.completeTargets(cmd)
@@ -44,7 +45,7 @@ With --failure-timeout, judge that one value instead, and exit 3 if it is not sa
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		found, err := bench.Tune(cmd.Context(), a.benchOptions(cmd))
-		a.progress.rest()
+		a.progress.stop()
 		switch {
 		case errors.Is(err, bench.ErrViolation):
 			err = exitError{exitViolation, err}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/kctl/kctl/internal/host/hosting"
 	"github.com/kctl/kctl/internal/host/jvm"
-	"github.com/kctl/kctl/internal/host/remote"
 	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
@@ -18,8 +17,6 @@ type Shape struct {
 	Network spec.Network
 	// Provider gives the cluster its hosts. It may be nil: see [Shape.Hosting].
 	Provider hosting.Provider
-	// Hosts is always nil. It goes once standin.CheckShape calls [Shape.CheckKafkaHosts].
-	Hosts *remote.Group
 
 	// Brokers all have a rack if the hosts are dealt over zones.
 	Brokers []topology.Broker

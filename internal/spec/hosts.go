@@ -13,14 +13,15 @@ const maxHosts = 64
 
 // A Host is one of the user's own machines.
 type Host struct {
-	// Address is where ssh goes: see [Host.Destination].
+	// Address is where ssh goes: `db1`, `me@db1:2222`, `[2001:db8::1]:2222` or `ssh://db1:2222`.
 	Address string `key:"address,main" json:"address"`
-	// IP is where the other hosts reach this one, if that is not where ssh does.
+	// IP is the IPv4 address at which the other hosts reach it, if not the one that ssh reaches.
 	IP string `key:"ip" json:"ip,omitempty"`
-	// Roles is empty if the host takes all.
+	// Roles are any of `controller`, `store` and `broker`; by default all.
 	Roles []Role `key:"roles" json:"roles,omitempty"`
-	Zone  string `key:"zone" json:"zone,omitempty"`
-	// Dir is on the host, and relative to the home there.
+	// Zone is where brokers of that rack run. `cluster` commands can name it.
+	Zone string `key:"zone" json:"zone,omitempty"`
+	// Dir holds the binary, the jars and the data; by default `~/.cache/kctl/hosts`. `"~"` is the home there.
 	Dir string `key:"dir" json:"dir,omitempty"`
 }
 

@@ -35,28 +35,35 @@ type Cluster struct {
 	Dial host.Dialer `json:"-"`
 }
 
-// Tuning is what may change from one start of a cluster to the next. The tag "key" gives its name in a config file.
+// Tuning is what may change from one start of a cluster to the next. The tag "key" gives its name in a config file,
+// and `make docs` copies the field's comment to docs/config.md.
 type Tuning struct {
+	// FailureTimeout is the typical time to notice a death, from 100ms to 1h. A backend warns if it cannot honour it.
 	FailureTimeout time.Duration `key:"failure_timeout" json:"failure_timeout"`
-	// ShutdownTimeout is how long a broker waits for the controller to let it stop, before it stops anyway.
+	// ShutdownTimeout is how long a broker waits for permission to stop before it stops anyway.
 	ShutdownTimeout time.Duration `key:"shutdown_timeout" json:"shutdown_timeout"`
-	LogLevel        string        `key:"log_level" json:"log_level"`
-	Controller      Controller    `key:"controller" json:"controller"`
-	TLS             TLS           `key:"tls" json:"tls,omitzero"`
+	// LogLevel is `debug`, `info`, `warn` or `error`.
+	LogLevel   string     `key:"log_level" json:"log_level"`
+	Controller Controller `key:"controller" json:"controller"`
+	TLS        TLS        `key:"tls" json:"tls,omitzero"`
 }
 
 // Controller has the settings of the controller core.
 type Controller struct {
-	AutoRebalance     bool          `key:"auto_rebalance" json:"auto_rebalance"`
+	// AutoRebalance moves leaderships back to preferred replicas.
+	AutoRebalance bool `key:"auto_rebalance" json:"auto_rebalance"`
+	// RebalanceInterval is how often to rebalance, and to look for unclean elections that have become allowed.
 	RebalanceInterval time.Duration `key:"rebalance_interval" json:"rebalance_interval"`
-	// UncleanElection is the default for topics that do not set unclean.leader.election.enable.
+	// UncleanElection applies to topics that do not set `unclean.leader.election.enable`.
 	UncleanElection bool `key:"unclean_election" json:"unclean_election"`
-	// QueueTimeIdle is how long the queue must be idle before its time-in-queue figures are cleared.
+	// QueueTimeIdle is the idle time after which the time-in-queue metric is cleared.
 	QueueTimeIdle time.Duration `key:"queue_time_idle" json:"queue_time_idle"`
-	// StoreTimeout bounds one load or commit; a controller that passes it resigns.
-	StoreTimeout            time.Duration `key:"store_timeout" json:"store_timeout"`
-	MaxPartitions           int           `key:"max_partitions" json:"max_partitions"`
-	MaxPartitionsPerRequest int           `key:"max_partitions_per_request" json:"max_partitions_per_request"`
+	// StoreTimeout limits one load or commit; a controller that passes it resigns.
+	StoreTimeout time.Duration `key:"store_timeout" json:"store_timeout"`
+	// MaxPartitions is the most partitions in the cluster.
+	MaxPartitions int `key:"max_partitions" json:"max_partitions"`
+	// MaxPartitionsPerRequest is the most partitions that one request may create.
+	MaxPartitionsPerRequest int `key:"max_partitions_per_request" json:"max_partitions_per_request"`
 }
 
 // Local is what kctl has decided for a cluster that it runs.
@@ -91,20 +98,27 @@ const (
 // A Node is one process. A local cluster fills empty addresses with free ports.
 // An advertised address defaults to the one listened on.
 type Node struct {
-	ID    int32  `key:"id" json:"id"`
+	// ID is unique, and not negative.
+	ID int32 `key:"id" json:"id"`
+	// Roles are `controller`, `broker` or both. 1, 3 or 5 nodes are controllers.
 	Roles []Role `key:"roles" json:"roles"`
-	Rack  string `key:"rack" json:"rack,omitempty"`
+	// Rack is a broker's rack.
+	Rack string `key:"rack" json:"rack,omitempty"`
 
-	// Listen is for kctl's own RPC.
-	Listen    string `key:"listen" json:"listen,omitempty"`
+	// Listen is the address of kctl's own RPC.
+	Listen string `key:"listen" json:"listen,omitempty"`
+	// Advertise is where others reach `listen`.
 	Advertise string `key:"advertise" json:"advertise,omitempty"`
-	// PeerListen is for the traffic of a backend that is embedded in the controllers.
-	PeerListen    string `key:"peer_listen" json:"peer_listen,omitempty"`
+	// PeerListen is a controller's address for the traffic of raft or kraft.
+	PeerListen string `key:"peer_listen" json:"peer_listen,omitempty"`
+	// PeerAdvertise is where others reach `peer_listen`.
 	PeerAdvertise string `key:"peer_advertise" json:"peer_advertise,omitempty"`
-	// KafkaListen is only for brokers. It is optional, and so is MetricsListen.
-	KafkaListen    string `key:"kafka_listen" json:"kafka_listen,omitempty"`
+	// KafkaListen is a broker's address for Kafka's protocol; optional.
+	KafkaListen string `key:"kafka_listen" json:"kafka_listen,omitempty"`
+	// KafkaAdvertise is where clients reach `kafka_listen`.
 	KafkaAdvertise string `key:"kafka_advertise" json:"kafka_advertise,omitempty"`
-	MetricsListen  string `key:"metrics_listen" json:"metrics_listen,omitempty"`
+	// MetricsListen serves `/metrics` and `/healthz`; optional.
+	MetricsListen string `key:"metrics_listen" json:"metrics_listen,omitempty"`
 
 	// Guests are further brokers that share this broker's process and image.
 	Guests []Guest `key:"guests" json:"guests,omitempty"`
@@ -112,18 +126,24 @@ type Node struct {
 
 // A Guest is a broker in another broker's process.
 type Guest struct {
-	ID   int32  `key:"id" json:"id"`
+	// ID is unique among all nodes and guests.
+	ID int32 `key:"id" json:"id"`
+	// Rack is the guest's rack.
 	Rack string `key:"rack" json:"rack,omitempty"`
 }
 
 // A Topic is created when a local cluster first starts. Zero counts mean the defaults.
 type Topic struct {
-	Name       string `key:"name" json:"name"`
-	Partitions int    `key:"partitions" json:"partitions,omitempty"`
-	Replicas   int    `key:"replicas" json:"replicas,omitempty"`
-	// Assignment is written as "1:2,2:3".
-	Assignment string            `key:"assignment" json:"assignment,omitempty"`
-	Configs    map[string]string `key:"configs" json:"configs,omitempty"`
+	// Name is required.
+	Name string `key:"name" json:"name"`
+	// Partitions is 1 if left out.
+	Partitions int `key:"partitions" json:"partitions,omitempty"`
+	// Replicas is 1 if left out.
+	Replicas int `key:"replicas" json:"replicas,omitempty"`
+	// Assignment gives each partition's brokers, as in `"1:2,2:3"`, in place of the two counts.
+	Assignment string `key:"assignment" json:"assignment,omitempty"`
+	// Configs are Kafka's topic configs.
+	Configs map[string]string `key:"configs" json:"configs,omitempty"`
 }
 
 // Has says whether n has the role.

@@ -10,9 +10,12 @@ import (
 
 // TLS turns on mutual TLS between nodes, and for the commands that talk to them.
 type TLS struct {
-	CAFile   string `key:"ca_file,path" json:"ca_file"`
+	// CAFile is the authority that signed every certificate.
+	CAFile string `key:"ca_file,path" json:"ca_file"`
+	// CertFile is a certificate for both server and client authentication. A node's names its advertised host.
 	CertFile string `key:"cert_file,path" json:"cert_file"`
-	KeyFile  string `key:"key_file,path" json:"key_file"`
+	// KeyFile is that certificate's key.
+	KeyFile string `key:"key_file,path" json:"key_file"`
 }
 
 // RunTLS names the files that kctl makes for a cluster on the user's machines.

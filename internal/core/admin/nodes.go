@@ -54,13 +54,13 @@ func (c *Client) Statuses(ctx context.Context, ids []int32, req *api.StatusReque
 	return replies
 }
 
-// Snapshot returns one node's own image, as its broker or its controller has it.
-func (c *Client) Snapshot(ctx context.Context, id int32, broker bool) (metadata.Update, error) {
+// ControllerSnapshot returns one controller's own image.
+func (c *Client) ControllerSnapshot(ctx context.Context, id int32) (metadata.Update, error) {
 	node, err := c.node(id)
 	if err != nil {
 		return metadata.Update{}, err
 	}
-	stream, err := node.Image(ctx, &api.ImageRequest{Broker: broker})
+	stream, err := node.Image(ctx, &api.ImageRequest{})
 	if err != nil {
 		return metadata.Update{}, err
 	}
@@ -77,12 +77,21 @@ func (c *Client) Freeze(ctx context.Context, id int32) error {
 	return err
 }
 
-// Hurry tells a bench's controller whether it is only being set up.
-func (c *Client) Hurry(ctx context.Context, id int32, on bool) error {
+// Hurry tells a bench's controller that it is only being set up, so that it may batch its writes.
+func (c *Client) Hurry(ctx context.Context, id int32) error {
+	return c.sendHurry(ctx, id, &api.HurryRequest{On: true})
+}
+
+// StopHurrying tells a bench's controller to write as its mode says again.
+func (c *Client) StopHurrying(ctx context.Context, id int32) error {
+	return c.sendHurry(ctx, id, &api.HurryRequest{On: false})
+}
+
+func (c *Client) sendHurry(ctx context.Context, id int32, request *api.HurryRequest) error {
 	node, err := c.node(id)
 	if err != nil {
 		return err
 	}
-	_, err = node.Hurry(ctx, &api.HurryRequest{On: on})
+	_, err = node.Hurry(ctx, request)
 	return err
 }

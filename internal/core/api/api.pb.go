@@ -2564,7 +2564,6 @@ func (x *BrokerSummary) GetReplicas() int64 {
 
 type ImageRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Broker        bool                   `protobuf:"varint,1,opt,name=broker,proto3" json:"broker,omitempty"` // which of a combined node's images
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2597,13 +2596,6 @@ func (x *ImageRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ImageRequest.ProtoReflect.Descriptor instead.
 func (*ImageRequest) Descriptor() ([]byte, []int) {
 	return file_internal_core_api_api_proto_rawDescGZIP(), []int{39}
-}
-
-func (x *ImageRequest) GetBroker() bool {
-	if x != nil {
-		return x.Broker
-	}
-	return false
 }
 
 type FreezeRequest struct {
@@ -2990,9 +2982,8 @@ const file_internal_core_api_api_proto_rawDesc = "" +
 	"\x05state\x18\x03 \x01(\tR\x05state\x12\x12\n" +
 	"\x04rack\x18\x04 \x01(\tR\x04rack\x12 \n" +
 	"\vleaderships\x18\x05 \x01(\x03R\vleaderships\x12\x1a\n" +
-	"\breplicas\x18\x06 \x01(\x03R\breplicas\"&\n" +
-	"\fImageRequest\x12\x16\n" +
-	"\x06broker\x18\x01 \x01(\bR\x06broker\"\x0f\n" +
+	"\breplicas\x18\x06 \x01(\x03R\breplicas\"\x14\n" +
+	"\fImageRequestJ\x04\b\x01\x10\x02\"\x0f\n" +
 	"\rFreezeRequest\"\r\n" +
 	"\vFreezeReply\"\x1e\n" +
 	"\fHurryRequest\x12\x0e\n" +

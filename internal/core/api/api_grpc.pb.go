@@ -714,6 +714,7 @@ const (
 // Node is served by every node, from what it knows itself.
 type NodeClient interface {
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusReply, error)
+	// Image returns the controller's own image.
 	Image(ctx context.Context, in *ImageRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Frame], error)
 	// Freeze makes a bench's controller send itself SIGSTOP between its next decision and its commit.
 	Freeze(ctx context.Context, in *FreezeRequest, opts ...grpc.CallOption) (*FreezeReply, error)
@@ -785,6 +786,7 @@ func (c *nodeClient) Hurry(ctx context.Context, in *HurryRequest, opts ...grpc.C
 // Node is served by every node, from what it knows itself.
 type NodeServer interface {
 	Status(context.Context, *StatusRequest) (*StatusReply, error)
+	// Image returns the controller's own image.
 	Image(*ImageRequest, grpc.ServerStreamingServer[Frame]) error
 	// Freeze makes a bench's controller send itself SIGSTOP between its next decision and its commit.
 	Freeze(context.Context, *FreezeRequest) (*FreezeReply, error)

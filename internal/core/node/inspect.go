@@ -40,18 +40,11 @@ func abstains(c backend.Coordinator) string {
 }
 
 // Image implements the RPC.
-func (n *node) Image(req *api.ImageRequest, stream api.Node_ImageServer) error {
-	var state *metadata.State
-	switch {
-	case req.Broker && n.brokers != nil:
-		state = n.brokers.View().State
-	case !req.Broker && n.controller != nil:
-		state = n.state
-	default:
-		return status.Errorf(codes.NotFound, "node %d does not have that role", n.self.ID)
+func (n *node) Image(_ *api.ImageRequest, stream api.Node_ImageServer) error {
+	if n.controller == nil {
+		return status.Errorf(codes.NotFound, "node %d is not a controller", n.self.ID)
 	}
-
-	snapshot := metadata.SnapshotUpdate(state.Snapshot())
+	snapshot := metadata.SnapshotUpdate(n.state.Snapshot())
 	return rpc.SendUpdate(stream.Send, rpc.Envelope{ClusterID: n.cfg.ID}, snapshot)
 }
 

@@ -35,8 +35,11 @@ type run struct {
 }
 
 func newRun(j job.Job, opts Options) *run {
-	canCutLinks := j.Shape.Hosting().CheckFaults() == nil
-	return &run{job: j, opts: opts, schedule: scenario.Schedule(j.Seed, opts.Duration, j.Timeout(), canCutLinks)}
+	faults := scenario.ProcessFaults
+	if j.Shape.Hosting().CheckFaults() == nil {
+		faults = scenario.AllFaults
+	}
+	return &run{job: j, opts: opts, schedule: scenario.Schedule(j.Seed, opts.Duration, j.Timeout(), faults)}
 }
 
 // hasStandby says whether a controller can be deposed.

@@ -158,8 +158,7 @@ func (c *Cluster) otherVoter(active int32) int32 {
 }
 
 func (c *Cluster) votersImage(ctx context.Context, voter int32) (*metadata.Image, error) {
-	const ofItsBroker = false
-	snapshot, err := c.Admin.Snapshot(ctx, voter, ofItsBroker)
+	snapshot, err := c.Admin.ControllerSnapshot(ctx, voter)
 	if err != nil {
 		return nil, fmt.Errorf("node %d: %w", voter, err)
 	}

@@ -195,7 +195,7 @@ func (c *Cluster) addAnswers(ctx context.Context, status *Status, running []int3
 		}
 		row.fillBroker(image)
 		if at := row.brokerPosition(replies[row.ID], replies[source]); at != nil {
-			row.Lag = new(Lag(image.Position.Value(), at.Value(), c.Spec.Target.Mode.Pull))
+			row.Lag = new(Lag(image.Position.Value(), at.Value(), c.Spec.Target.Mode))
 		}
 	}
 }
@@ -288,8 +288,8 @@ func (row *NodeStatus) brokerPosition(own, controllers *api.StatusReply) *api.Po
 
 // Lag returns how many chunks a position is behind the controller's. In a mode without a log, a new epoch
 // counts from 0 again, and begins with the whole image.
-func Lag(controller, at backend.Position, hasLog bool) int64 {
-	if !hasLog && at.Epoch < controller.Epoch {
+func Lag(controller, at backend.Position, mode backend.Mode) int64 {
+	if !mode.Pull && at.Epoch < controller.Epoch {
 		return controller.Seq + 1
 	}
 	return max(0, controller.Seq-at.Seq)

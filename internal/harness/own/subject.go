@@ -75,18 +75,17 @@ func (c *Cluster) hurried(ctx context.Context, work func(context.Context) error)
 	if !c.Spec.Target.Mode.Waves || !c.Spec.Local.Scratch || c.test.shape.Busy {
 		return work(ctx)
 	}
-	const on, off = true, false
 	active, err := c.Admin.Controller(ctx)
 	if err != nil {
 		return err
 	}
-	if err := c.Admin.Hurry(ctx, active.ID, on); err != nil {
+	if err := c.Admin.Hurry(ctx, active.ID); err != nil {
 		return err
 	}
 	if err := work(ctx); err != nil {
 		return err
 	}
-	return c.Admin.Hurry(ctx, active.ID, off)
+	return c.Admin.StopHurrying(ctx, active.ID)
 }
 
 // Write implements harness.Subject.

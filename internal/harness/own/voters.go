@@ -78,7 +78,7 @@ func (c *Cluster) askVoter(ctx context.Context, name string) (string, error) {
 
 // AcceptLoss stops a cluster that has no controller. At its next start, the voters that have lost their data
 // help to elect the one that has most left.
-func (c *Cluster) AcceptLoss(ctx context.Context, _ func(string)) error {
+func (c *Cluster) AcceptLoss(ctx context.Context) error {
 	if err := c.checkRecoverable(ctx); err != nil {
 		return err
 	}

@@ -140,10 +140,10 @@ type Injection struct {
 }
 
 // UndoneAt returns when the first of the later injections ended this fault, or 0 if none did.
-func (fault Injection) UndoneAt(later []Injection) clock.Stamp {
-	for _, injection := range later {
-		if injection.undoes(fault) {
-			return injection.At
+func (i Injection) UndoneAt(later []Injection) clock.Stamp {
+	for _, next := range later {
+		if next.undoes(i) {
+			return next.At
 		}
 	}
 	return 0

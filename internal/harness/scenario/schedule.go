@@ -41,10 +41,19 @@ func (e Episode) Steps(brief, ample time.Duration) []Step {
 	return append(steps, Restore(e.Hold)...)
 }
 
+// A Repertoire says which kinds of fault a schedule may have.
+type Repertoire int
+
+const (
+	// ProcessFaults are kills, stops and pauses, which every kind of host allows.
+	ProcessFaults Repertoire = iota
+	// AllFaults adds faults of links or disks to half of the episodes. It needs an emulated network.
+	AllFaults
+)
+
 // Schedule returns at least enough episodes to fill a duration.
 // A seed gives the same ones on every target, and a longer duration only adds more.
-// On an emulated network, half of them have faults of links or disks too.
-func Schedule(seed int64, duration, failureTimeout time.Duration, emulated bool) []Episode {
+func Schedule(seed int64, duration, failureTimeout time.Duration, faults Repertoire) []Episode {
 	g := generator{random: rand.New(rand.NewPCG(uint64(seed), 0)), failureTimeout: failureTimeout}
 
 	// Every run begins with a deposed controller that has a write in hand. So even the shortest
@@ -57,7 +66,7 @@ func Schedule(seed int64, duration, failureTimeout time.Duration, emulated bool)
 	var planned time.Duration
 	for planned < duration {
 		e := g.episode()
-		if emulated && e.Faults[0].Do != Freeze && g.oneIn(2) {
+		if faults == AllFaults && e.Faults[0].Do != Freeze && g.oneIn(2) {
 			e.Faults = append(g.networkFaults(), e.Faults[1:]...)
 			// Silence takes longer to notice than a death.
 			e.Hold += g.timeouts(0, 1.5)

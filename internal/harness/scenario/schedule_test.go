@@ -8,12 +8,12 @@ import (
 )
 
 func TestSeedFixesTheSchedule(t *testing.T) {
-	short := Schedule(7, 10*time.Second, time.Second, false)
-	long := Schedule(7, 10*time.Minute, time.Second, false)
+	short := Schedule(7, 10*time.Second, time.Second, ProcessFaults)
+	long := Schedule(7, 10*time.Minute, time.Second, ProcessFaults)
 	if diff := cmp.Diff(short, long[:len(short)]); diff != "" {
 		t.Errorf("a longer run begins differently:\n%s", diff)
 	}
-	if cmp.Equal(short, Schedule(8, 10*time.Second, time.Second, false)) {
+	if cmp.Equal(short, Schedule(8, 10*time.Second, time.Second, ProcessFaults)) {
 		t.Error("two seeds give one schedule")
 	}
 }
@@ -21,7 +21,7 @@ func TestSeedFixesTheSchedule(t *testing.T) {
 func TestLongScheduleHasEveryFaultOfAProcess(t *testing.T) {
 	actions := map[Action]bool{}
 	selectors := map[Selector]bool{}
-	for _, e := range Schedule(7, 10*time.Minute, time.Second, false) {
+	for _, e := range Schedule(7, 10*time.Minute, time.Second, ProcessFaults) {
 		for _, fault := range e.Faults {
 			actions[fault.Do] = true
 			selectors[fault.Who[0]] = true
@@ -38,7 +38,7 @@ func TestEmulatedScheduleHasEveryFaultOfTheNetwork(t *testing.T) {
 		oneWay bool
 	}
 	seen := map[kind]bool{}
-	for _, e := range Schedule(7, 10*time.Minute, time.Second, true) {
+	for _, e := range Schedule(7, 10*time.Minute, time.Second, AllFaults) {
 		for _, fault := range e.Faults {
 			seen[kind{fault.Do, fault.OneWay}] = true
 		}

@@ -4,6 +4,8 @@ import (
 	"container/heap"
 	"math/rand/v2"
 	"time"
+
+	"github.com/kctl/kctl/internal/spec"
 )
 
 const (
@@ -23,7 +25,7 @@ const everyone slot = 0
 // links decides whether each packet arrives, and when.
 // It has no I/O, and its times count from the start of the network.
 type links struct {
-	settings Settings
+	settings spec.Network
 	random   *rand.Rand
 	ports    [256]switchPort
 	counts   Stats
@@ -48,7 +50,7 @@ type switchPort struct {
 	receivingUntil time.Duration
 }
 
-func newLinks(s Settings) *links {
+func newLinks(s spec.Network) *links {
 	return &links{
 		settings: s,
 		random:   rand.New(rand.NewPCG(uint64(s.Seed), 0)),

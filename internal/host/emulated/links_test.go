@@ -4,10 +4,12 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/kctl/kctl/internal/spec"
 )
 
 // threeHosts has hosts 1 and 2 in one zone, and host 3 in another.
-func threeHosts(s Settings) *links {
+func threeHosts(s spec.Network) *links {
 	l := newLinks(s)
 	l.ports[1] = switchPort{ifindex: 1, zone: "a"}
 	l.ports[2] = switchPort{ifindex: 2, zone: "a"}
@@ -31,7 +33,7 @@ func arrivals(l *links, from, to slot, count int) []time.Duration {
 const ms = time.Millisecond
 
 func TestDelayFollowsTheZones(t *testing.T) {
-	s := Settings{LocalRTT: 2 * ms, RTT: 30 * ms}
+	s := spec.Network{LocalRTT: 2 * ms, RTT: 30 * ms}
 	near := arrivals(threeHosts(s), 1, 2, 1)
 	far := arrivals(threeHosts(s), 1, 3, 1)
 	if near[0] != ms || far[0] != 15*ms {
@@ -41,7 +43,7 @@ func TestDelayFollowsTheZones(t *testing.T) {
 
 func TestBandwidthSpacesFramesOutAndAFullLinkLosesThem(t *testing.T) {
 	const framePerMillisecond = 8e6
-	l := threeHosts(Settings{LocalRTT: 2 * ms, RTT: 30 * ms, Bandwidth: framePerMillisecond})
+	l := threeHosts(spec.Network{LocalRTT: 2 * ms, RTT: 30 * ms, Bandwidth: framePerMillisecond})
 	got := arrivals(l, 1, 3, 300)
 	if !slices.Equal(got[:3], []time.Duration{16 * ms, 17 * ms, 18 * ms}) {
 		t.Errorf("the first frames arrive at %v", got[:3])
@@ -52,7 +54,7 @@ func TestBandwidthSpacesFramesOutAndAFullLinkLosesThem(t *testing.T) {
 }
 
 func TestJitterNeverReordersALink(t *testing.T) {
-	l := threeHosts(Settings{RTT: time.Millisecond, Jitter: 10 * time.Millisecond})
+	l := threeHosts(spec.Network{RTT: time.Millisecond, Jitter: 10 * time.Millisecond})
 	for i := range 200 {
 		l.enter(1, 3, []byte{byte(i)}, time.Duration(i)*100*time.Microsecond)
 	}
@@ -65,7 +67,7 @@ func TestJitterNeverReordersALink(t *testing.T) {
 }
 
 func TestCutsAndLossesTouchOnlyTheirLinksUntilHealed(t *testing.T) {
-	l := threeHosts(Settings{})
+	l := threeHosts(spec.Network{})
 	l.cut[1][2] = true
 	l.ports[3].loss = 0.25
 

@@ -58,31 +58,31 @@ func (s *supervisor) calibrate() error {
 // calibrateFsync sets the delay to the fsync that was asked for, less the machine's own.
 // It goes by lower quartiles, since a busy moment now must not shorten every fsync to come.
 func (s *supervisor) calibrateFsync(probe *machine) error {
-	o := s.about.Options
+	asked := s.about.Options.Settings
 	count := fsyncSamples
-	if o.Fsync == 0 {
+	if asked.Fsync == 0 {
 		count = 1 // One call is enough to show that the filter works.
 	}
-	undelayed, err := probe.timeFsyncs(o.Dir, count)
+	undelayed, err := probe.timeFsyncs(s.about.Options.Dir, count)
 	if errors.Is(err, unix.ENOSYS) {
 		return seccompUnavailable(err)
 	}
 	if err != nil {
 		return err
 	}
-	s.fsyncs.delay.Store(int64(o.Fsync - lowerQuartile(undelayed)))
-	if o.Fsync == 0 {
+	s.fsyncs.delay.Store(int64(asked.Fsync - lowerQuartile(undelayed)))
+	if asked.Fsync == 0 {
 		return nil
 	}
 
 	// Waking from the delay takes time too, and a disk that has been idle is slower.
 	// That excess is taken off as well, up to a tenth of the fsync.
-	delayed, err := probe.timeFsyncs(o.Dir, count)
+	delayed, err := probe.timeFsyncs(s.about.Options.Dir, count)
 	if err != nil {
 		return err
 	}
-	excess := max(lowerQuartile(delayed)-o.Fsync, 0)
-	s.fsyncs.delay.Add(-int64(min(excess, o.Fsync/10)))
+	excess := max(lowerQuartile(delayed)-asked.Fsync, 0)
+	s.fsyncs.delay.Add(-int64(min(excess, asked.Fsync/10)))
 	return nil
 }
 
@@ -90,12 +90,12 @@ func (s *supervisor) Measure(_ none, measured *Measured) error {
 	if err := s.addProbeHosts(3); err != nil {
 		return err
 	}
-	o := s.about.Options
+	asked := s.about.Options.Settings
 	probe, sameZone, otherZone := s.probeHosts[0], s.probeHosts[1], s.probeHosts[2]
 
-	near, nearErr := probe.timeRoundTrips(sameZone, o.LocalRTT+o.Jitter)
-	far, farErr := probe.timeRoundTrips(otherZone, o.RTT+o.Jitter)
-	fsyncs, fsyncErr := probe.timeFsyncs(o.Dir, fsyncSamples)
+	near, nearErr := probe.timeRoundTrips(sameZone, asked.LocalRTT+asked.Jitter)
+	far, farErr := probe.timeRoundTrips(otherZone, asked.RTT+asked.Jitter)
+	fsyncs, fsyncErr := probe.timeFsyncs(s.about.Options.Dir, fsyncSamples)
 	if err := errors.Join(nearErr, farErr, fsyncErr); err != nil {
 		return fmt.Errorf("measure the emulated network: %w", err)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/host/emulated"
+	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/testing/need"
 	"github.com/kctl/kctl/internal/wait"
 )
@@ -195,7 +196,7 @@ func TestStallHoldsAnFsyncUntilHealed(t *testing.T) {
 
 func TestNothingIsQuickerThanAsked(t *testing.T) {
 	t.Parallel()
-	asked := emulated.Settings{LocalRTT: 5 * time.Millisecond, RTT: 40 * time.Millisecond, Fsync: 80 * time.Millisecond}
+	asked := spec.Network{LocalRTT: 5 * time.Millisecond, RTT: 40 * time.Millisecond, Fsync: 80 * time.Millisecond}
 	n := startNetwork(t, emulated.Options{Settings: asked, Dir: t.TempDir()})
 	got, err := n.Measure(withTimeout(t))
 	must(t, err)
@@ -254,7 +255,7 @@ func BenchmarkAccuracy(b *testing.B) {
 	const ms = time.Millisecond
 	for _, asked := range []time.Duration{200 * time.Microsecond, ms, 3 * ms, 30 * ms, 100 * ms} {
 		b.Run(asked.String(), func(b *testing.B) {
-			settings := emulated.Settings{RTT: asked, Fsync: asked, Bandwidth: 10e9}
+			settings := spec.Network{RTT: asked, Fsync: asked, Bandwidth: 10e9}
 			n := startNetwork(b, emulated.Options{Settings: settings, Dir: b.TempDir()})
 			var rttExcess, fsyncExcess time.Duration
 			for b.Loop() {

@@ -17,12 +17,10 @@ const Command = "emulate"
 // MaxHosts is how many hosts fit into a network.
 const MaxHosts = 250
 
-// Settings are a network as the user has asked for it. In this package, a [Network] is one that runs.
-type Settings = spec.Network
-
 // Options say how a network runs.
 type Options struct {
-	Settings
+	// Settings are the network that the user has asked for. In this package, a [Network] is one that runs.
+	Settings spec.Network
 	// Dir keeps the control socket and the hosts' addresses in run/network, and the log in logs/switch.log.
 	Dir string
 	// Detach lets the network and its processes outlive this process.
@@ -30,10 +28,11 @@ type Options struct {
 }
 
 func (o Options) validate() error {
-	if min(o.LocalRTT, o.RTT, o.Jitter, o.Fsync) < 0 || o.Bandwidth < 0 {
-		return fmt.Errorf("a network's times and bandwidth cannot be negative: %#v", o.Settings)
+	s := o.Settings
+	if min(s.LocalRTT, s.RTT, s.Jitter, s.Fsync) < 0 || s.Bandwidth < 0 {
+		return fmt.Errorf("a network's times and bandwidth cannot be negative: %#v", s)
 	}
-	return validateLoss(o.Loss)
+	return validateLoss(s.Loss)
 }
 
 func validateLoss(share float64) error {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kctl/kctl/internal/spec"
 )
 
 // wakeTime is about the least that an idle processor takes to wake. The switch asks to be woken that much early.
@@ -27,7 +29,7 @@ type packetSwitch struct {
 	links *links
 }
 
-func startSwitch(hub *namespace, settings Settings) (*packetSwitch, error) {
+func startSwitch(hub *namespace, settings spec.Network) (*packetSwitch, error) {
 	s := &packetSwitch{started: time.Now(), links: newLinks(settings)}
 	socket, err := inNamespace(hub, openPacketSocket)
 	if err != nil {

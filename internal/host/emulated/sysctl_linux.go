@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/kctl/kctl/internal/spec"
 )
 
 const congestionControl = "net.ipv4.tcp_congestion_control"
 
 // tcpSysctls returns the TCP settings of a host. They are stock Linux's, whatever this machine has,
 // with buffers that hold twice the bandwidth-delay product.
-func tcpSysctls(s Settings) map[string]string {
+func tcpSysctls(s spec.Network) map[string]string {
 	const minBuffer, maxBuffer = 4 << 20, 32 << 20
 	bytesPerSecond := float64(cmp.Or(s.Bandwidth, 10e9)) / 8
 	bytesInFlight := bytesPerSecond * max(s.RTT, s.LocalRTT).Seconds()
@@ -27,7 +29,7 @@ func tcpSysctls(s Settings) map[string]string {
 }
 
 // tuneTCP gives the calling thread's namespace the TCP settings of a host.
-func tuneTCP(s Settings) error {
+func tuneTCP(s spec.Network) error {
 	for name, value := range tcpSysctls(s) {
 		err := writeSysctl(name, value)
 		if err != nil && name == congestionControl {
@@ -42,7 +44,7 @@ func tuneTCP(s Settings) error {
 }
 
 // readTCPSysctls returns the values that tuneTCP has left in the calling thread's namespace.
-func readTCPSysctls(s Settings) (map[string]string, error) {
+func readTCPSysctls(s spec.Network) (map[string]string, error) {
 	values := map[string]string{}
 	for name := range tcpSysctls(s) {
 		value, err := readSysctl(name)

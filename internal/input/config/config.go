@@ -51,10 +51,10 @@ type Config struct {
 	// AllowPlaintext permits listening beyond loopback without TLS. On hosts it turns TLS off, as real Kafka needs.
 	AllowPlaintext bool `key:"allow_plaintext"`
 
-	Network Network `key:"network"`
-	Bench   Bench   `key:"bench"`
-	Tune    Tune    `key:"tune"`
-	Kafka   Kafka   `key:"kafka"`
+	Network NetworkSection `key:"network"`
+	Bench   Bench          `key:"bench"`
+	Tune    Tune           `key:"tune"`
+	Kafka   Kafka          `key:"kafka"`
 
 	// Sections holds each driver's section, by the driver's name.
 	Sections map[string]backend.Options `key:"-"`
@@ -133,7 +133,7 @@ type Bench struct {
 	MinISR int `key:"min_insync_replicas"`
 }
 
-// Tune says what a cluster must ride out. It may also lose packets: see [Network].
+// Tune says what a cluster must ride out. It may also lose packets: see [NetworkSection].
 type Tune struct {
 	// Pause is a pause of any one process to ride out; at most 10m.
 	Pause time.Duration `key:"pause"`
@@ -176,7 +176,7 @@ func Default() Config {
 				MaxPartitionsPerRequest: 1_000_000,
 			},
 		},
-		Network: Network{Preset: spec.Loopback},
+		Network: NetworkSection{Preset: spec.Loopback},
 		Bench: Bench{
 			Scenarios:          []string{"shutdown", "failover"},
 			Partitions:         []int{10_000},

@@ -9,17 +9,24 @@ import (
 	"github.com/kctl/kctl/internal/spec"
 )
 
-// Network is the section "network" as the user writes it. A key that is not given has the preset's value.
+// NetworkSection is the section "network" as the user writes it. A key that is not given has the preset's value.
 // It may list several round trips, and [Config.Networks] resolves it into one [spec.Network] for each.
-type Network struct {
+type NetworkSection struct {
+	// Preset is `loopback`, `lan`, `zones` or `regions`. From a flag or a variable, `loopback` sets a file's whole
+	// section aside.
 	Preset string `key:"preset,main"`
-	// RTT lists round trips between zones. A bench runs at each.
-	RTT       []time.Duration `key:"rtt"`
-	LocalRTT  time.Duration   `key:"local_rtt"`
-	Jitter    time.Duration   `key:"jitter"`
-	Loss      Share           `key:"loss"`
-	Bandwidth Rate            `key:"bandwidth"`
-	Fsync     time.Duration   `key:"fsync"`
+	// RTT is the round trip between zones, at most 1s. A bench takes several, and runs at each.
+	RTT []time.Duration `key:"rtt"`
+	// LocalRTT is the round trip within a zone; never more than that between zones.
+	LocalRTT time.Duration `key:"local_rtt"`
+	// Jitter is the most that chance adds to a round trip, at most 1s. Packets keep their order.
+	Jitter time.Duration `key:"jitter"`
+	// Loss is the share of packets lost, at most 50%.
+	Loss Share `key:"loss"`
+	// Bandwidth limits a host in each direction; 0 for no limit.
+	Bandwidth Rate `key:"bandwidth"`
+	// Fsync is the time of an fsync, at most 1s; 0 for the machine's.
+	Fsync time.Duration `key:"fsync"`
 }
 
 const (
@@ -33,9 +40,9 @@ const (
 func Presets() []string { return []string{spec.Loopback, "lan", "zones", "regions"} }
 
 // preset returns the values of an emulated network.
-func preset(name string) Network {
+func preset(name string) NetworkSection {
 	const withinZone = 200 * time.Microsecond
-	n := Network{Preset: name, LocalRTT: withinZone}
+	n := NetworkSection{Preset: name, LocalRTT: withinZone}
 	switch name {
 	case "lan":
 		n.RTT = []time.Duration{withinZone}
@@ -52,12 +59,12 @@ func preset(name string) Network {
 	return n
 }
 
-func (n *Network) fields() []field {
+func (n *NetworkSection) fields() []field {
 	return fieldsOf(reflect.ValueOf(n).Elem(), "network")
 }
 
 // details returns every field but the preset.
-func (n *Network) details() []field { return n.fields()[1:] }
+func (n *NetworkSection) details() []field { return n.fields()[1:] }
 
 // NetworkKey returns the first key of the section that was given, or "".
 func (c *Config) NetworkKey() string {
@@ -116,7 +123,7 @@ func (c *Config) clearNetwork() error {
 			return c.Errorf(f.key, "has no effect on loopback; choose the network lan, zones or regions")
 		}
 	}
-	c.Network = Network{Preset: spec.Loopback}
+	c.Network = NetworkSection{Preset: spec.Loopback}
 	return nil
 }
 

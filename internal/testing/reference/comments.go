@@ -57,9 +57,6 @@ func capitalize(text string) string {
 
 func (r *commentReader) commentOn(declared config.Declaration) (string, error) {
 	name := declared.Struct.Name() + "." + declared.Field
-	if comment, ok := pendingComments[name]; ok {
-		return comment, nil
-	}
 	path := declared.Struct.PkgPath()
 	if r.packages[path] == nil {
 		comments, err := readFieldComments(filepath.Join(r.moduleDir, strings.TrimPrefix(path, modulePath)))
