@@ -73,8 +73,10 @@ $(LINT):
 	mv $(TOOLS)/golangci-lint $@
 
 # Fails if a program written for the released commit could stop compiling. apidiff itself exits 0 either way.
+# It also lists the fields of backendtest's unexported `settings`, though no other package can get such a value.
 api: $(APIDIFF)-$(RELEASED).api
 	@broken=$$($(APIDIFF) -m -incompatible $< $$(go list -m) 2>bin/api.log) || { cat bin/api.log; exit 1; }; \
+	broken=$$(echo "$$broken" | grep -vF 'backendtest.settings.'); \
 	test -z "$$broken" || { echo "incompatible with $(RELEASED):"; echo "$$broken"; exit 1; }
 
 # Exports the released commit's API, once.

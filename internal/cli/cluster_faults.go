@@ -196,7 +196,7 @@ func checkLinks(c *own.Cluster) error {
 	return nil
 }
 
-// checkAimed refuses a step that would strike nothing.
+// checkAimed refuses a step that would affect nothing.
 func checkAimed(step harness.AimedStep) error {
 	lacksNodes := step.Do != scenario.Heal && len(step.Names) == 0
 	lacksOtherEnd := step.Do == scenario.Cut && len(step.Others) == 0

@@ -30,7 +30,7 @@ func (p *Player) disturb(step AimedStep) error {
 	return p.Fleet.Hosts.Inject(faultsOf(step))
 }
 
-// otherEnds returns the processes from which a step cuts one of those that it strikes.
+// otherEnds returns the processes from which a step cuts one of those that it acts on.
 func otherEnds(step AimedStep, name string) []string {
 	return slices.DeleteFunc(slices.Clone(step.Others), func(other string) bool { return other == name })
 }

@@ -125,11 +125,11 @@ func voterOfAnotherLogIsNotOverwritten(f *fixture) {
 
 	// The broker refuses the new log, and so does the voter once its backup is restored.
 	testcluster.Open(f.t, broker)
-	f.wantStopped(broker, "another history")
+	f.wantStopped(broker, "another log")
 	testcluster.Empty(f.t, restored)
 	f.must(os.Rename(backup, restored.Dir))
 	testcluster.Open(f.t, restored)
-	f.wantStopped(restored, "another history")
+	f.wantStopped(restored, "another log")
 
 	// The operator gives up the new log, and the cluster goes on from the old one.
 	testcluster.Close(f.t, restored)

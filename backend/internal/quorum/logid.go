@@ -9,7 +9,7 @@ import (
 )
 
 // ErrOtherLog refuses a leader whose log id is not the voter's.
-var ErrOtherLog = errors.New("the voter and the leader hold different histories of the cluster")
+var ErrOtherLog = errors.New("the voter and the leader hold logs that were begun separately")
 
 // A logID tells apart logs that were begun separately under one cluster id, as happens when voters lose their data.
 // Raft and KRaft would merge such logs. The zero value means that there is no id yet.

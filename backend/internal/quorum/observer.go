@@ -21,7 +21,7 @@ import (
 // The reasons why a voter with the right cluster id is foreign, which means that it does not hold this node's metadata.
 var (
 	errLostData = errors.New("it has lost its data; " + recoverRemedy)
-	errNewLog   = errors.New("it holds another history of the cluster, as after a loss of data; " +
+	errNewLog   = errors.New("it holds another log than before, as after a loss of data; " +
 		"restore the voters' directories, or to give up the lost metadata, restart this node with an empty directory")
 )
 

@@ -55,7 +55,7 @@ func (r *run) playFirstEpisode(ctx context.Context) error {
 func (r *run) playEpisode(ctx context.Context, index int) error {
 	episode := r.schedule[index]
 	r.opts.Progress(fmt.Sprintf("episode %d", index+1))
-	if !episode.Hasty {
+	if !episode.SkipsRecovery {
 		if err := r.awaitKeptTopics(ctx, 1); err != nil {
 			return err
 		}

@@ -26,11 +26,11 @@ type scheduleFile struct {
 }
 
 type episodeFile struct {
-	Hasty   bool          `json:"hasty"`
-	Gap     time.Duration `json:"gap_ns"`
-	Faults  []faultFile   `json:"faults"`
-	Stagger time.Duration `json:"stagger_ns"`
-	Hold    time.Duration `json:"hold_ns"`
+	SkipsRecovery bool          `json:"hasty"`
+	Gap           time.Duration `json:"gap_ns"`
+	Faults        []faultFile   `json:"faults"`
+	Stagger       time.Duration `json:"stagger_ns"`
+	Hold          time.Duration `json:"hold_ns"`
 }
 
 type faultFile struct {
@@ -66,7 +66,7 @@ func spellForSchedule[Word ~string](word Word) Word {
 func (r *run) scheduleFile() scheduleFile {
 	file := scheduleFile{Format: Format, Seed: r.job.Seed}
 	for _, e := range r.schedule {
-		episode := episodeFile{Hasty: e.Hasty, Gap: e.Gap, Stagger: e.Stagger, Hold: e.Hold}
+		episode := episodeFile{SkipsRecovery: e.SkipsRecovery, Gap: e.Gap, Stagger: e.Stagger, Hold: e.Hold}
 		for _, step := range e.Faults {
 			episode.Faults = append(episode.Faults, faultFileOf(step))
 		}

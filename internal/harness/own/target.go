@@ -170,7 +170,7 @@ func (t Target) Refuse(shape harness.Shape, sc scenario.Scenario) error {
 	return nil
 }
 
-// takesStoreLeaderForController says whether a step waits for a new controller though it strikes only the store.
+// takesStoreLeaderForController says whether a step waits for a new controller though it acts only on the store.
 func takesStoreLeaderForController(step scenario.Step) bool {
 	return slices.Contains(step.Until, scenario.NewController) &&
 		step.Hits(scenario.StoreLeader) &&

@@ -9,8 +9,8 @@ import (
 
 // An Episode is a few faults that overlap, and are then undone.
 type Episode struct {
-	// Hasty says that the episode begins without waiting for the cluster to recover from the last one.
-	Hasty bool
+	// SkipsRecovery says that the episode begins without waiting for the cluster to recover from the last one.
+	SkipsRecovery bool
 	// Gap is the wait before the first fault.
 	Gap    time.Duration
 	Faults []Step
@@ -30,7 +30,7 @@ func (e Episode) Steps(brief, ample time.Duration) []Step {
 		if i == 0 {
 			step.After = e.Gap
 		}
-		if i == 0 && !e.Hasty {
+		if i == 0 && !e.SkipsRecovery {
 			step.LeaderWait = ample
 		}
 		if step.Do == Freeze {
@@ -85,10 +85,10 @@ type generator struct {
 
 func (g generator) episode() Episode {
 	return Episode{
-		Hasty:   g.oneIn(4),
-		Gap:     g.timeouts(0.05, 0.6),
-		Faults:  g.processFaults(),
-		Stagger: g.timeouts(0, 1.2),
+		SkipsRecovery: g.oneIn(4),
+		Gap:           g.timeouts(0.05, 0.6),
+		Faults:        g.processFaults(),
+		Stagger:       g.timeouts(0, 1.2),
 		// Some faults end before the failure timeout, and some outlast it.
 		Hold: g.timeouts(0.1, 2.5),
 	}
