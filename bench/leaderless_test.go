@@ -25,6 +25,7 @@ func TestLeaderlessTimeAgreesWithTheProbeWhateverTheMilestones(t *testing.T) {
 	need.Slow(t)
 	t.Parallel()
 	scenarios := []string{
+		"restart",
 		"../configs/scenario-second-failure.yaml",
 		scenarioFile(t, "pause", "{do: pause, who: victim, until: steady}"),
 		scenarioFile(t, "other-order", "{do: kill, who: [controller, victim], until: [fenced, new-controller]}"),

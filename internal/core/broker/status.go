@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"context"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/kctl/kctl/backend"
@@ -21,6 +23,21 @@ func (h *Host) Serving() bool {
 		}
 	})
 	return serving
+}
+
+// AwaitServing waits until [Host.Serving] holds, or ctx ends.
+func (h *Host) AwaitServing(ctx context.Context) error {
+	for {
+		changed := h.view.Changed()
+		if h.Serving() {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 // Status describes the role.

@@ -33,6 +33,12 @@ func (n *node) serveKafka(ctx context.Context, listener net.Listener) error {
 	announce := func(id int32, epoch int64) { controller.Announce(admin.Controller{ID: id, Epoch: epoch}) }
 	wg.Go(func() { n.brokers.OnController(ctx, announce) })
 
+	// As in Kafka, clients wait until the broker has been unfenced. Before that, its view may lack every topic,
+	// or name the broker's last incarnation as a leader.
+	if err := n.brokers.AwaitServing(ctx); err != nil {
+		return err
+	}
+
 	port := kafkaport.New(kafkaport.Options{
 		Broker:          n.self.ID,
 		View:            n.brokers.View().State,
