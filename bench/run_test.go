@@ -18,6 +18,7 @@ import (
 	"github.com/kctl/kctl/backend/zk"
 	"github.com/kctl/kctl/bench"
 	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/testing/kctltest"
 	"github.com/kctl/kctl/internal/testing/need"
 )
@@ -108,6 +109,22 @@ func TestEveryScenarioIsVerifiedOnEachBackend(t *testing.T) {
 				if problem := implausible(trial); problem != "" {
 					t.Errorf("%s: %+v", problem, trial)
 				}
+			}
+		})
+	}
+}
+
+func TestEveryModeOfEtcdAndZooKeeperCanBeMeasured(t *testing.T) {
+	need.Slow(t)
+	for _, target := range spec.Targets([]backend.Driver{etcd.Driver(), zk.Driver()}) {
+		t.Run(target.String(), func(t *testing.T) {
+			need.Backend(t, target.String())
+			t.Parallel()
+			// The 300 partitions are more than a stock etcd takes in one txn.
+			opts := options(t, "bench.scenarios=shutdown", "bench.backends="+target.String(), "quorum=1")
+			trial := undisturbed(t, opts, run(t, opts)[0])
+			if problem := implausible(trial); problem != "" {
+				t.Errorf("%s: %+v", problem, trial)
 			}
 		})
 	}

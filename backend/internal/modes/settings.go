@@ -99,6 +99,15 @@ func Configure(c backend.Config, store Limits) (Settings, error) {
 	}, nil
 }
 
+// MostOps returns the most keys that any one write has, which the store must accept.
+// In classic mode, the writes that set up a bench are larger than the limits in force.
+func (s Settings) MostOps() int {
+	if s.Mode == Classic {
+		return max(s.Limits.Ops, s.storeLimits.Ops)
+	}
+	return s.Limits.Ops
+}
+
 // Report returns a new map of the settings, to start [backend.Report.Settings] with.
 func (s Settings) Report() map[string]string {
 	r := map[string]string{

@@ -44,7 +44,7 @@ func tune(c backend.Config, s modes.Settings, leaseTTL time.Duration) tuning {
 	return tuning{
 		// etcd grants no lease under 1.5 election timeouts.
 		Election:        min(leaseTTL/2, 5*time.Second),
-		MaxTxnOps:       max(s.Limits.Ops+1, client.StockTxnOps), // One more op moves the tail.
+		MaxTxnOps:       max(s.MostOps()+1, client.StockTxnOps), // One more op moves the tail.
 		MaxRequestBytes: s.Limits.Bytes + client.RequestSlack,
 		QuotaBytes:      cmp.Or(int64(c.Options.Int(client.QuotaKey)), defaultQuota),
 		Retention:       retention,
