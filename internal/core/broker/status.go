@@ -13,31 +13,24 @@ import (
 
 // Serving says whether each of the brokers sees its present incarnation as active.
 func (h *Host) Serving() bool {
-	serving := true
-	h.view.Read(func(img *metadata.Image, _ backend.Position) {
-		for _, id := range h.self.Brokers {
-			b, _ := img.Broker(id)
-			if b.Incarnation != h.self.Incarnation || !b.Active() {
-				serving = false
-			}
-		}
-	})
+	var serving bool
+	h.view.Read(func(img *metadata.Image, _ backend.Position) { serving = h.isActiveIn(img) })
 	return serving
 }
 
 // AwaitServing waits until [Host.Serving] holds, or ctx ends.
 func (h *Host) AwaitServing(ctx context.Context) error {
-	for {
-		changed := h.view.Changed()
-		if h.Serving() {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ctx.Err()
+	return h.view.Await(ctx, func(img *metadata.Image, _ backend.Position) bool { return h.isActiveIn(img) })
+}
+
+func (h *Host) isActiveIn(img *metadata.Image) bool {
+	for _, id := range h.self.Brokers {
+		b, _ := img.Broker(id)
+		if b.Incarnation != h.self.Incarnation || !b.Active() {
+			return false
 		}
 	}
+	return true
 }
 
 // Status describes the role.

@@ -102,20 +102,5 @@ func (s *Server) catchUp(ctx context.Context, to *api.Position) {
 func (s *Server) awaitView(ctx context.Context, isReady func(*metadata.Image, backend.Position) bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, viewTimeout)
 	defer cancel()
-	for {
-		changed := s.opts.View.Changed()
-		var ready bool
-		s.opts.View.Read(func(img *metadata.Image, at backend.Position) {
-			ready = isReady(img, at)
-		})
-		if ready {
-			return true
-		}
-
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return false
-		}
-	}
+	return s.opts.View.Await(ctx, isReady) == nil
 }

@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"context"
 	"fmt"
 	"iter"
 	"sync"
@@ -48,6 +49,24 @@ func (s *State) Position() backend.Position {
 
 // Changed returns a channel that closes at the next change. Take it before looking at the state.
 func (s *State) Changed() <-chan struct{} { return s.changed.Next() }
+
+// Await waits until a condition holds for the image, or ctx ends.
+func (s *State) Await(ctx context.Context, condition func(*Image, backend.Position) bool) error {
+	for {
+		changed := s.Changed()
+		var holds bool
+		s.Read(func(img *Image, at backend.Position) { holds = condition(img, at) })
+		if holds {
+			return nil
+		}
+
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
 
 // Broken closes when a chunk could not be applied. The node must then stop: to skip the chunk
 // would let it lead later with metadata that nobody else has.
