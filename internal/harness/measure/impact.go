@@ -35,8 +35,14 @@ type TopicImpact struct {
 func ImpactOf(r *record.Record, minISR func(topology.Topic) int) Impact {
 	var impact Impact
 	lost := lostWithoutNotice(r)
+	down := leftDown(r)
 	for _, topic := range r.Cluster.Topology.Topics {
-		harm := impactOnTopic(r, topic, lost, minISR(topic))
+		var harm TopicImpact
+		if partitions, audited := r.Topics[topic.Name]; audited {
+			harm = impactByAudit(topic.Name, partitions, lost, minISR(topic))
+		} else {
+			harm = impactByAssignment(topic, lost, down, minISR(topic))
+		}
 		impact.Offline += harm.Offline
 		impact.UnderMinISR += harm.UnderMinISR
 		if harm.Leaderless+harm.UnderMinISR > 0 {
@@ -66,18 +72,41 @@ func lostWithoutNotice(r *record.Record) map[int32]bool {
 	return lost
 }
 
-func impactOnTopic(r *record.Record, topic topology.Topic, lost map[int32]bool, minISR int) TopicImpact {
+// leftDown returns the brokers that were still down when the steps had ended.
+func leftDown(r *record.Record) map[int32]bool {
+	down := map[int32]bool{}
+	for _, outage := range r.Outages() {
+		undoneBySteps := outage.Undone != 0 && (r.Restoring == 0 || outage.Undone < r.Restoring)
+		if !undoneBySteps {
+			down[outage.Broker] = true
+		}
+	}
+	return down
+}
+
+// impactByAssignment is for a topic that was not audited while the faults were in force.
+// A replica that is down cannot acknowledge a write, whether or not it has left the ISR yet.
+func impactByAssignment(topic topology.Topic, lost, down map[int32]bool, minISR int) TopicImpact {
 	harm := TopicImpact{Topic: topic.Name}
-	partitions, audited := r.Topics[topic.Name]
-	if !audited {
-		for _, replicas := range topic.Assignment.All() {
-			if lost[replicas[0]] {
-				harm.Leaderless++
+	for _, replicas := range topic.Assignment.All() {
+		if lost[replicas[0]] {
+			harm.Leaderless++
+		}
+		live := 0
+		for _, broker := range replicas {
+			if !down[broker] {
+				live++
 			}
 		}
-		return harm
+		if live < min(minISR, len(replicas)) {
+			harm.UnderMinISR++
+		}
 	}
+	return harm
+}
 
+func impactByAudit(topic string, partitions []record.Partition, lost map[int32]bool, minISR int) TopicImpact {
+	harm := TopicImpact{Topic: topic}
 	for _, p := range partitions {
 		offline := p.Leader == trace.NoLeader
 		if offline {

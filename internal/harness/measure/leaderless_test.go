@@ -157,11 +157,31 @@ func TestTopicsAreNamedEvenIfTheAuditCameOnlyAfterTheRestoring(t *testing.T) {
 	s.step(0, scenario.Kill, nodes(1), scenario.Fenced)
 	s.commit(990, trace.Expire, 1)
 	s.apply(1000, leaders{1: 0, 2: 190, none: 10})
+	s.Ended = stamp(1500)
+	s.Restoring = stamp(2000)
+	s.Injections = append(s.Injections, record.Injection{At: stamp(2001), Action: scenario.Start, Process: name(1)})
 
-	want := measure.Impact{Offline: 10, Worst: []measure.TopicImpact{{Topic: "orders", Leaderless: 100}}}
+	// Broker 1 has one of the two replicas of 200 partitions.
+	want := measure.Impact{
+		Offline:     10,
+		UnderMinISR: 200,
+		Worst:       []measure.TopicImpact{{Topic: "orders", Leaderless: 100, UnderMinISR: 200}},
+	}
 	got := measure.ImpactOf(&s.Record, func(topology.Topic) int { return 2 })
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestBrokerThatAStepBroughtBackLeavesNothingUnderMinISR(t *testing.T) {
+	s := newStory()
+	s.step(0, scenario.Pause, nodes(1))
+	s.step(100, scenario.Resume, nodes(1))
+	s.Restoring = stamp(2000)
+
+	got := measure.ImpactOf(&s.Record, func(topology.Topic) int { return 2 })
+	if got.UnderMinISR != 0 {
+		t.Errorf("%d partitions are under min ISR", got.UnderMinISR)
 	}
 }
 
