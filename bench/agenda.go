@@ -1,12 +1,24 @@
 package bench
 
 import (
+	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/kctl/kctl/internal/harness/job"
 	"github.com/kctl/kctl/internal/harness/scenario"
 )
+
+// An assignment is a job, and how far it has come.
+type assignment struct {
+	job    job.Job
+	todo   *agenda
+	random *rand.Rand
+}
+
+func newAssignment(j job.Job, allowance time.Duration) *assignment {
+	return &assignment{job: j, todo: newAgenda(j.Trials, allowance), random: j.Random()}
+}
 
 // An agenda is the trials that one job has left.
 type agenda struct {

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/targets"
 	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/input/topology"
 )
 
 // ErrTrialsFailed means that a run finished, but not every trial was verified.
@@ -29,9 +31,17 @@ type Options struct {
 	Names map[string]string
 	// Stdin is read when the topology is "-".
 	Stdin io.Reader
+	// Resume is the directory of a run that was cut short, to go on with. That run's settings apply.
+	// Any that are given again must be the same, but for bench.budget.
+	Resume string
 	// Progress and Warn may be nil.
 	Progress func(Progress)
 	Warn     func(string)
+
+	// listing, if not nil, was read from the topology's source when the run began.
+	listing *topology.Topology
+	// dryRun says that the plan is only to be shown.
+	dryRun bool
 }
 
 // Progress says how far a run has come.
@@ -41,6 +51,14 @@ type Progress struct {
 	Doing       string
 	// Figures has a target's medians so far, once, as it finishes a round, or why [Tune] has given up a timeout.
 	Figures string
+
+	// Left is about how long the rest of the run will take. Round counts from 1 to Rounds. All are 0 while Total is.
+	Left          time.Duration
+	Round, Rounds int
+	// Results has the trials so far each time that a cluster has finished, and RoundEnded says that it was the last
+	// of its round. The run goes on changing them once the call has returned.
+	Results    *Results
+	RoundEnded bool
 }
 
 // Run runs a bench, and saves results.json into the returned directory after every trial.
@@ -49,19 +67,47 @@ type Progress struct {
 // Nodes are processes of the running binary, which must therefore hand its arguments to kctl.Main.
 func Run(ctx context.Context, opts Options) (results *Results, dir string, err error) {
 	opts = opts.withListeners()
-	cfg, err := opts.loadConfig()
+	if opts.Resume != "" {
+		results, err := resume(ctx, opts)
+		return results, opts.resumeDir(), err
+	}
+
+	r, err := plannedRunner(ctx, opts)
 	if err != nil {
 		return nil, "", err
+	}
+	defer r.plan.provider.Close()
+
+	dir = r.plan.out
+	if err := r.plan.makeOut(); err != nil {
+		return nil, dir, err
+	}
+	unlock, err := lockOut(dir)
+	if err != nil {
+		return nil, dir, err
+	}
+	defer unlock()
+	if err := r.prepareOut(ctx); err != nil {
+		return nil, dir, err
+	}
+	return r.results, dir, r.run(ctx)
+}
+
+// plannedRunner returns one for a new run. The caller closes its plan's provider.
+func plannedRunner(ctx context.Context, opts Options) (*runner, error) {
+	cfg, err := opts.loadConfig()
+	if err != nil {
+		return nil, err
 	}
 	p, err := newPlan(ctx, cfg, opts, targets.ComparedModes)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	defer p.provider.Close()
-
-	r := newRunner(p, opts)
-	err = r.run(ctx, p.jobs())
-	return r.results, p.out, err
+	r, err := newRunner(p, opts)
+	if err != nil {
+		p.provider.Close()
+	}
+	return r, err
 }
 
 // withListeners replaces the functions that are nil by ones that do nothing.
@@ -78,10 +124,12 @@ func (opts Options) withListeners() Options {
 // say reports a step that is no trial.
 func (opts Options) say(doing string) { opts.Progress(Progress{Doing: doing}) }
 
-func (opts Options) loadConfig() (*config.Config, error) {
+func (opts Options) loadConfig() (*config.Config, error) { return config.Load(opts.input()) }
+
+func (opts Options) input() config.Input {
 	in := config.Input{File: opts.File, Drivers: opts.Drivers, Flags: map[string]config.Flag{}}
 	for key, value := range opts.Set {
 		in.Flags[key] = config.Flag{Name: opts.Names[key], Value: value}
 	}
-	return config.Load(in)
+	return in
 }

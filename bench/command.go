@@ -3,7 +3,7 @@ package bench
 // This file writes the command line that repeats a run.
 
 import (
-	"regexp"
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/shell"
 	"github.com/kctl/kctl/internal/spec"
 )
 
@@ -18,7 +19,8 @@ import (
 var keysNotAsVariables = []string{
 	"dir", "hosts", "topology", "brokers", "failure_timeout", "network.preset", "network.rtt", "network.fsync",
 	"bench.failure_timeouts", "bench.probe", "bench.load", "bench.scenarios", "bench.backends", "bench.partitions",
-	"bench.replicas", "bench.partitions_per_topic", "bench.trials", "bench.seed", "bench.out",
+	"bench.replicas", "bench.partitions_per_topic", "bench.trials", "bench.rounds", "bench.budget",
+	"bench.seed", "bench.out",
 }
 
 // A commandLine is words that are quoted for a shell.
@@ -26,7 +28,7 @@ type commandLine []string
 
 func (c *commandLine) add(words ...string) {
 	for _, word := range words {
-		*c = append(*c, shellQuote(word))
+		*c = append(*c, shell.Quote(word))
 	}
 }
 
@@ -41,7 +43,7 @@ func (p *plan) command(file string) string {
 		}
 		outsideFile = append(outsideFile, s.Key)
 		if !slices.Contains(keysNotAsVariables, s.Key) {
-			line = append(line, spec.Variable(s.Key)+"="+shellQuote(s.Text()))
+			line = append(line, spec.Variable(s.Key)+"="+shell.Quote(cmp.Or(p.given[s.Key], s.Text())))
 		}
 	}
 
@@ -55,7 +57,7 @@ func (p *plan) command(file string) string {
 	if slices.Contains(outsideFile, "hosts") {
 		line.add("--hosts", strings.Join(p.cfg.Remote().Addresses(), ","))
 	}
-	line.addTrials(p.cfg.Bench, p.timeouts)
+	line.addTrials(p.cfg.Bench, p.askedRounds(), p.timeouts)
 	return strings.Join(line, " ")
 }
 
@@ -75,8 +77,12 @@ func (c *commandLine) addShape(cfg *config.Config) {
 	}
 }
 
-func (c *commandLine) addTrials(asked config.Bench, timeouts []time.Duration) {
-	c.add("--trials", strconv.Itoa(asked.Trials))
+func (c *commandLine) addTrials(asked config.Bench, trialsByRound []int, timeouts []time.Duration) {
+	c.add("--trials", strconv.Itoa(sum(trialsByRound)))
+	c.add("--rounds", strconv.Itoa(len(trialsByRound)))
+	if asked.Budget > 0 {
+		c.add("--budget", asked.Budget.String())
+	}
 	c.add("--failure-timeout", joinWithCommas(timeouts, time.Duration.String))
 	if asked.Probe {
 		c.add("--probe")
@@ -85,15 +91,6 @@ func (c *commandLine) addTrials(asked config.Bench, timeouts []time.Duration) {
 		c.add("--load", strconv.Itoa(asked.Load))
 	}
 	c.add("--seed", strconv.FormatInt(asked.Seed, 10))
-}
-
-var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-func shellQuote(word string) string {
-	if shellSafe.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
 func joinWithCommas[T any](items []T, text func(T) string) string {

@@ -54,7 +54,7 @@ func (r *Results) write(path string) error {
 
 func resultsPath(path string) string {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return filepath.Join(path, "results.json")
+		return filepath.Join(path, resultsName)
 	}
 	return path
 }

@@ -36,6 +36,11 @@ func checkSavedTrial(t Trial) error {
 	if min(t.Partitions, t.Topics, t.Replicas, t.Brokers, t.BrokerProcesses) < 0 {
 		return errors.New("its count of partitions, topics, replicas or brokers is negative")
 	}
+	if t.Replaces != nil {
+		if err := checkSavedTrial(*t.Replaces); err != nil {
+			return fmt.Errorf("the attempt that it replaces: %w", err)
+		}
+	}
 	if !t.Verified {
 		return nil
 	}
@@ -110,6 +115,8 @@ func savedTimes(t Trial) []savedFigure {
 		savedTime("phases_ms.propagate", t.Phases.Propagate),
 		savedTime("leaderless_ms", t.LeaderlessMS),
 		savedTime("step_down_ms", t.StepDownMS),
+		savedTime("elapsed_ms", t.ElapsedMS),
+		savedTime("cluster_start_ms", t.StartMS),
 	}
 }
 

@@ -62,12 +62,18 @@ func startEndlessBench(ctx context.Context, t *testing.T, out string) *exec.Cmd 
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
+	awaitTrials(ctx, t, out, 2)
+	return cmd
+}
+
+func awaitTrials(ctx context.Context, t *testing.T, out string, count int) {
+	t.Helper()
 	err := wait.Until(ctx, 20*time.Millisecond, func() error {
 		results, err := bench.Read(out)
 		if err != nil {
 			return err
 		}
-		if len(results.Trials) < 2 {
+		if len(results.Trials) < count {
 			return errors.New("too few trials")
 		}
 		return nil
@@ -75,7 +81,6 @@ func startEndlessBench(ctx context.Context, t *testing.T, out string) *exec.Cmd 
 	if err != nil {
 		t.Fatal(err)
 	}
-	return cmd
 }
 
 func wantOnlyResultsAndReport(t *testing.T, out string) {

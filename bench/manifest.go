@@ -12,7 +12,8 @@ import (
 	"github.com/kctl/kctl/internal/version"
 )
 
-// manifest describes the run before it begins. file is the user's config file, if there is one.
+// manifest describes the run before it begins, but for its trials and rounds.
+// file is the user's config file, if there is one.
 func (p *plan) manifest(file string) Manifest {
 	m := Manifest{
 		Version:  version.String(),
@@ -22,8 +23,6 @@ func (p *plan) manifest(file string) Manifest {
 		Machine:  describeMachine(p.here),
 		Hosts:    p.describeHosts(),
 		Seed:     p.cfg.Bench.Seed,
-		Trials:   p.cfg.Bench.Trials,
-		Rounds:   len(p.trialsByRound()),
 		Quorum:   p.cfg.Quorum,
 		Topology: p.cfg.Topology,
 		Settings: p.settingsThatChangeTheWork(),

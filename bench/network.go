@@ -12,6 +12,10 @@ import (
 
 // measureNetworks puts each emulated network into the manifest, as measured on the disk that the clusters will use.
 func (r *runner) measureNetworks(ctx context.Context) error {
+	// A run that is resumed has measured them before.
+	if len(r.results.Manifest.Networks) > 0 {
+		return nil
+	}
 	announce := func(network spec.Network) { r.opts.say("measuring the network " + network.String()) }
 	calibrations, err := r.plan.provider.Calibrate(ctx, r.plan.networks, r.plan.out, announce)
 	if err != nil {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/internal/harness"
-	"github.com/kctl/kctl/internal/harness/job"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/harness/targets"
 	"github.com/kctl/kctl/internal/host/hosting"
@@ -29,7 +28,13 @@ type plan struct {
 	timeouts []time.Duration
 	networks []spec.Network
 	// out is the directory of the results.
-	out string
+	out   string
+	began time.Time
+
+	// given and settings are for resuming: see [Pending.Set] and [Pending.Work].
+	given, settings map[string]string
+	// listing is nil unless the topics are the user's own.
+	listing *topology.Topology
 
 	// here describes this machine.
 	here machine.Info
@@ -62,10 +67,13 @@ func newPlan(ctx context.Context, cfg *config.Config, opts Options, usual target
 		timeouts: timeouts,
 		networks: cfg.Networks(),
 		out:      cfg.Bench.Out,
+		began:    time.Now(),
+		given:    cfg.GivenOutsideFile(opts.input()),
+		settings: settingsOfTheWork(cfg),
 		provider: harness.ChooseHosting(cfg),
 	}
 	if p.out == "" {
-		p.out = filepath.Join("kctl-results", time.Now().Format("2006-01-02-150405"))
+		p.out = filepath.Join("kctl-results", p.began.Format("2006-01-02-150405"))
 	}
 	if err := p.choose(ctx, opts, usual); err != nil {
 		p.provider.Close()
@@ -121,8 +129,11 @@ func (p *plan) connectAndChooseCells(ctx context.Context, opts Options, shapes [
 	announce := func(addresses []string) {
 		opts.say("logging in to " + strings.Join(addresses, ", ") + ", and copying kctl to those that lack it")
 	}
-	if err := p.provider.Connect(ctx, announce); err != nil {
-		return err
+	// A login copies kctl to the host, and starts an agent there.
+	if !opts.dryRun {
+		if err := p.provider.Connect(ctx, announce); err != nil {
+			return err
+		}
 	}
 
 	chosen, err := p.chooseCells(shapes, p.provider.Room(p.here))
@@ -190,19 +201,4 @@ func (p *plan) warnOfNetworks() {
 	if shape.Processes < len(shape.Brokers) && shape.Processes <= zones {
 		p.warnings.add("brokers of different racks share a process, and so a zone; raise --broker-processes")
 	}
-}
-
-// jobs returns those of a bench, in the order in which they run.
-func (p *plan) jobs() []job.Job {
-	return listJobs(p.cells, p.networks, p.trialsByRound())
-}
-
-// trialsByRound deals each scenario's trials over the rounds.
-func (p *plan) trialsByRound() []int {
-	rounds := min(p.cfg.Bench.Rounds, p.cfg.Bench.Trials)
-	counts := make([]int, rounds)
-	for trial := range p.cfg.Bench.Trials {
-		counts[trial%rounds]++
-	}
-	return counts
 }

@@ -29,7 +29,7 @@ type cell struct {
 	shape harness.Shape
 	// scenarios are those that the target can play.
 	scenarios []scenario.Scenario
-	warmUp    string
+	needs     harness.Needs
 	// about is the cell's entry in the manifest, as far as it is known before a cluster has run.
 	about Target
 }
@@ -102,9 +102,10 @@ func (p *plan) addCell(l *layout, target harness.Target, shape harness.Shape, ro
 		return err
 	}
 
-	c := cell{target: target, shape: shape, scenarios: scenarios, warmUp: needs.WarmUp}
-	c.about = p.describeTarget(c, needs)
-	if err := p.checkFit(c, needs, room); err != nil {
+	shape.BatchesWrites = needs.BatchesWrites
+	c := cell{target: target, shape: shape, scenarios: scenarios, needs: needs}
+	c.about = p.describeTarget(c)
+	if err := p.checkFit(c, room); err != nil {
 		return err
 	}
 	for _, warning := range needs.Warnings {
@@ -143,7 +144,8 @@ func whyUnplayable(target harness.Target, shape harness.Shape, sc scenario.Scena
 	return target.Refuse(shape, sc)
 }
 
-func (p *plan) describeTarget(c cell, needs harness.Needs) Target {
+func (p *plan) describeTarget(c cell) Target {
+	needs := c.needs
 	about := Target{
 		Backend:    needs.Backend,
 		Mode:       needs.Mode,
@@ -160,7 +162,8 @@ func (p *plan) describeTarget(c cell, needs harness.Needs) Target {
 }
 
 // checkFit refuses a cell that needs more memory or disk than is free. A figure of 0 in room is not known.
-func (p *plan) checkFit(c cell, needs harness.Needs, room machine.Info) error {
+func (p *plan) checkFit(c cell, room machine.Info) error {
+	needs := c.needs
 	if room.AvailableBytes > 0 && needs.MemoryBytes > room.AvailableBytes {
 		return p.tooLarge(c, "memory", needs.MemoryBytes, room.AvailableBytes)
 	}

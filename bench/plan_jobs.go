@@ -7,21 +7,17 @@ import (
 	"github.com/kctl/kctl/internal/spec"
 )
 
-// listJobs puts a bench in order: round by round, then size by size, then network by network, then cell by cell.
-//
-// Every round covers every size, so that a slow spell of the machine does not pass for growth.
-// Each round begins one cell further on, so that no target always has the first or the last turn.
-func listJobs(cells []cell, networks []spec.Network, trialsByRound []int) []job.Job {
+// listRound covers everything, so that a run that stops early has a little of each, and so that a slow spell of the
+// machine does not pass for growth. Sizes rise, and the targets that are compared run one after another.
+// Each round begins one target further on, so that none always has the first or the last turn.
+func listRound(cells []cell, networks []spec.Network, round, trials int) []job.Job {
 	var jobs []job.Job
-	for i, trials := range trialsByRound {
-		round := i + 1
-		for _, ofOneSize := range groupBySize(cells) {
-			for _, network := range networks {
-				for _, c := range rotate(ofOneSize, i) {
-					// A target may be able to play none of the scenarios.
-					if len(c.scenarios) > 0 {
-						jobs = append(jobs, c.job(round, network, trials))
-					}
+	for _, compared := range groupCompared(cells) {
+		for _, network := range networks {
+			for _, c := range rotate(compared, round-1) {
+				// A target may be able to play none of the scenarios.
+				if len(c.scenarios) > 0 {
+					jobs = append(jobs, c.job(round, network, trials))
 				}
 			}
 		}
@@ -29,17 +25,22 @@ func listJobs(cells []cell, networks []spec.Network, trialsByRound []int) []job.
 	return jobs
 }
 
-// groupBySize relies on cells with as many partitions being next to each other.
-func groupBySize(cells []cell) [][]cell {
+// groupCompared relies on the cells of one size and one failure timeout being next to each other.
+func groupCompared(cells []cell) [][]cell {
 	var groups [][]cell
 	for i, c := range cells {
-		if i == 0 || c.shape.Partitions != cells[i-1].shape.Partitions {
+		if i == 0 || !c.isComparedWith(cells[i-1]) {
 			groups = append(groups, nil)
 		}
 		last := len(groups) - 1
 		groups[last] = append(groups[last], c)
 	}
 	return groups
+}
+
+func (c cell) isComparedWith(other cell) bool {
+	sameTimeout := c.shape.Config.FailureTimeout == other.shape.Config.FailureTimeout
+	return sameTimeout && c.shape.Partitions == other.shape.Partitions
 }
 
 // rotate moves the first so many cells to the end.
@@ -56,10 +57,28 @@ func (c cell) job(round int, network spec.Network, trials int) job.Job {
 		Target: c.target,
 		Shape:  job.At(c.shape, network, cfg.FailureTimeout),
 		Seed:   cfg.Bench.Seed,
-		WarmUp: c.warmUp,
+		WarmUp: c.needs.WarmUp,
 	}
 	for _, sc := range c.scenarios {
 		j.Trials = append(j.Trials, job.Series{Scenario: sc, Count: trials})
 	}
 	return j
+}
+
+// deal spreads each scenario's trials over rounds, of which there are no more than trials.
+// The earlier rounds get the smaller shares, so that there is soon something to compare.
+func deal(trials, rounds int) []int {
+	counts := make([]int, min(rounds, trials))
+	for trial := range trials {
+		counts[len(counts)-1-trial%len(counts)]++
+	}
+	return counts
+}
+
+func sum(counts []int) int {
+	total := 0
+	for _, count := range counts {
+		total += count
+	}
+	return total
 }

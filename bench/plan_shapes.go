@@ -13,10 +13,7 @@ import (
 
 // chooseShapes returns the shape of the user's listing, or else one for each number of partitions, in rising order.
 func (p *plan) chooseShapes(ctx context.Context, opts Options) ([]harness.Shape, error) {
-	if source := p.cfg.Topology; source != "" && source != "-" {
-		opts.say("reading " + source)
-	}
-	listing, err := p.cfg.Listing(ctx, opts.Stdin)
+	listing, err := p.readListing(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -25,12 +22,25 @@ func (p *plan) chooseShapes(ctx context.Context, opts Options) ([]harness.Shape,
 	if listing == nil {
 		shapes, err = p.generatedShapes()
 	} else {
+		p.listing = listing.Topology
 		shapes, err = p.listedShapes(listing)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return shapes, p.checkBrokers(shapes[0].Brokers)
+}
+
+// readListing returns nil if the topics are generated.
+func (p *plan) readListing(ctx context.Context, opts Options) (*topology.Listing, error) {
+	if opts.listing != nil {
+		listing := &topology.Listing{Topology: opts.listing}
+		return listing, p.cfg.TakeListing(listing)
+	}
+	if source := p.cfg.Topology; source != "" && source != "-" {
+		opts.say("reading " + source)
+	}
+	return p.cfg.Listing(ctx, opts.Stdin)
 }
 
 func (p *plan) listedShapes(listing *topology.Listing) ([]harness.Shape, error) {

@@ -81,6 +81,16 @@ func planned(t *testing.T, settings ...string) *plan {
 	return p
 }
 
+func listJobs(cells []cell, networks []spec.Network, trialsByRound []int) []job.Job {
+	var jobs []job.Job
+	for i, trials := range trialsByRound {
+		jobs = append(jobs, listRound(cells, networks, i+1, trials)...)
+	}
+	return jobs
+}
+
+func jobsOf(p *plan) []job.Job { return listJobs(p.cells, p.networks, p.askedRounds()) }
+
 var onLoopback = []spec.Network{{}}
 
 func TestEachRoundCoversEverySizeAndBeginsWithAnotherTarget(t *testing.T) {
@@ -122,7 +132,7 @@ func TestTargetThatCanPlayNothingGetsNoCluster(t *testing.T) {
 	cells := []cell{cellOf("a", 10), cellOf("b", 10, "crash", "zombie")}
 	jobs := listJobs(cells, onLoopback, []int{3})
 	wantJobs(t, jobs, "1 b 10 0s 1s: 3 crash 3 zombie")
-	if count := job.CountTrials(jobs); count != 6 {
+	if count := job.CountTrials(jobs[0].Trials); count != 6 {
 		t.Errorf("the plan counts %d trials", count)
 	}
 }
@@ -140,31 +150,57 @@ func TestTargetsOfOneRoundDrawTheSamePausesAndRoundsDiffer(t *testing.T) {
 
 func TestSettingsBecomeOneJobForEachRoundSizeTimeoutAndTarget(t *testing.T) {
 	p := planned(t, "bench.backends=raft,etcd", "bench.partitions=200,100", "bench.limits=etcd=100",
-		"bench.failure_timeouts=2s,1s", "bench.scenarios=crash", "bench.trials=3")
-	wantJobs(t, p.jobs(),
-		"1 raft 100 0s 1s: 2 crash",
-		"1 etcd 100 0s 1s: 2 crash",
-		"1 raft 100 0s 2s: 2 crash",
-		"1 etcd 100 0s 2s: 2 crash",
-		"1 raft 200 0s 1s: 2 crash",
-		"1 raft 200 0s 2s: 2 crash",
+		"bench.failure_timeouts=2s,1s", "bench.scenarios=crash", "bench.trials=3", "bench.rounds=2")
+	wantJobs(t, jobsOf(p),
+		"1 raft 100 0s 1s: 1 crash",
+		"1 etcd 100 0s 1s: 1 crash",
+		"1 raft 100 0s 2s: 1 crash",
+		"1 etcd 100 0s 2s: 1 crash",
+		"1 raft 200 0s 1s: 1 crash",
+		"1 raft 200 0s 2s: 1 crash",
 
-		"2 etcd 100 0s 1s: 1 crash",
-		"2 raft 100 0s 2s: 1 crash",
-		"2 etcd 100 0s 2s: 1 crash",
-		"2 raft 100 0s 1s: 1 crash",
-		"2 raft 200 0s 2s: 1 crash",
-		"2 raft 200 0s 1s: 1 crash")
+		"2 etcd 100 0s 1s: 2 crash",
+		"2 raft 100 0s 1s: 2 crash",
+		"2 etcd 100 0s 2s: 2 crash",
+		"2 raft 100 0s 2s: 2 crash",
+		"2 raft 200 0s 1s: 2 crash",
+		"2 raft 200 0s 2s: 2 crash")
 }
 
 func TestAllScenariosLeaveOutWhatATargetRefusesAndWarnOnce(t *testing.T) {
 	p := planned(t, "bench.backends=raft", "bench.scenarios=all", "bench.partitions=10,20", "bench.broker_processes=2")
-	for _, line := range spell(p.jobs()) {
+	for _, line := range spell(jobsOf(p)) {
 		if strings.Contains(line, "rolling") || !strings.Contains(line, "shutdown") {
 			t.Errorf("a job is %q", line)
 		}
 	}
 	if count := strings.Count(strings.Join(p.warnings, "\n"), "rolling is left out on raft"); count != 1 {
 		t.Errorf("the warnings are %q", p.warnings)
+	}
+}
+
+func TestTrialsAreSpreadOverAsManyRoundsAsTheyAllow(t *testing.T) {
+	tests := map[string][]int{
+		"":                               {1, 1, 1},
+		"bench.trials=1":                 {1},
+		"bench.trials=6":                 {1, 1, 2, 2},
+		"bench.rounds=1":                 {3},
+		"bench.rounds=5":                 {1, 1, 1, 1, 1},
+		"bench.rounds=5 bench.trials=2":  {1, 1},
+		"bench.rounds=3 bench.trials=12": {4, 4, 4},
+	}
+	for settings, want := range tests {
+		got := planned(t, strings.Fields(settings)...).askedRounds()
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%q: %s", settings, diff)
+		}
+	}
+}
+
+func TestOnlyATargetThatWritesOneByOneIsGivenTheTimeForThat(t *testing.T) {
+	jobs := jobsOf(planned(t, "bench.backends=etcd:classic,etcd"))
+	oneByOne, batched := jobs[0].Shape.RecoveryLimit, jobs[1].Shape.RecoveryLimit
+	if oneByOne != 20*time.Second || batched != 11*time.Second {
+		t.Errorf("the limits are %v and %v", oneByOne, batched)
 	}
 }

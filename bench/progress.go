@@ -3,11 +3,12 @@ package bench
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
-	"golang.org/x/perf/benchmath"
 
 	"github.com/kctl/kctl/internal/harness/job"
+	"github.com/kctl/kctl/internal/stats"
 )
 
 // label names a job by its target and size, and by whatever else differs between the jobs of this run.
@@ -23,10 +24,37 @@ func (r *runner) label(j job.Job) string {
 }
 
 func (r *runner) progress(j job.Job, doing string) Progress {
-	return Progress{Done: len(r.results.Trials), Total: r.total, Doing: r.label(j) + ": " + doing}
+	now := Progress{
+		Done:   len(r.results.Trials),
+		Total:  len(r.results.Trials),
+		Doing:  r.label(j) + ": " + doing,
+		Round:  r.round,
+		Rounds: len(r.trialsByRound),
+	}
+	for _, a := range r.queue {
+		now.Total += job.CountTrials(a.todo.pending)
+		now.Left += r.forecast.start(a.job) + r.forecast.trials(a.job, a.todo.pending)
+	}
+
+	laterRounds := r.trialsByRound[r.round:]
+	for _, j := range r.plan.jobsOfRound(r.round, 1) {
+		now.Total += len(j.Trials) * sum(laterRounds)
+	}
+	now.Left += r.forecast.rounds(laterRounds)
+	return now
 }
 
-func (r *runner) report(j job.Job, doing string) { r.opts.Progress(r.progress(j, doing)) }
+// report says what the session does now.
+func (s *session) report(doing string) {
+	now := s.runner.progress(s.job, doing)
+	start := s.runner.forecast.start(s.job)
+	if s.started {
+		now.Left -= start
+	} else {
+		now.Left -= min(time.Since(s.began), start)
+	}
+	s.runner.opts.Progress(now)
+}
 
 // reportFigures gives the median recovery from each of a job's scenarios, over this round and the earlier ones.
 func (r *runner) reportFigures(j job.Job) {
@@ -34,15 +62,17 @@ func (r *runner) reportFigures(j job.Job) {
 	for _, series := range j.Trials {
 		times := recoveriesLike(blankTrial(j, *r.entryOf(j), series.Scenario), r.results.Trials)
 		if len(times) > 0 {
-			typical := humanize.CommafWithDigits(median(times), 1)
+			typical := humanize.CommafWithDigits(stats.Median(times), 1)
 			parts = append(parts, fmt.Sprintf("%s %s ms (n=%d)", series.Scenario.Name, typical, len(times)))
 		}
 	}
-	if len(parts) == 0 {
-		return
-	}
+
 	done := r.progress(j, "done")
-	done.Figures = r.label(j) + ": recovery from " + strings.Join(parts, ", ")
+	done.Results = r.results
+	done.RoundEnded = len(r.queue) == 0
+	if len(parts) > 0 {
+		done.Figures = r.label(j) + ": recovery from " + strings.Join(parts, ", ")
+	}
 	r.opts.Progress(done)
 }
 
@@ -50,16 +80,10 @@ func (r *runner) reportFigures(j job.Job) {
 func recoveriesLike(like Trial, trials []Trial) []float64 {
 	var times []float64
 	for _, t := range trials {
-		sameTarget := t.Backend == like.Backend && t.Mode == like.Mode
-		sameShape := t.Partitions == like.Partitions && t.FailureTimeoutMS == like.FailureTimeoutMS && t.RTTMS == like.RTTMS
-		if sameTarget && sameShape && t.Scenario == like.Scenario && t.Verified && !t.Stuck() {
+		like.Round = t.Round
+		if t.ranAs(like) && t.Verified && !t.Stuck() {
 			times = append(times, t.Phases.Recovery())
 		}
 	}
 	return times
-}
-
-func median(values []float64) float64 {
-	sample := benchmath.NewSample(values, &benchmath.DefaultThresholds)
-	return benchmath.AssumeNothing.Summary(sample, 0.95).Center
 }

@@ -1,6 +1,11 @@
 package bench
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/kctl/kctl/internal/harness/measure"
+)
 
 // Format is the version of results files that this release writes, and the newest that it reads.
 const Format = 1
@@ -12,6 +17,8 @@ type Results struct {
 	Trials   []Trial  `json:"trials"`
 	// Runs has each run's own manifest, if several were merged. Manifest then has only what they share.
 	Runs []Manifest `json:"runs,omitempty"`
+	// Pending is nil once the run is complete.
+	Pending *Pending `json:"pending,omitempty"`
 }
 
 // A Manifest records what a run's figures depend on.
@@ -19,6 +26,8 @@ type Manifest struct {
 	Version string    `json:"version"` // of kctl
 	Go      string    `json:"go"`
 	Started time.Time `json:"started"`
+	// Resumed has each time at which the run went on after an interruption.
+	Resumed []time.Time `json:"resumed,omitempty"`
 	// Command repeats the run.
 	Command string `json:"command"`
 	// Complete is false while trials remain, and stays so if the run is cut short.
@@ -188,7 +197,8 @@ type Trial struct {
 	PartitionsOffline int `json:"partitions_offline"`
 	// PartitionsUnderMinISR counts those that the fault left with too few in-sync replicas to take a write with acks=all.
 	PartitionsUnderMinISR int `json:"partitions_under_min_isr"`
-	// WorstTopics has the few that a lost broker harmed most, the worst first.
+	// WorstTopics has all that a lost broker harmed, with the most leaderless partitions first.
+	// Where an earlier trial of the same test has the same long list, it has only the first five.
 	WorstTopics []TopicHit `json:"worst_topics,omitempty"`
 	// StaleRejected counts a deposed controller's writes and requests that were refused.
 	StaleRejected int `json:"stale_rejected"`
@@ -204,12 +214,22 @@ type Trial struct {
 	Load     *Load   `json:"load,omitempty"`
 	Timeline []Span  `json:"timeline,omitempty"`
 
+	// ElapsedMS is all the time that the trial took, with settling, verifying and restoring the cluster.
+	ElapsedMS float64 `json:"elapsed_ms,omitempty"`
+	// StartMS is the time that it took to start and warm up the cluster, if this was its first trial.
+	StartMS float64 `json:"cluster_start_ms,omitempty"`
+
 	// Flags names each unplanned election or expiry that disturbed the trial, an emulated switch that held it up,
 	// a snapshot that real Kafka began in it, and clients that fell behind or had not recovered.
 	Flags    []string `json:"flags,omitempty"`
 	Verified bool     `json:"verified"`
 	Error    string   `json:"error"`
+	// Replaces is the trial's first attempt, if that was disturbed and was therefore run again.
+	Replaces *Trial `json:"replaces,omitempty"`
 }
+
+// Disturbed says whether an unplanned election or expiry may have changed the trial's times.
+func (t Trial) Disturbed() bool { return slices.ContainsFunc(t.Flags, measure.IsUnplanned) }
 
 // Stuck says whether the cluster did not recover while a fault was in force, though it was sound once that was undone.
 func (t Trial) Stuck() bool {

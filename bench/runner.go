@@ -3,14 +3,12 @@ package bench
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness/job"
-	"github.com/kctl/kctl/internal/harness/measure"
 )
 
 // A runner carries out the jobs of a bench, and keeps its results saved.
@@ -19,52 +17,99 @@ type runner struct {
 	opts     Options
 	clusters job.Runner
 	results  *Results
-	// total counts the trials that the run will have had in the end.
-	total int
-	// violated says that some trial has failed with ErrViolation.
-	violated bool
+	forecast *forecast
+
+	// trialsByRound has the trials of each scenario in every round, from the first. A budget may shorten its end.
+	trialsByRound []int
+	// round is the one under way, from 1, and queue has its jobs that are not finished.
+	round int
+	queue []*assignment
+	// began is when the run would have begun if it had never been interrupted.
+	began time.Time
 }
 
-func newRunner(p *plan, opts Options) *runner {
-	return &runner{
-		plan:     p,
-		opts:     opts,
-		clusters: p.clusterRunner(),
-		results:  &Results{Format: Format, Manifest: p.manifest(opts.File), Trials: []Trial{}},
+// newRunner returns one for a run that has no trials yet. It writes nothing.
+func newRunner(p *plan, opts Options) (*runner, error) {
+	r := &runner{plan: p, opts: opts, clusters: p.clusterRunner(), forecast: newForecast(p), began: p.began}
+	r.results = &Results{Format: Format, Manifest: p.manifest(opts.File), Trials: []Trial{}, Pending: p.pending(opts)}
+
+	trialsByRound, err := p.chooseRounds(r.forecast)
+	if err != nil {
+		return nil, err
 	}
+	r.setRounds(trialsByRound)
+	return r, nil
 }
 
 // clusterRunner runs the clusters beside the results.
 func (p *plan) clusterRunner() job.Runner {
-	return job.Runner{Out: p.out, Prefix: "cluster-"}
+	return job.Runner{Out: p.out, Prefix: clusterPrefix}
 }
 
-func (r *runner) run(ctx context.Context, jobs []job.Job) error {
-	if err := r.prepareOut(); err != nil {
-		return err
+func (r *runner) setRounds(trialsByRound []int) {
+	r.trialsByRound = trialsByRound
+	r.results.Pending.TrialsByRound = trialsByRound
+
+	manifest := &r.results.Manifest
+	manifest.Trials = sum(trialsByRound)
+	manifest.Rounds = len(trialsByRound)
+	if warning := r.plan.budgetWarning(trialsByRound); warning != "" && !slices.Contains(manifest.Warnings, warning) {
+		isOutdated := func(earlier string) bool { return strings.HasPrefix(earlier, budgetWarningPrefix) }
+		manifest.Warnings = slices.DeleteFunc(manifest.Warnings, isOutdated)
+		r.warn("%s", warning)
 	}
+}
+
+// run needs the directory to be locked, and the results to be saved there.
+func (r *runner) run(ctx context.Context) error {
+	r.clusters.Claim = r.claimCluster
 	if err := r.measureNetworks(ctx); err != nil {
 		return err
 	}
-	r.total = job.CountTrials(jobs)
-	for _, j := range jobs {
-		if err := r.runJob(ctx, j); err != nil {
+	for len(r.queue) > 0 || r.beginRound() {
+		if err := r.runJob(ctx, r.queue[0]); err != nil {
 			return err
 		}
+		finished := r.queue[0].job
+		r.queue = r.queue[1:]
+		if len(r.queue) == 0 {
+			r.keepToBudget()
+		}
+		r.reportFigures(finished)
 	}
 	return r.finish()
 }
 
+// beginRound fills the queue with the next round's jobs. It returns false if there are none.
+func (r *runner) beginRound() bool {
+	if r.round == len(r.trialsByRound) {
+		return false
+	}
+	r.round++
+	for _, j := range r.plan.jobsOfRound(r.round, r.trialsByRound[r.round-1]) {
+		r.queue = append(r.queue, newAssignment(j, r.plan.allowance()))
+	}
+	return len(r.queue) > 0
+}
+
+// keepToBudget shortens the rounds that have not begun, by what the earlier ones have shown.
+// A round that has begun is always finished, so that all targets have the same trials.
+func (r *runner) keepToBudget() {
+	budget := r.plan.cfg.Bench.Budget
+	if budget == 0 {
+		return
+	}
+	fitted := r.forecast.fit(r.trialsByRound[r.round:], budget-time.Since(r.began))
+	r.setRounds(slices.Concat(r.trialsByRound[:r.round], fitted))
+}
+
 // runJob runs a job's trials on a fresh cluster, and on another after each trial that fails.
 // It returns an error only if the whole run must end.
-func (r *runner) runJob(ctx context.Context, j job.Job) error {
-	random := j.Random()
-	allowance := r.plan.cfg.Bench.ScenarioTime / time.Duration(r.results.Manifest.Rounds)
-	todo := newAgenda(j.Trials, allowance)
-	for !todo.done() {
-		r.report(j, "starting")
-		s := &session{runner: r, job: j, about: r.entryOf(j), todo: todo, random: random}
-		err := r.clusters.Run(ctx, j, s)
+func (r *runner) runJob(ctx context.Context, a *assignment) error {
+	for !a.todo.done() {
+		s := &session{runner: r, job: a.job, about: r.entryOf(a.job), todo: a.todo, random: a.random, began: time.Now()}
+		s.report("starting")
+		err := r.clusters.Run(ctx, a.job, s)
 		if lost := r.plan.provider.Err(); lost != nil {
 			// A lost host explains whatever else went wrong.
 			return lost
@@ -72,50 +117,20 @@ func (r *runner) runJob(ctx context.Context, j job.Job) error {
 		if err != nil {
 			return err
 		}
+		r.forecast.learnStart(a.job, time.Since(s.began)-s.inTrials)
 	}
-	r.reportFigures(j)
 	return nil
 }
 
 // entryOf returns the manifest's entry for a job's target, size and failure timeout.
 func (r *runner) entryOf(j job.Job) *Target {
 	entries := r.results.Manifest.Targets
-	i := slices.IndexFunc(entries, func(t Target) bool {
-		sameTimeout := t.AskedTimeoutMS == 0 || t.AskedTimeoutMS == clock.Milliseconds(j.Timeout())
-		return t.Name == j.Target.String() && t.Partitions == j.Shape.Partitions && sameTimeout
-	})
-	return &entries[i]
+	return &entries[slices.IndexFunc(entries, func(t Target) bool { return t.describes(j) })]
 }
 
-func (r *runner) file() string { return filepath.Join(r.plan.out, "results.json") }
-
-func (r *runner) save() error {
-	// The hosts' clocks are compared again for each trial, and jars may have been copied since.
-	r.results.Manifest.Hosts = r.plan.describeHosts()
-	return r.results.Save(r.file())
-}
-
-// prepareOut keeps the results of an earlier run into the same directory.
-func (r *runner) prepareOut() error {
-	if err := r.plan.makeOut(); err != nil {
-		return err
-	}
-	if earlier, err := os.Stat(r.file()); err == nil {
-		name := "results-" + earlier.ModTime().Format("2006-01-02-150405.000") + ".json"
-		aside := filepath.Join(r.plan.out, name)
-		if err := os.Rename(r.file(), aside); err != nil {
-			return err
-		}
-		r.opts.Warn("the results of an earlier run are now in " + aside)
-	}
-	return r.save()
-}
-
-func (p *plan) makeOut() error {
-	if err := os.MkdirAll(p.out, 0o755); err != nil {
-		return p.cfg.Errorf("bench.out", "%v", err)
-	}
-	return nil
+func (t Target) describes(j job.Job) bool {
+	sameTimeout := t.AskedTimeoutMS == 0 || t.AskedTimeoutMS == clock.Milliseconds(j.Timeout())
+	return t.Name == j.Target.String() && t.Partitions == j.Shape.Partitions && sameTimeout
 }
 
 // warn gives a warning that the plan could not, unless it has been given before.
@@ -131,23 +146,34 @@ func (r *runner) warn(format string, args ...any) {
 // finish marks the results as complete, and returns an error if any trial failed.
 func (r *runner) finish() error {
 	r.warnOfUnplanned()
+	pending := r.results.Pending
+	r.results.Pending = nil
 	r.results.Manifest.Complete = true
 	if err := r.save(); err != nil {
 		return err
 	}
+	if err := pending.removeListing(r.plan.out); err != nil {
+		return err
+	}
+	return failuresOf(r.results, r.clusters.LogsDir())
+}
 
+// failuresOf goes by the errors' texts, since some trials may be from before an interruption.
+func failuresOf(results *Results, logsDir string) error {
 	failed := 0
-	for _, t := range r.results.Trials {
+	violated := false
+	for _, t := range results.Trials {
 		if !t.Verified {
 			failed++
+			violated = violated || strings.Contains(t.Error, ErrViolation.Error())
 		}
 	}
 	if failed == 0 {
 		return nil
 	}
-	err := fmt.Errorf("%d of %d %w; their logs are in %s",
-		failed, len(r.results.Trials), ErrTrialsFailed, r.clusters.LogsDir())
-	if r.violated {
+
+	err := fmt.Errorf("%d of %d %w; their logs are in %s", failed, len(results.Trials), ErrTrialsFailed, logsDir)
+	if violated {
 		return fmt.Errorf("%w: %w", ErrViolation, err)
 	}
 	return err
@@ -156,7 +182,7 @@ func (r *runner) finish() error {
 func (r *runner) warnOfUnplanned() {
 	disturbed := 0
 	for _, t := range r.results.Trials {
-		if t.Verified && slices.ContainsFunc(t.Flags, measure.IsUnplanned) {
+		if t.Replaces != nil || t.Verified && t.Disturbed() {
 			disturbed++
 		}
 	}

@@ -42,7 +42,10 @@ func TestWarningTellsDisturbedTrialsFromDisturbancesBetweenThem(t *testing.T) {
 	for _, c := range cases {
 		var got string
 		p := planned(t, "bench.backends=raft", "bench.out="+t.TempDir())
-		r := newRunner(p, Options{Warn: func(warning string) { got += warning }})
+		r, err := newRunner(p, Options{Warn: func(warning string) { got += warning }})
+		if err != nil {
+			t.Fatal(err)
+		}
 		r.results.Trials = []Trial{{Verified: true, Flags: []string{c.flag}}}
 		r.results.Manifest.Targets[0].Unplanned.Elections = c.elections
 
@@ -53,5 +56,26 @@ func TestWarningTellsDisturbedTrialsFromDisturbancesBetweenThem(t *testing.T) {
 		if needless || !strings.Contains(got, c.want) {
 			t.Errorf("warned %q, want %q", got, c.want)
 		}
+	}
+}
+
+func TestALongListOfAffectedTopicsIsSavedOnceForEachTest(t *testing.T) {
+	crash := func(topics int) Trial {
+		return Trial{Scenario: "crash", Verified: true, WorstTopics: make([]TopicHit, topics)}
+	}
+	otherTest := crash(1000)
+	otherTest.Scenario = "double"
+
+	var results Results
+	for _, trial := range []Trial{crash(100), crash(100), crash(1000), crash(1000), crash(999), otherTest} {
+		results.add(trial)
+	}
+
+	var saved []int
+	for _, trial := range results.Trials {
+		saved = append(saved, len(trial.WorstTopics))
+	}
+	if want := []int{100, 100, 1000, 5, 999, 1000}; !slices.Equal(saved, want) {
+		t.Errorf("the trials have %v topics, want %v", saved, want)
 	}
 }

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -24,6 +23,13 @@ type session struct {
 	random *rand.Rand
 	// failed says that a trial has failed, which leaves the cluster unfit for more.
 	failed bool
+
+	// started says that the cluster has warmed up, and startTime how long that took. The first trial saves that time.
+	began     time.Time
+	started   bool
+	startTime time.Duration
+	// inTrials is the part of the session's time that its trials took.
+	inTrials time.Duration
 }
 
 // Play works through the agenda until a trial fails. It returns an error only if the whole run must end.
@@ -37,6 +43,9 @@ func (s *session) Play(ctx context.Context, cluster *harness.TestCluster) error 
 	if failure := s.warmUp(ctx, cluster); failure != nil {
 		return s.failNext(ctx, fmt.Errorf("in the warm-up: %w", failure))
 	}
+	s.started = true
+	s.startTime = time.Since(s.began)
+
 	for !s.todo.done() {
 		if err := s.playNext(ctx, cluster); err != nil {
 			return err
@@ -73,42 +82,83 @@ func (s *session) warmUp(ctx context.Context, cluster *harness.TestCluster) erro
 	if err != nil {
 		return err
 	}
-	s.runner.report(s.job, "warming up")
-	_, err = s.trial(ctx, cluster, sc)
+	s.report("warming up")
+	_, err = s.trial(ctx, cluster, sc, 0)
 	return err
 }
 
+// playNext runs a trial, and once more if it was disturbed. The first attempt is saved meanwhile.
 func (s *session) playNext(ctx context.Context, cluster *harness.TestCluster) error {
 	sc := s.todo.next()
-	s.runner.report(s.job, sc.Name)
-	began := time.Now()
-	result, failure := s.trial(ctx, cluster, sc)
+	pause := pauseBefore(sc, s.job.Timeout(), s.random)
+	s.report(sc.Name)
+	result, failure := s.trial(ctx, cluster, sc, pause)
+	result.StartMS = clock.Milliseconds(s.startTime)
+	s.startTime = 0
 
-	if dropped := s.todo.advance(time.Since(began)); dropped > 0 {
-		s.runner.total -= dropped
-		asked := s.job.Shape.Config.Bench
-		s.runner.warn("where trials were slow, bench.scenario_time (%s) left fewer than %d of them",
-			asked.ScenarioTime, asked.Trials)
+	if failure == nil && result.Disturbed() {
+		first := result
+		if err := s.saveForNow(first); err != nil {
+			return err
+		}
+		s.report(sc.Name + ", again after a disturbance")
+		result, failure = s.trial(ctx, cluster, sc, pause)
+		if failure != nil && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		result.StartMS = first.StartMS
+		result.Replaces = s.takeBackLast()
 	}
+
+	s.advance(sc, result, failure)
 	return s.record(ctx, result, failure)
 }
 
+// saveForNow saves a disturbed trial, which stands if the run is cut short before it has been run again.
+func (s *session) saveForNow(disturbed Trial) error {
+	disturbed.Verified = true
+	s.runner.results.add(disturbed)
+	return s.runner.save()
+}
+
+func (s *session) takeBackLast() *Trial {
+	results := s.runner.results
+	last := results.Trials[len(results.Trials)-1]
+	results.Trials = results.Trials[:len(results.Trials)-1]
+	return &last
+}
+
+// advance takes a trial that has been played off the agenda.
+func (s *session) advance(sc scenario.Scenario, result Trial, failure error) {
+	s.inTrials += result.withFirstAttempt()
+	if failure == nil {
+		s.runner.forecast.learnTrial(s.job, sc, milliseconds(result.ElapsedMS))
+	}
+	if dropped := s.todo.advance(result.withFirstAttempt()); dropped > 0 {
+		s.runner.warn("where trials were slow, bench.scenario_time (%s) left fewer than %d of them",
+			s.job.Shape.Config.Bench.ScenarioTime, s.runner.plan.askedTrials())
+	}
+}
+
 // trial plays a scenario once, and counts in the manifest what happened unplanned.
-func (s *session) trial(ctx context.Context, cluster *harness.TestCluster, sc scenario.Scenario) (Trial, error) {
-	blank := blankTrial(s.job, *s.about, sc)
-	result, unplanned, err := runTrial(ctx, cluster, blank, sc, pauseBefore(sc, s.job.Timeout(), s.random))
+func (s *session) trial(
+	ctx context.Context, cluster *harness.TestCluster, sc scenario.Scenario, pause time.Duration,
+) (Trial, error) {
+	began := time.Now()
+	result, unplanned, err := runTrial(ctx, cluster, blankTrial(s.job, *s.about, sc), sc, pause)
+	result.ElapsedMS = clock.Milliseconds(time.Since(began))
 	s.about.Unplanned.Elections += unplanned.Elections
 	s.about.Unplanned.Expiries += unplanned.Expiries
 	return result, err
 }
 
 // pauseBefore draws the wait before a trial's fault.
-// Every backend's heartbeat interval divides the failure timeout, so the fault lands anywhere in one.
+// No target's heartbeats are more than a third of the failure timeout apart, so the fault lands anywhere between two.
 func pauseBefore(sc scenario.Scenario, timeout time.Duration, random *rand.Rand) time.Duration {
-	window := timeout
+	window := timeout / 3
 	if sc.Announced() {
 		// No timeout has to run out after such a fault.
-		window /= 10
+		window = timeout / 10
 	}
 	return time.Duration(random.Float64() * float64(window))
 }
@@ -135,7 +185,10 @@ func blankTrial(j job.Job, about Target, sc scenario.Scenario) Trial {
 
 // failNext records the next trial as failed, without playing it.
 func (s *session) failNext(ctx context.Context, failure error) error {
-	blank := blankTrial(s.job, *s.about, s.todo.next())
+	sc := s.todo.next()
+	blank := blankTrial(s.job, *s.about, sc)
+	// Every trial draws its pause, so that the later ones get the same on every target.
+	pauseBefore(sc, s.job.Timeout(), s.random)
 	s.todo.advance(0)
 	return s.record(ctx, blank, failure)
 }
@@ -159,16 +212,16 @@ func (s *session) record(ctx context.Context, result Trial, failure error) error
 		result.Error = failure.Error()
 		s.noteFailure(result.Scenario, failure)
 	}
-	s.runner.results.Trials = append(s.runner.results.Trials, result)
-	s.runner.report(s.job, result.Scenario)
-	return s.runner.save()
+	s.runner.results.add(result)
+	if err := s.runner.save(); err != nil {
+		return err
+	}
+	s.report(result.Scenario)
+	return nil
 }
 
 // noteFailure warns only of a cluster's first failure, since any others have the same cause.
 func (s *session) noteFailure(scenarioName string, failure error) {
-	if errors.Is(failure, ErrViolation) {
-		s.runner.violated = true
-	}
 	if !s.failed {
 		s.runner.opts.Warn(fmt.Sprintf("%s failed on %s: %v", scenarioName, s.job.Target, failure))
 	}

@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/kctl/kctl/internal/clock"
@@ -131,4 +132,24 @@ func (t *Trial) measureClients(rec *record.Record, asked config.Bench) {
 	if asked.Load > 0 {
 		t.Load = loadFigures(asked.Load, rec.Clients.Load)
 	}
+}
+
+// Each trial keeps a list of affected topics that is no longer than shortList.
+// A longer one is saved once for each test, and its repetitions keep only their head.
+const (
+	shortList = 200
+	listHead  = 5
+)
+
+// add appends a trial, and keeps the file from growing by thousands of topics with each.
+func (r *Results) add(t Trial) {
+	hasSameList := func(earlier Trial) bool {
+		sameConditions := earlier.FailureTimeoutMS == t.FailureTimeoutMS && earlier.RTTMS == t.RTTMS
+		sameTest := earlier.Scenario == t.Scenario && earlier.Partitions == t.Partitions && sameConditions
+		return sameTest && earlier.Verified && !earlier.Stuck() && slices.Equal(earlier.WorstTopics, t.WorstTopics)
+	}
+	if len(t.WorstTopics) > shortList && slices.ContainsFunc(r.Trials, hasSameList) {
+		t.WorstTopics = slices.Clone(t.WorstTopics[:listHead])
+	}
+	r.Trials = append(r.Trials, t)
 }

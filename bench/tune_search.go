@@ -13,6 +13,7 @@ import (
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/job"
+	"github.com/kctl/kctl/internal/stats"
 )
 
 // maxBroken is how many clusters may fail without a false alarm. A longer timeout seldom mends such a failure.
@@ -121,7 +122,7 @@ func (t *tuner) accept(c *candidate) {
 
 	a.Failovers = len(c.failoversMS)
 	if a.Failovers > 0 {
-		a.FailoverMS = median(c.failoversMS)
+		a.FailoverMS = stats.Median(c.failoversMS)
 	}
 
 	maps.Copy(a.Settings, c.store.Timers)

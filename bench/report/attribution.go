@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -11,7 +12,7 @@ import (
 // pairOf returns a list of the one pair, or an empty list if the group lacks the figures for its ratio.
 func (g *group) pairOf(first, second targetKey) []pair {
 	p := pair{first: g.cellWithFigures(first), second: g.cellWithFigures(second)}
-	if p.first == nil || p.second == nil || p.second.recovery.median <= 0 {
+	if p.first == nil || p.second == nil || p.second.recovery.Value <= 0 {
 		return nil
 	}
 	return []pair{p}
@@ -53,30 +54,14 @@ func (g *group) attributionLines() []line {
 
 func (g *group) ratiosLine(label string, pairs []pair) line {
 	var items []string
-	for _, p := range pairs {
+	for _, p := range filter(pairs, pair.hasInterval) {
 		item := fmt.Sprintf("%s/%s %s", p.first.target.name, p.second.target.name, p.ratioText(recoveryOf))
 		if g.detectionMatters() {
-			item += " (totals " + p.ratioText(totalOf) + ")"
+			item += " or " + p.ratioText(totalOf) + " with detection"
 		}
 		items = append(items, item)
 	}
 	return listLine(label, items)
-}
-
-// attributionMarksATie reports whether a ratio in the attribution lines is marked as not significant.
-func (g *group) attributionMarksATie() bool {
-	shown := []quantity{recoveryOf}
-	if g.detectionMatters() {
-		shown = append(shown, totalOf)
-	}
-	for _, p := range slices.Concat(g.designPairs(), g.storePairs(), g.modelPairs()) {
-		for _, of := range shown {
-			if p.hasRatio(of) && p.isTied(of) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 const mixesDesignAndStoreText = " The rows differ in design as well as in store; " +
@@ -93,75 +78,75 @@ func (g *group) mixesDesignAndStore() bool {
 	return slices.ContainsFunc(r.order, func(c *cell) bool { return !c.isRealKafka() && c.target.key.mode != "log" })
 }
 
-// canTellDesignFromStore reports whether the group has pairs of both kinds, all with enough trials.
-func (g *group) canTellDesignFromStore() bool {
+// designOutweighsStore reports whether a log gains on batched writes, on each store and even at the low end of its
+// interval, by more than the fastest store with a log gains on the slowest.
+func (g *group) designOutweighsStore() bool {
 	byDesign := g.batchedAgainstLog()
 	byStore := g.logsOnDifferentStores()
+	if len(byDesign) == 0 || len(byStore) == 0 {
+		return false
+	}
 	for _, p := range slices.Concat(byDesign, byStore) {
-		if !p.hasEnoughTrials() {
+		if !p.hasEnoughRounds() || !p.hasRatio(recoveryOf) {
 			return false
 		}
 	}
-	return len(byDesign) > 0 && len(byStore) > 0
-}
 
-// designOrStoreFinding weighs the design against the store. It is empty unless every group can tell them apart.
-func (s *summary) designOrStoreFinding() string {
-	groups := s.groups()
-	usable := filter(groups, (*group).canTellDesignFromStore)
-	if len(groups) == 0 || len(usable) < len(groups) {
-		return ""
-	}
-
-	text := fmt.Sprintf("On the same store, batched writes take %s times as long to recover as a log. "+
-		"With that log, the slowest store takes %s times as long as the fastest.",
-		designEffect(groups, recoveryOf), storeEffect(groups, recoveryOf))
-	if slices.ContainsFunc(groups, (*group).detectionMatters) {
-		text += fmt.Sprintf(" With detection, the first is %s times and the second %s.",
-			designEffect(groups, totalOf), storeEffect(groups, totalOf))
-	}
-	if designOutweighsStore(groups) {
-		return "In recovery, design counts for more than store. " + text
-	}
-	return text
-}
-
-func designEffect(groups []*group, of quantity) string {
-	var ratios []float64
-	for _, g := range groups {
-		for _, p := range g.batchedAgainstLog() {
-			ratios = append(ratios, p.ratio(of))
-		}
-	}
-	return factorRange(ratios)
-}
-
-func storeEffect(groups []*group, of quantity) string {
-	var ratios []float64
-	for _, g := range groups {
-		ratios = append(ratios, g.slowestOverFastestLog(of))
-	}
-	return factorRange(ratios)
-}
-
-func (g *group) slowestOverFastestLog(of quantity) float64 {
-	var medians []float64
-	for _, p := range g.logsOnDifferentStores() {
-		medians = append(medians, p.first.median(of), p.second.median(of))
-	}
-	return slices.Max(medians) / slices.Min(medians)
-}
-
-// designOutweighsStore reports whether, in every group, a log gains significantly on batched writes, and by more
-// than the fastest store gains on the slowest.
-func designOutweighsStore(groups []*group) bool {
-	for _, g := range groups {
-		storeRatio := g.slowestOverFastestLog(recoveryOf)
-		for _, p := range g.batchedAgainstLog() {
-			if p.ratio(recoveryOf) <= storeRatio || p.isTied(recoveryOf) {
-				return false
-			}
+	storeRatio := g.slowestAgainstFastestLog().ratio(recoveryOf).Value
+	for _, p := range byDesign {
+		if p.ratio(recoveryOf).Low <= storeRatio {
+			return false
 		}
 	}
 	return true
+}
+
+func (g *group) slowestAgainstFastestLog() pair {
+	var logs []*cell
+	for _, p := range g.logsOnDifferentStores() {
+		logs = append(logs, p.first, p.second)
+	}
+	byRecovery := func(a, b *cell) int { return cmp.Compare(a.recovery.Value, b.recovery.Value) }
+	slices.SortStableFunc(logs, byRecovery)
+	return pair{first: logs[len(logs)-1], second: logs[0]}
+}
+
+// designAnswer is empty unless design counts for more than store in some group.
+func (s *summary) designAnswer() answer {
+	shown := filter(s.groups(), (*group).designOutweighsStore)
+	if len(shown) == 0 {
+		return answer{}
+	}
+
+	var byDesign, byStore []pair
+	for _, g := range shown {
+		byDesign = append(byDesign, g.batchedAgainstLog()...)
+		byStore = append(byStore, g.slowestAgainstFastestLog())
+	}
+	leastGain := slices.MinFunc(byDesign, byRatioOfRecovery)
+	widestGap := slices.MaxFunc(byStore, byRatioOfRecovery)
+	return answer{
+		headline: "In " + s.describeRecoveryIn(shown) + ", design counts for more than store.",
+		evidence: fmt.Sprintf("A log gains at least %s on batched writes, and stores with a log differ by at most %s.",
+			leastGain.ratioText(recoveryOf), widestGap.ratioText(recoveryOf)),
+	}
+}
+
+// describeRecoveryIn names some of the report's groups as briefly as it can.
+func (s *summary) describeRecoveryIn(some []*group) string {
+	const mostNames = 4
+	all := s.groups()
+	if len(some) == len(all) {
+		return "recovery"
+	}
+
+	var names []string
+	for _, g := range some {
+		names = appendNew(names, g.scenario.name)
+	}
+	ofThoseNames := filter(all, func(g *group) bool { return slices.Contains(names, g.scenario.name) })
+	if len(ofThoseNames) == len(some) && len(names) <= mostNames {
+		return "recovery from " + andList(names)
+	}
+	return fmt.Sprintf("%d of %d comparisons of recovery", len(some), len(all))
 }

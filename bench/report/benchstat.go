@@ -8,7 +8,7 @@ import (
 
 const nanosecondsPerMS = 1e6
 
-// benchstat has a line for each recovered trial, with recovery as its ns/op.
+// benchstat has a line for each trial that counts, with recovery as its ns/op.
 // All else is in comments, which benchstat skips.
 func (s *summary) benchstat() string {
 	var b strings.Builder
@@ -37,7 +37,7 @@ func writeBenchmarkLines(b *strings.Builder, c *cell) {
 	// A time that does not apply would only add a table of zeros.
 	times = filter(times, func(p phase) bool { return c.highest(p.of) > 0 && !c.isMerged(p) })
 
-	for _, t := range c.recovered {
+	for _, t := range c.counted {
 		fmt.Fprintf(b, "%s 1 %.0f ns/op", benchmarkName(c), recoveryOf(t)*nanosecondsPerMS)
 		for _, p := range times {
 			fmt.Fprintf(b, " %.0f %s-ns/op", p.of(t)*nanosecondsPerMS, p.name)
@@ -76,6 +76,7 @@ func (s *summary) benchstatComments() []string {
 	return slices.Concat(
 		prefixed("Did not recover: ", unrecovered),
 		[]string{"Targets: " + describeTargets(cells)},
+		[]string{"benchstat takes trials on one cluster for independent, so trust its p-values only at one trial a round."},
 		prefixed("Network: ", s.networks()),
 		prefixed("Warning: ", s.warnings),
 		incidentLines(cells),

@@ -32,8 +32,7 @@ func describeTargets(cells []*cell) string {
 	text := strings.Join(sentences, " Otherwise ")
 
 	if slices.ContainsFunc(cells, (*cell).compactsBetweenBursts) {
-		text += " This etcd compacts only between bursts of writes, as no stock one does. " +
-			"In a separate benchmark, a compaction slowed a large commit by 30%."
+		text += " This etcd compacts only between bursts of writes, as no stock one does."
 	}
 	return text
 }
@@ -101,10 +100,7 @@ func (c *cell) caveats() []string {
 		all = append(all, "Clients' requests, starts, and the first write after a failover of kafka "+
 			"come from kctl's own machine, so their times include the way through ssh.")
 	}
-	if scenario == "link" || scenario == "stall" {
-		all = append(all, "In link and stall, a write that waits for a store's own election spends that time in commit. "+
-			"Compare the totals there.")
-	}
+	all = append(all, c.group.electionCaveat())
 	if scenario == "store-failover" && (key.backend == "zk" || key == kafkaZK) {
 		all = append(all, c.syncLimitCaveat())
 	}
@@ -122,6 +118,13 @@ func (c *cell) caveats() []string {
 			"Here it holds no replicas, so that is left out.")
 	}
 	return all
+}
+
+// electionCaveat is empty unless the group's recovery can include a wait that is detection on other targets.
+func (g *group) electionCaveat() string {
+	return textIf(g.scenario.name == "link" || g.scenario.name == "stall",
+		"In link and stall, a write that waits for a store's own election spends that time in commit. "+
+			"Compare the totals there.")
 }
 
 // timesIncludeSSH reports whether some time of the cell covers a request from kctl's machine to the user's hosts.

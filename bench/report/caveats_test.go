@@ -18,7 +18,7 @@ func TestEveryTableSaysWhatItsRowsAre(t *testing.T) {
 	scenarios := []string{"shutdown", "failover"}
 	run := madeUpRun(scenarios, targets, 1, 1000)
 
-	withTables := append(renderProse(t, run),
+	withTables := append(renderProse(t, run)[1:],
 		renderComparison(t, Table, Compare(run, run)),
 		renderComparison(t, Markdown, Compare(run, run)))
 	for _, got := range withTables {
@@ -29,6 +29,8 @@ func TestEveryTableSaysWhatItsRowsAre(t *testing.T) {
 			"zk:classic is a model of Kafka's ZooKeeper controller. No ratio here is what a Kafka migration gains.")
 	}
 
+	wantText(t, render(t, Table, run),
+		"Kafka's real controller runs in kafka, with stand-in brokers", "The other rows are kctl's own controller")
 	wantText(t, render(t, Benchstat, run), rows)
 	_, imageText := parseSVG(t, render(t, SVG, run))
 	wantText(t, imageText, "stand-in")
@@ -39,7 +41,7 @@ func TestAnExternalStoreHasOnlyTheFiguresThatAreKnown(t *testing.T) {
 		target.External = true
 		target.Settings["api_version"] = "3.7.4"
 	})
-	wantText(t, render(t, Table, run), "an external etcd of unknown size (etcd)", "store member: etcd not measured")
+	wantText(t, render(t, verbose, run), "an external etcd of unknown size (etcd)", "store member: etcd not measured")
 	wantText(t, render(t, CSV, run), "41943040,,,0,,0,0,0,,")
 
 	page := render(t, HTML, run)
@@ -50,5 +52,5 @@ func TestAnExternalStoreHasOnlyTheFiguresThatAreKnown(t *testing.T) {
 	wantNoText(t, page, "quorum")
 
 	run.Manifest.Targets[0].StoreMembers = 1
-	wantText(t, render(t, Table, run), "an external etcd of 1 member (etcd)")
+	wantText(t, render(t, Table, run), "an external etcd of 1 member")
 }

@@ -1,12 +1,12 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
-	"golang.org/x/perf/benchmath"
-
 	"github.com/kctl/kctl/bench"
+	"github.com/kctl/kctl/internal/stats"
 )
 
 // A cell holds the trials of one target in one group. It is one row of a table.
@@ -20,12 +20,16 @@ type cell struct {
 	trials []bench.Trial
 	// recovered has the trials that were verified and recovered. Every figure comes from these alone.
 	recovered []bench.Trial
+	// counted has those of them that medians come from: the undisturbed ones, or all if every one was disturbed.
+	counted []bench.Trial
 	// unrecovered has the trials that were verified, but ended with the cluster still down.
 	unrecovered []bench.Trial
 
 	// mergedPhases names the phases that could not be told apart. The last of them holds their sum.
 	mergedPhases []string
-	recovery     estimate
+	recovery     stats.Estimate
+	// rounds counts those in which the cell has figures. Each had a fresh cluster.
+	rounds int
 
 	// hadUnplanned says that one of the cell's clusters had an unplanned election or expiry.
 	hadUnplanned bool
@@ -55,6 +59,17 @@ func (c *cell) add(t bench.Trial) {
 	}
 }
 
+// conclude is called once the cell has all its trials.
+func (c *cell) conclude() {
+	c.counted = filter(c.recovered, func(t bench.Trial) bool { return !isDisturbed(t) })
+	if len(c.counted) == 0 {
+		c.counted = c.recovered
+	}
+	recoveries := c.sample(recoveryOf)
+	c.recovery = recoveries.Median()
+	c.rounds = len(recoveries)
+}
+
 // readManifest notes what a run's manifest says of the cluster that a trial ran on.
 func (c *cell) readManifest(m bench.Manifest, t bench.Trial) {
 	c.about, _ = findTarget(m, c.target.key, t.Partitions, t.FailureTimeoutMS)
@@ -71,14 +86,17 @@ func (c *cell) String() string {
 }
 
 func (c *cell) hasFigures() bool       { return len(c.recovered) > 0 }
-func (c *cell) hasEnoughTrials() bool  { return len(c.recovered) >= enoughTrials }
+func (c *cell) hasInterval() bool      { return c.rounds >= stats.FewestForInterval }
+func (c *cell) hasEnoughRounds() bool  { return c.rounds >= enoughRounds }
 func (c *cell) hasUnrecovered() bool   { return len(c.unrecovered) > 0 }
 func (c *cell) leavesTrialsOut() bool  { return len(c.recovered) < len(c.trials) }
 func (c *cell) hasFlaggedTrials() bool { return slices.ContainsFunc(c.trials, isFlagged) }
 func (c *cell) hasMergedPhases() bool  { return len(c.mergedPhases) > 1 }
 
-// restsOnFewTrials reports whether the cell has figures, but too few trials to give them an interval.
-func (c *cell) restsOnFewTrials() bool { return c.hasFigures() && !c.hasEnoughTrials() }
+func (c *cell) lacksInterval() bool { return c.hasFigures() && !c.hasInterval() }
+
+// restsOnFewRounds reports whether the cell has figures, but too few rounds for any to be called faster.
+func (c *cell) restsOnFewRounds() bool { return c.hasFigures() && !c.hasEnoughRounds() }
 
 // failures counts the trials that failed.
 func (c *cell) failures() int { return len(c.trials) - len(c.recovered) - len(c.unrecovered) }
@@ -96,37 +114,24 @@ func (c *cell) countsUnderLaterPhase(p phase) bool {
 func (c *cell) where(keep func(bench.Trial) bool) *cell {
 	narrowed := *c
 	narrowed.recovered = filter(c.recovered, keep)
+	narrowed.conclude()
 	return &narrowed
 }
 
-const (
-	confidence = 0.95
-	// alpha is the p-value below which a difference is significant.
-	alpha = 0.05
-	// enoughTrials is the fewest trials for which a median has a 95% interval.
-	enoughTrials = 6
-)
+// enoughRounds is the fewest in which a target can be called faster than another.
+const enoughRounds = 3
 
-// An estimate is a median with its 95% interval, or with the range if there are too few trials.
-type estimate struct{ median, low, high float64 }
+// estimate is a median with its interval, or with its range if there was one round. It is zero without figures.
+func (c *cell) estimate(of quantity) stats.Estimate { return c.sample(of).Median() }
 
-// estimate is zero for a cell that has no figures.
-func (c *cell) estimate(of quantity) estimate {
-	if !c.hasFigures() {
-		return estimate{}
+// median is zero for a cell that has no figures.
+func (c *cell) median(of quantity) float64 {
+	values := make([]float64, len(c.counted))
+	for i, t := range c.counted {
+		values[i] = of(t)
 	}
-	sample := c.sample(of)
-	interval := benchmath.AssumeNothing.Summary(sample, confidence)
-
-	// With too few trials the interval is unbounded, and clipping it leaves the range.
-	return estimate{
-		median: interval.Center,
-		low:    max(interval.Lo, slices.Min(sample.Values)),
-		high:   min(interval.Hi, slices.Max(sample.Values)),
-	}
+	return stats.Median(values)
 }
-
-func (c *cell) median(of quantity) float64 { return c.estimate(of).median }
 
 // highest is zero for a cell that has no figures.
 func (c *cell) highest(of quantity) float64 {
@@ -137,15 +142,28 @@ func (c *cell) highest(of quantity) float64 {
 	return highest
 }
 
-func (c *cell) sample(of quantity) *benchmath.Sample {
-	values := make([]float64, len(c.recovered))
-	for i, t := range c.recovered {
-		values[i] = of(t)
+// sample takes the trials of a round for one cluster, even where a failure or an interruption made it two.
+func (c *cell) sample(of quantity) stats.Sample {
+	var sample stats.Sample
+	for i, t := range c.counted {
+		// kctl numbers rounds from 1. A trial from another program may name none, and then has one to itself.
+		number := cmp.Or(t.Round, -1-i)
+		sample = sample.With(stats.Round{Run: t.Run, Number: number}, of(t))
 	}
-	return benchmath.NewSample(values, &benchmath.Thresholds{CompareAlpha: alpha})
+	return sample
 }
 
-// pValue compares the trials of two cells with the Mann-Whitney U test.
-func pValue(a, b *cell, of quantity) float64 {
-	return benchmath.AssumeNothing.Compare(a.sample(of), b.sample(of)).P
+func (c *cell) assumesRounds() bool {
+	return c.rounds > 1 && slices.ContainsFunc(c.counted, func(t bench.Trial) bool { return t.Round == 0 })
+}
+
+// timeText gives a median time with its interval, if it has one.
+func (c *cell) timeText(of quantity) string { return c.estimateText(of, duration, durationRange) }
+
+func (c *cell) estimateText(of quantity, format func(float64) string, formatRange rangeFormat) string {
+	e := c.estimate(of)
+	if !c.hasInterval() || e.High == 0 {
+		return format(e.Value)
+	}
+	return format(e.Value) + " (" + intervalText(e, formatRange) + ")"
 }

@@ -26,7 +26,7 @@ func TestClientsTopicsAndLanesAreShownAsText(t *testing.T) {
 		"raft 2.00ms/3.00ms/4.00ms/5.00ms",
 		"raft 6 of 600",
 		"under min.insync.replicas, at worst: raft 7",
-		"orders (7 under the minimum, 3 leaderless)")
+		"orders (3 leaderless, 7 under the minimum)")
 	wantText(t, render(t, CSV, run), ",7,915,0,0,100,1,2,3,4,5")
 
 	page := render(t, HTML, run)

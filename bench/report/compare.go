@@ -24,7 +24,7 @@ type metricSpec struct {
 	noun        string
 	of          quantity
 	format      func(float64) string
-	formatRange func(low, high float64) string
+	formatRange rangeFormat
 }
 
 func recoveryMetric() metricSpec {
@@ -57,8 +57,8 @@ type Comparison struct {
 	networkWarning string
 }
 
-// Compare matches the cells of two runs, by recovery. A change is significant if both sides have at least
-// 6 verified trials and the Mann-Whitney U test gives p < 0.05.
+// Compare matches the cells of two runs, by recovery. Each cluster counts once, and all cells are judged together:
+// where nothing has changed, some cell is significantly slower in about one comparison in 20.
 func Compare(before, after *bench.Results) Comparison {
 	return compare(recoveryMetric(), summarize(before), summarize(after))
 }
@@ -84,6 +84,8 @@ func compare(metric metricSpec, before, after *summary) Comparison {
 		networkWarning: networkWarning(before.networks(), after.networks()),
 	}
 
+	judgeChanges(c.changes)
+
 	c.warnings = warningsAboutRuns(before.runs, after.runs)
 	if c.networkWarning != "" {
 		c.warnings = append(c.warnings, c.networkWarning)
@@ -108,8 +110,8 @@ func warningsAboutRuns(oldRuns, newRuns []*run) []string {
 				all := slices.Concat(differences(a.manifest, b.manifest), measuredDifferences(a.manifest, b.manifest))
 				warnings = appendNew(warnings, explainDifferences("the runs", all)...)
 			}
-			if a.hasSameTrialsAs(b) {
-				warnings = appendNew(warnings, "the old and the new run have the very same trials")
+			if a.isCopyOf(b) {
+				warnings = appendNew(warnings, "the old and the new run have some of the very same trials")
 			}
 		}
 	}
@@ -143,7 +145,7 @@ func matchCells(metric metricSpec, oldCells, newCells []*cell) []change {
 			changes = append(changes, change{metric: metric, before: old, after: old.withoutTrials(), status: statusOnlyOld})
 			continue
 		}
-		changes = append(changes, judgeChange(metric, old, unmatched[i]))
+		changes = append(changes, change{metric: metric, before: old, after: unmatched[i]})
 		unmatched = slices.Delete(unmatched, i, i+1)
 	}
 	for _, added := range unmatched {

@@ -1,13 +1,18 @@
 package report
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/kctl/kctl/internal/stats"
+)
 
 // A change is one cell in both runs. A run that lacks the cell has one with no trials in its place.
 type change struct {
 	metric        metricSpec
 	before, after *cell
-	p             float64 // meaningful only if wasTested
-	status        status
+	// test is nil if either side has too few rounds, or the metric is always 0.
+	test   *stats.Change
+	status status
 }
 
 // A status is a change's verdict, as tables, CSV and JSON spell it.
@@ -23,26 +28,47 @@ const (
 	statusOnlyNew     status = "only in new"
 )
 
-// judgeChange compares a cell that both runs have.
-func judgeChange(metric metricSpec, before, after *cell) change {
-	ch := change{metric: metric, before: before, after: after}
-	if ch.wasTested() {
-		ch.p = pValue(before, after, metric.of)
+// judgeChanges gives a status to each cell that both runs have.
+func judgeChanges(changes []change) {
+	var tested []*change
+	var cells []stats.Cell
+	for i := range changes {
+		ch := &changes[i]
+		if ch.hasEnoughRounds() && !ch.isAlwaysZero() {
+			tested = append(tested, ch)
+			cells = append(cells, stats.Cell{Old: ch.before.sample(ch.metric.of), New: ch.after.sample(ch.metric.of)})
+		}
+	}
+	for i, test := range stats.Changes(cells) {
+		tested[i].test = &test
 	}
 
+	for i, ch := range changes {
+		if ch.isInBothRuns() {
+			changes[i].status = ch.judge()
+		}
+	}
+}
+
+func (ch change) judge() status {
 	switch {
 	case ch.hasUnrecovered():
-		ch.status = statusUnrecovered
-	case !ch.wasTested():
-		ch.status = statusTooFew
-	case ch.p >= alpha || ch.newMedian() == ch.oldMedian():
-		ch.status = statusSame
-	case ch.newMedian() > ch.oldMedian():
-		ch.status = statusSlower
-	default:
-		ch.status = statusFaster
+		return statusUnrecovered
+	case !ch.hasEnoughRounds():
+		return statusTooFew
+	case ch.isAlwaysZero() || ch.test.Ratio.Holds(1):
+		return statusSame
+	case ch.test.Ratio.Low > 1:
+		return statusSlower
 	}
-	return ch
+	return statusFaster
+}
+
+func (ch change) hasEnoughRounds() bool { return ch.before.hasInterval() && ch.after.hasInterval() }
+
+// isAlwaysZero reports whether the metric does not apply to the cell. Testing it would only weaken the other tests.
+func (ch change) isAlwaysZero() bool {
+	return ch.before.highest(ch.metric.of) == 0 && ch.after.highest(ch.metric.of) == 0
 }
 
 func (ch change) oldMedian() float64 { return ch.before.median(ch.metric.of) }
@@ -53,9 +79,6 @@ func (ch change) hasUnrecovered() bool {
 	return ch.before.hasUnrecovered() || ch.after.hasUnrecovered()
 }
 
-// wasTested reports whether both sides have enough trials for a p-value.
-func (ch change) wasTested() bool { return ch.before.hasEnoughTrials() && ch.after.hasEnoughTrials() }
-
 // fraction is the change in the median, as a fraction of the old median.
 func (ch change) fraction() (f float64, ok bool) {
 	if ch.oldMedian() == 0 || !ch.after.hasFigures() {
@@ -64,21 +87,31 @@ func (ch change) fraction() (f float64, ok bool) {
 	return ch.newMedian()/ch.oldMedian() - 1, true
 }
 
-// fractionText gives a percentage, or a factor once the figure has grown tenfold.
 func (ch change) fractionText() string {
 	f, ok := ch.fraction()
-	switch {
-	case !ok || f >= 1e6:
+	if !ok {
 		return markNone
-	case f >= 9:
-		return threeDigits(1+f) + "x"
 	}
-	return fmt.Sprintf("%+.1f%%", 100*f)
+	return growthText(f)
 }
 
-func (ch change) pText() string {
-	if !ch.wasTested() {
+// fractionIntervalText is the interval of the change.
+func (ch change) fractionIntervalText() string {
+	if _, ok := ch.fraction(); !ok || ch.test == nil {
 		return markNone
 	}
-	return fmt.Sprintf("%.3f", ch.p)
+	return intervalText(ch.test.Ratio, func(low, high float64) string {
+		return growthText(low-1) + " to " + growthText(high-1)
+	})
+}
+
+// growthText gives a percentage, or a factor once the figure has grown tenfold.
+func growthText(fraction float64) string {
+	switch {
+	case fraction >= 1e6:
+		return markNone
+	case fraction >= 9:
+		return threeDigits(1+fraction) + "x"
+	}
+	return fmt.Sprintf("%+.0f%%", 100*fraction)
 }

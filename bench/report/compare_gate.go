@@ -7,7 +7,7 @@ import (
 )
 
 // Slower describes each cell whose metric is significantly higher, and by more than fraction
-// (0.2 for 20%). Unjudged describes all that could hide such a cell: too few trials, failed trials,
+// (0.2 for 20%). Unjudged describes all that could hide such a cell: too few rounds, failed trials,
 // a cell that the new run lacks, a new run that did not finish, or runs with nothing in common.
 // A gate has passed only if both are empty.
 func (c Comparison) Slower(fraction float64) (slower, unjudged []string) {
@@ -24,7 +24,7 @@ func (c Comparison) Slower(fraction float64) (slower, unjudged []string) {
 	}
 	for _, ch := range c.changes {
 		slower = append(slower, ch.regression(fraction))
-		unjudged = append(unjudged, ch.whyUnjudged())
+		unjudged = append(unjudged, ch.whyUnjudged(fraction))
 	}
 	return withoutEmpty(slower), withoutEmpty(unjudged)
 }
@@ -51,23 +51,26 @@ func (ch change) regression(allowedFraction float64) string {
 	if ch.stoppedRecovering() {
 		return fmt.Sprintf("%s: it recovered in every old trial, and in no new one", ch.after)
 	}
-	if ch.status != statusSlower || ch.newMedian() <= ch.oldMedian()*(1+allowedFraction) {
+	if ch.status != statusSlower || !ch.exceeds(allowedFraction) {
 		return ""
 	}
 	format := ch.metric.format
-	return fmt.Sprintf("%s: %s went from %s to %s (%s, p=%s)",
-		ch.after, ch.metric.noun, format(ch.oldMedian()), format(ch.newMedian()), ch.fractionText(), ch.pText())
+	return fmt.Sprintf("%s: %s went from %s to %s (%s, p=%.3f)",
+		ch.after, ch.metric.noun, format(ch.oldMedian()), format(ch.newMedian()), ch.fractionText(), ch.test.P)
 }
 
-// stoppedRecovering reports whether enough old trials all recovered, and the new ones all passed without recovering.
+func (ch change) exceeds(fraction float64) bool { return ch.newMedian() > ch.oldMedian()*(1+fraction) }
+
+// stoppedRecovering reports whether the old trials all recovered, in several rounds,
+// and the new ones all passed without recovering.
 func (ch change) stoppedRecovering() bool {
-	alwaysRecovered := ch.before.hasEnoughTrials() && !ch.before.leavesTrialsOut()
+	alwaysRecovered := ch.before.hasInterval() && !ch.before.leavesTrialsOut()
 	neverRecovers := ch.after.hasUnrecovered() && len(ch.after.unrecovered) == len(ch.after.trials)
 	return alwaysRecovered && neverRecovers
 }
 
 // whyUnjudged describes what could hide a regression in the cell, and is empty if nothing could.
-func (ch change) whyUnjudged() string {
+func (ch change) whyUnjudged(allowedFraction float64) string {
 	before, after := ch.before, ch.after
 	switch {
 	case ch.status == statusOnlyOld:
@@ -79,9 +82,18 @@ func (ch change) whyUnjudged() string {
 	case ch.status == statusUnrecovered && before.hasFigures() && !ch.stoppedRecovering():
 		return fmt.Sprintf("%s: %d old and %d new trials did not recover",
 			after, len(before.unrecovered), len(after.unrecovered))
-	case ch.status == statusTooFew:
-		return fmt.Sprintf("%s: %d old and %d new trials are too few; run both with --trials %d or more",
-			after, len(before.recovered), len(after.recovered), enoughTrials)
+	case ch.status == statusTooFew, ch.status == statusSame && ch.isTooWeakToClear(allowedFraction):
+		return fmt.Sprintf("%s: %d old and %d new rounds are too few; use --trials %d --rounds %[4]d",
+			after, before.rounds, after.rounds, roundsForGate)
 	}
 	return ""
+}
+
+// roundsForGate is how many rounds it takes to catch a tripling on a machine whose speed drifts.
+const roundsForGate = 4
+
+// isTooWeakToClear reports whether the median has passed the limit, with so few rounds on one side
+// that hardly any change could be significant.
+func (ch change) isTooWeakToClear(allowedFraction float64) bool {
+	return ch.exceeds(allowedFraction) && (ch.before.restsOnFewRounds() || ch.after.restsOnFewRounds())
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -29,14 +30,32 @@ func TestTheGateNeverPassesInSilence(t *testing.T) {
 		"slower": {
 			before: base,
 			after:  runOf(sixOf("a", 125)),
-			slower: "recovery went from 100ms to 125ms (+25.0%, p=0.002)",
+			slower: "recovery went from 100ms to 125ms (+25%, p=0.000)",
 		},
 		"slower from nothing": {before: runOf(sixOf("a", 0)), after: base, slower: "from 0 to 100ms"},
 
-		"too few": {
+		"many trials on one cluster": {
 			before:   base,
-			after:    runOf(sixOf("a", 900)[:5]),
-			unjudged: "6 old and 5 new trials are too few",
+			after:    runOf(inRounds(1, sixOf("a", 900))),
+			unjudged: "6 old and 1 new rounds are too few; use --trials 4 --rounds 4",
+		},
+		"two rounds that disagree": {
+			before:   runOf(inRounds(2, trialsOf("a", 100, 101, 102, 150, 151, 152))),
+			after:    runOf(inRounds(2, trialsOf("a", 160, 161, 162, 300, 301, 302))),
+			unjudged: "2 old and 2 new rounds are too few",
+		},
+		"two rounds that agree": {
+			before: runOf(inRounds(2, sixOf("a", 100))),
+			after:  runOf(inRounds(2, sixOf("a", 300))),
+			slower: "from 100ms to 300ms",
+		},
+		"two rounds within the limit": {
+			before: runOf(inRounds(2, sixOf("a", 100))),
+			after:  runOf(inRounds(2, sixOf("a", 110))),
+		},
+		"a drift that the trials of one cluster share": {
+			before: runOf(inRounds(3, trialsOf("a", 80, 81, 82, 100, 101, 102, 130, 131, 132))),
+			after:  runOf(inRounds(3, trialsOf("a", 105, 106, 107, 140, 141, 142, 170, 171, 172))),
 		},
 		"a new failure": {
 			before:   base,
@@ -112,7 +131,7 @@ func mixedComparison() Comparison {
 	before.Manifest.Targets = []bench.Target{{Backend: "a", Settings: map[string]string{"in_flight": "10"}}}
 	before.Manifest.Machine.FsyncMS = 1
 
-	after := runOf(sixOf("a", 50), sixOf("b", 101), sixOf("c", 300)[:2], failure("added", "timed out"))
+	after := runOf(sixOf("a", 50), sixOf("b", 101), sixOf("c", 300)[:1], failure("added", "timed out"))
 	after.Manifest.Targets = []bench.Target{{Backend: "a", Settings: map[string]string{"in_flight": "1"}}}
 	after.Manifest.Machine.FsyncMS = 1.5
 
@@ -128,15 +147,15 @@ func TestAComparisonShowsEachChangeWithItsSignificance(t *testing.T) {
 		t.Errorf("warnings: %q", got)
 	}
 	wantText(t, renderComparison(t, Table, c),
-		"a 100ms 95.0-105ms 6 50.0ms 47.5-52.5ms 6 -50.0% 0.002 faster",
+		"a 100ms (96.1-104ms) 50.0ms (48.0-52.0ms) -50% -52% to -48% faster",
 		"not significant",
 		"- too few trials",
 		"only in old",
-		"failed - 0/1 - - only in new",
+		"added - failed - - only in new",
 		"trial 1: timed out",
 		warning)
-	wantText(t, renderComparison(t, Markdown, c), "| -50.0% | 0.002 | faster |", "10 against 1")
-	wantText(t, renderComparison(t, CSV, c), `6,0,100,95,105,6,0,50,47.5,52.5,-0.5,0.002165,faster,"`+warning)
+	wantText(t, renderComparison(t, Markdown, c), "| -50% | -52% to -48% | faster |", "10 against 1")
+	wantText(t, renderComparison(t, CSV, c), `,-0.5,0,faster,"`+warning)
 
 	if err := c.Write(io.Discard, SVG); err == nil {
 		t.Error("a comparison was written as an image")
@@ -161,7 +180,7 @@ func TestJSONOfAComparisonHasNullForAFigureThatDoesNotExist(t *testing.T) {
 		t.Errorf("the first change is %+v", faster)
 	}
 	if tooFew := got.Changes[2]; tooFew.P != nil {
-		t.Errorf("two trials give p = %v", *tooFew.P)
+		t.Errorf("one trial gives p = %v", *tooFew.P)
 	}
 	if onlyOld := got.Changes[3]; onlyOld.Change != nil {
 		t.Errorf("a cell that the new run lacks has changed by %v", *onlyOld.Change)
@@ -204,5 +223,22 @@ func TestTimersThatFollowFromTheFailureTimeoutGetNoWarningOfTheirOwn(t *testing.
 	c := Compare(etcdRun(100, failureTimeout(1000)), etcdRun(101, failureTimeout(3000)))
 	if got := c.Warnings(); len(got) != 1 {
 		t.Errorf("one cause gave the warnings %q", got)
+	}
+}
+
+func TestAChangeThatIsSignificantAloneIsNotAmongManyCells(t *testing.T) {
+	before := trialsOf("a", 90, 100, 110, 120)
+	after := trialsOf("a", 115, 128, 140, 153)
+	if slower, _ := Compare(runOf(before), runOf(after)).Slower(0.2); len(slower) != 1 {
+		t.Errorf("alone: %q", slower)
+	}
+
+	var unchanged []bench.Trial
+	for i := range 30 {
+		unchanged = append(unchanged, trialsOf(fmt.Sprint("other-", i), 90, 100, 110, 120)...)
+	}
+	slower, unjudged := Compare(runOf(before, unchanged), runOf(after, unchanged)).Slower(0.2)
+	if len(slower) > 0 || len(unjudged) > 0 {
+		t.Errorf("among many: slower %q, unjudged %q", slower, unjudged)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kctl/kctl/internal/stats"
 )
 
 // Write renders the comparison as [Table], [Markdown], [CSV] or [JSON].
@@ -24,10 +26,10 @@ func (c Comparison) Write(w io.Writer, f Format) error {
 }
 
 func (c Comparison) document() document {
-	key := fmt.Sprintf(
-		"Figures are the median %s of n verified trials, with its 95%% interval (under %d trials, the range). "+
-			"A change is significant if both sides have %d trials and p < %g.",
-		c.metric.noun, enoughTrials, enoughTrials, alpha)
+	key := fmt.Sprintf("Figures are the median %s with its 95%% interval, in which each round's cluster counts once. "+
+		"A change takes %d rounds on each side, and is significant if its interval leaves out 0. "+
+		"That interval allows for the number of rows: chance makes some row slower in one comparison in %.0f.",
+		c.metric.noun, stats.FewestForInterval, 1/stats.FalseAlarms)
 
 	d := document{warnings: c.warnings, notes: append([]string{key}, c.notes...)}
 	for _, changes := range c.changesByGroup() {
@@ -56,7 +58,7 @@ func changesTable(changes []change) *table {
 	g := changes[0].after.group
 	t := &table{
 		title: g.title(),
-		rows:  [][]string{{"target", "old", "interval", "n", "new", "interval", "n", "change", "p", "verdict"}},
+		rows:  [][]string{{"target", "old", "new", "change", "interval", "verdict"}},
 	}
 	var oldCells, newCells []*cell
 	for _, ch := range changes {
@@ -65,6 +67,7 @@ func changesTable(changes []change) *table {
 		newCells = append(newCells, ch.after)
 	}
 
+	t.addText("Old: " + describeEvidence(oldCells) + ". New: " + describeEvidence(newCells) + ".")
 	t.addText("Rows: " + describeTargets(slices.Concat(oldCells, newCells)))
 	t.addText(g.scenario.networkSentence())
 	t.addText(prefixed("Old run: ", incidentLines(oldCells))...)
@@ -73,25 +76,21 @@ func changesTable(changes []change) *table {
 }
 
 func (ch change) row() []string {
-	return slices.Concat(
-		[]string{ch.after.target.name},
-		ch.metric.sideOfRow(ch.before),
-		ch.metric.sideOfRow(ch.after),
-		[]string{ch.fractionText(), ch.pText(), string(ch.status)},
-	)
+	return []string{
+		ch.after.target.name, ch.metric.sideText(ch.before), ch.metric.sideText(ch.after),
+		ch.fractionText(), ch.fractionIntervalText(), string(ch.status),
+	}
 }
 
-// sideOfRow returns one run's part of a row: the median, its interval, and the count of trials.
-func (m metricSpec) sideOfRow(c *cell) []string {
-	e := c.estimate(m.of)
-	median := markNone
+// sideText is one run's median with its interval.
+func (m metricSpec) sideText(c *cell) string {
 	switch {
 	case c.hasFigures():
-		median = m.format(e.median)
+		return c.estimateText(m.of, m.format, m.formatRange)
 	case len(c.trials) > 0:
-		median = c.whyNoFigures()
+		return c.whyNoFigures()
 	}
-	return []string{median, c.spreadText(e, m.formatRange), c.trialCount()}
+	return markNone
 }
 
 // In the JSON of a comparison, a figure that does not exist is null, so that it cannot be read as 0.
@@ -114,15 +113,18 @@ type changeJSON struct {
 	New sideJSON `json:"new"`
 
 	// These are of the metric.
-	Change  *float64 `json:"change"`
-	P       *float64 `json:"p"`
-	Verdict status   `json:"verdict"`
+	Change     *float64 `json:"change"`
+	ChangeLow  *float64 `json:"change_low"`
+	ChangeHigh *float64 `json:"change_high"`
+	P          *float64 `json:"p"`
+	Verdict    status   `json:"verdict"`
 }
 
 type sideJSON struct {
 	Verified    int `json:"verified"`
 	Failed      int `json:"failed"`
 	Unrecovered int `json:"not_recovered,omitempty"`
+	Rounds      int `json:"rounds"`
 
 	// These are of recovery, whatever the metric.
 	RecoveryMS *float64 `json:"recovery_ms"`
@@ -162,28 +164,33 @@ func (ch change) asJSON() changeJSON {
 		New:      ch.metric.sideAsJSON(ch.after),
 		Verdict:  ch.status,
 	}
-	if fraction, ok := ch.fraction(); ok {
+	fraction, hasFraction := ch.fraction()
+	if hasFraction {
 		out.Change = &fraction
 	}
-	if ch.wasTested() {
-		out.P = &ch.p
+	if ch.test != nil {
+		out.P = &ch.test.P
+	}
+	if hasFraction && ch.test != nil {
+		out.ChangeLow = new(ch.test.Ratio.Low - 1)
+		out.ChangeHigh = new(ch.test.Ratio.High - 1)
 	}
 	return out
 }
 
 func (m metricSpec) sideAsJSON(c *cell) sideJSON {
-	side := sideJSON{Verified: len(c.recovered), Failed: c.failures(), Unrecovered: len(c.unrecovered)}
+	side := sideJSON{Verified: len(c.recovered), Failed: c.failures(), Unrecovered: len(c.unrecovered), Rounds: c.rounds}
 	if !c.hasFigures() {
 		return side
 	}
-	side.RecoveryMS = &c.recovery.median
-	side.LowMS = &c.recovery.low
-	side.HighMS = &c.recovery.high
+	side.RecoveryMS = &c.recovery.Value
+	side.LowMS = &c.recovery.Low
+	side.HighMS = &c.recovery.High
 
 	e := c.estimate(m.of)
-	side.Median = &e.median
-	side.Low = &e.low
-	side.High = &e.high
+	side.Median = &e.Value
+	side.Low = &e.Low
+	side.High = &e.High
 	return side
 }
 
@@ -214,6 +221,8 @@ func (ch change) csvFields(warnings []string) []csvField {
 			{"metric", string(ch.metric.name)},
 			{"old_median", csvOptional(figures.Old.Median)},
 			{"new_median", csvOptional(figures.New.Median)},
+			{"change_low", csvOptional(figures.ChangeLow)},
+			{"change_high", csvOptional(figures.ChangeHigh)},
 		},
 	)
 }

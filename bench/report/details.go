@@ -8,30 +8,49 @@ import (
 	"github.com/kctl/kctl/bench"
 )
 
-// detailLines returns what a group's table has no column for. Whether a line appears follows from the trials'
-// own figures, and never from the scenario's name.
-//
+// Whether a line appears below a table follows from the trials' own figures, and never from the scenario's name.
+
+// harmLines say what the fault did to clients and partitions. Every format has them.
 // Counts of partitions are the worst trial's, since a median would hide an outage that happened once.
-func (g *group) detailLines() []line {
+func (g *group) harmLines() []line {
 	return presentLines(slices.Concat(
-		g.attributionLines(),
-		[]line{g.linePerTarget("Clock error between hosts, at most", clockErrorText)},
+		[]line{g.linePerTarget("Did not recover", unrecoveredText)},
 		g.probeLines(),
 		g.loadLines(),
 		[]line{
-			g.linePerTarget("Did not recover", unrecoveredText),
-			g.linePerTarget("Controller in the zone of the store's leader", sameZoneText),
 			g.linePerTarget("Leaderless partitions, at worst", leaderlessText),
-			g.linePerTarget("A broker's leaving and rejoining", rollingRestartText),
-			g.linePerTarget("Live heap of Kafka's controller, whose resident size is mostly its -Xms", liveHeapText),
 			g.linePerTarget("Partitions left offline, at worst", offlineText),
 		},
 		g.minISRLines(),
+	)...)
+}
+
+// detailLines returns all else that a group's tables have no column for.
+func (g *group) detailLines() []line {
+	return presentLines(slices.Concat(
+		g.attributionLines(),
 		[]line{
+			g.linePerTarget("Clock error between hosts, at most", clockErrorText),
+			g.linePerTarget("Controller in the zone of the store's leader", sameZoneText),
+			g.linePerTarget("A broker's leaving and rejoining", rollingRestartText),
+			g.linePerTarget("Live heap of Kafka's controller, whose resident size is mostly its -Xms", liveHeapText),
 			g.linePerTarget("Stale writes and requests refused", staleRejectedText),
 			g.linePerTarget("Stepped down in", stepDownText),
 		},
 	)...)
+}
+
+// roundsDisagree reports whether the cell took twice as long in one round as in another.
+func (c *cell) roundsDisagree() bool {
+	lowest, highest := c.sample(recoveryOf).Spread()
+	return lowest > 0 && highest >= 2*lowest
+}
+
+func (g *group) disagreementLine() line {
+	return g.linePerTarget("Rounds disagree", func(c *cell) string {
+		lowest, highest := c.sample(recoveryOf).Spread()
+		return textIf(c.roundsDisagree(), "from "+duration(lowest)+" to "+duration(highest))
+	})
 }
 
 func clockErrorText(c *cell) string { return ifSet(c.highest(clockErrorOf), duration) }
@@ -110,60 +129,4 @@ func stepDownText(c *cell) string {
 		text += fmt.Sprintf(" (not in the time given in %d of %d)", others, len(c.recovered))
 	}
 	return text
-}
-
-// minISRLines counts the partitions under min.insync.replicas, and names the topics of the worst trial.
-func (g *group) minISRLines() []line {
-	worstTopics := g.worstTopics()
-	if worstTopics == nil {
-		return nil
-	}
-	var topics []string
-	for _, hit := range worstTopics {
-		topics = append(topics, topicHitText(hit))
-	}
-	return []line{
-		g.linePerTarget("Partitions under min.insync.replicas, at worst", underMinISRText),
-		listLine("Worst-hit topics, by partitions", topics),
-	}
-}
-
-func underMinISRText(c *cell) string {
-	if !c.hasFigures() {
-		return ""
-	}
-	return wholeNumber(c.highest(underMinISROf))
-}
-
-// worstTopics returns the topics that the group's worst trial names, or nil if no trial names any.
-func (g *group) worstTopics() []bench.TopicHit {
-	var worst bench.Trial
-	for _, c := range g.cells {
-		for _, t := range c.recovered {
-			if t.WorstTopics == nil {
-				continue
-			}
-			if worst.WorstTopics == nil || didMoreHarm(t, worst) {
-				worst = t
-			}
-		}
-	}
-	return worst.WorstTopics
-}
-
-// didMoreHarm compares two trials by their offline partitions, and then by those under min.insync.replicas.
-func didMoreHarm(a, b bench.Trial) bool {
-	if a.PartitionsOffline != b.PartitionsOffline {
-		return a.PartitionsOffline > b.PartitionsOffline
-	}
-	return a.PartitionsUnderMinISR > b.PartitionsUnderMinISR
-}
-
-func topicHitText(hit bench.TopicHit) string {
-	counts := commaList(
-		textIf(hit.Offline > 0, count(hit.Offline)+" offline"),
-		textIf(hit.UnderMinISR > 0, count(hit.UnderMinISR)+" under the minimum"),
-		textIf(hit.Leaderless > 0, count(hit.Leaderless)+" leaderless"),
-	)
-	return fmt.Sprintf("%s (%s)", clean(hit.Topic), counts)
 }

@@ -17,6 +17,8 @@ func awkwardRun() *bench.Results {
 	edited(run.Trials, func(t *bench.Trial) {
 		t.Scenario = awkwardText
 		t.Flags = []string{awkwardText}
+		t.WorstTopics = []bench.TopicHit{{Topic: awkwardText, Leaderless: 1}}
+		t.Replaces = &bench.Trial{Flags: []string{awkwardText}}
 	})
 	// A second size brings in the plot of recovery against size.
 	run.Trials[0].Partitions = 7
@@ -82,6 +84,7 @@ func TestUsersTextStaysTextInCSV(t *testing.T) {
 func TestUsersTextStaysTextInATerminal(t *testing.T) {
 	const escape = "\x1b"
 	wantNoText(t, render(t, Table, awkwardRun()), escape)
+	wantNoText(t, render(t, verbose, awkwardRun()), escape)
 	wantNoText(t, render(t, Benchstat, awkwardRun()), escape)
 	wantNoText(t, renderComparison(t, Table, awkwardComparison()), escape)
 }

@@ -19,18 +19,14 @@ func ExampleWrite() {
 	}
 	// Output:
 	// failover: 10,000 partitions, 5 brokers
-	// target      n  recovery  range   load  decide  commit  propagate  detect  total  ratio  of totals
-	// zk:batched  1     330ms      -  300ms       0  2.00ms     28.0ms   900ms  1.23s      -          -
-	// Rows: kctl's own controller, not Kafka's, with batched writes to ZooKeeper (zk:batched).
-	// Network: loopback, with no delay added.
+	// target      recovery    ▒ range  100ms                     with detection
+	// zk:batched     330ms  one trial  ████████████                       1.23s
 	// Result: zk:batched recovers in 330ms; no other target has figures.
 	//
-	// Times are medians of n trials. Recovery is load + decide + commit + propagate. It leaves out
-	//   detection, which for a death is mostly the failure timeout. The ratio is to the lowest recovery,
-	//   and that of totals to the lowest total.
-	// Under 6 trials the range stands in for the interval, and a comparison (marked ?) proves nothing.
-	// Unplanned elections and expiries were not counted over the whole run on zk:batched.
-	// Left out: message data, log recovery, and the network between controllers and brokers.
+	// Medians of 1 trial on one cluster. That is too little to compare targets, which takes 3 rounds.
+	//   Network: loopback, with no delay added. Bars are on a log scale.
+	// Every row is kctl's own controller, not Kafka's; the targets kafka and kafka:zk are Kafka's. Left
+	//   out: message data and log recovery. More: --verbose.
 }
 
 func ExampleComparison_Slower() {
@@ -43,5 +39,5 @@ func ExampleComparison_Slower() {
 	fmt.Println(unjudged[0])
 	// Output:
 	// passed: false
-	// failover on zk:batched at 10,000 partitions: 1 old and 1 new trials are too few; run both with --trials 6 or more
+	// failover on zk:batched at 10,000 partitions: 1 old and 1 new rounds are too few; use --trials 4 --rounds 4
 }

@@ -7,25 +7,6 @@ import (
 	"strings"
 )
 
-// headline is the finding of the whole report.
-func (s *summary) headline() string {
-	groups := s.groups()
-	text := cmp.Or(s.migrationFinding(), s.designOrStoreFinding(), s.winnersFinding())
-
-	// The verdict of a single group says who did not recover.
-	if len(groups) == 1 {
-		return text
-	}
-	var scenarios []string
-	for _, g := range filter(groups, (*group).hasUnrecovered) {
-		scenarios = appendNew(scenarios, g.scenario.name)
-	}
-	if len(scenarios) > 0 {
-		text += " Not every target recovered from " + andList(scenarios) + "."
-	}
-	return text
-}
-
 // winnersFinding says who recovers fastest, over all groups.
 func (s *summary) winnersFinding() string {
 	groups := s.groups()
@@ -53,7 +34,7 @@ func (s *summary) countWins() string {
 		case won:
 			comparisons++
 			wins[g.byRecovery.lowest().target]++
-		case tooFewTrials, tie, lowestIncomplete:
+		case tooFewRounds, tie, lowestIncomplete:
 			comparisons++
 			undecided++
 		}
@@ -121,7 +102,7 @@ func sameVerdict(a, b *group) bool {
 	if a.hasUnrecovered() || b.hasUnrecovered() || a.byRecovery.outcome != b.byRecovery.outcome {
 		return false
 	}
-	namesNoTarget := a.byRecovery.outcome == tooFewTrials
+	namesNoTarget := a.byRecovery.outcome == tooFewRounds
 	return namesNoTarget || slices.Equal(a.byRecovery.frontRunners(), b.byRecovery.frontRunners())
 }
 

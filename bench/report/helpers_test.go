@@ -13,10 +13,19 @@ import (
 	"github.com/kctl/kctl/bench"
 )
 
+// verbose stands for WriteVerbose among the formats.
+const verbose Format = "verbose"
+
 func render(t *testing.T, f Format, runs ...*bench.Results) string {
 	t.Helper()
 	var b strings.Builder
-	if err := Write(&b, f, runs...); err != nil {
+	var err error
+	if f == verbose {
+		err = WriteVerbose(&b, runs...)
+	} else {
+		err = Write(&b, f, runs...)
+	}
+	if err != nil {
 		t.Fatal(err)
 	}
 	return b.String()
@@ -36,6 +45,7 @@ func renderProse(t *testing.T, run *bench.Results) []string {
 	t.Helper()
 	return []string{
 		render(t, Table, run),
+		render(t, verbose, run),
 		strings.ReplaceAll(render(t, Markdown, run), `\`, ""),
 		html.UnescapeString(render(t, HTML, run)),
 	}

@@ -18,7 +18,10 @@ const maxOpenGroups = 4
 
 // A page is what page.html shows, from top to bottom.
 type page struct {
-	Headline                string
+	Headline, Evidence string
+	Certainty          string
+	// Unsure says that some figures rest on too few rounds.
+	Unsure                  bool
 	Trials, Failed, Flagged int
 	Provenance              []string
 	Targets                 string
@@ -31,13 +34,14 @@ type page struct {
 	SizePlots         []pagePlot
 	RoundTripPlots    []pagePlot
 	RoundTripFindings []string
-	// Featured has the plots of one size for each scenario. Those of OtherSizes are folded away.
-	Featured   groupPlots
-	OtherSizes groupPlots
+	// Timelines has those of one size for each scenario. The OtherTimelines are folded away.
+	Timelines      []pagePlot
+	OtherTimelines []pagePlot
 
 	KeyToColumns string
 	Times        []pageTable
-	KeyToMarks   []string
+	Phases       []pageTable
+	Topics       []pageTopics
 	Resources    []pageTable
 
 	Incidents      []incident
@@ -60,6 +64,15 @@ type pageFinding struct {
 	Summary        string
 	VerdictsBySize []fact
 	LongestPhases  string
+	// Bars has the plots of one size. The OtherBars are folded away.
+	Bars      []pagePlot
+	OtherBars []pagePlot
+}
+
+// pageTopics lists the topics that a group's worst trial affected.
+type pageTopics struct {
+	Title  string
+	Topics []bench.TopicHit
 }
 
 type pagePlot struct {
@@ -67,16 +80,13 @@ type pagePlot struct {
 	SVG   template.HTML
 }
 
-type groupPlots struct{ Phases, Timelines []pagePlot }
-
 // A pageTable is one scenario's figures, with a section for each size.
 type pageTable struct {
 	Scenario string
 	Open     bool
 	Columns  []string
 	Sections []pageSection
-	Targets  string
-	Network  string
+	Notes    []string
 }
 
 type pageSection struct {
@@ -102,14 +112,18 @@ func writeHTML(w io.Writer, s *summary) error {
 	p := newPage(s)
 	p.countTrials(s.cells())
 	p.addMigrations(s)
-	p.addFindings(s)
 	p.addTables(s)
+	p.addTopics(s)
 	p.addRuns(s)
+	if err := p.addFindings(s); err != nil {
+		return err
+	}
 	if err := p.addPlots(s); err != nil {
 		return err
 	}
 
-	tmpl, err := template.New("page").Funcs(template.FuncMap{"plural": plural}).Parse(pageTemplate)
+	functions := template.FuncMap{"plural": plural, "count": count, "clean": clean}
+	tmpl, err := template.New("page").Funcs(functions).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
@@ -119,16 +133,18 @@ func writeHTML(w io.Writer, s *summary) error {
 // newPage returns a page with the sentences that all formats share.
 func newPage(s *summary) *page {
 	cells := s.cells()
-	key := s.key()
+	answer := s.answer()
 	return &page{
-		Headline:          s.headline(),
+		Headline:          answer.headline,
+		Evidence:          answer.evidence,
+		Certainty:         s.certainty(),
+		Unsure:            slices.ContainsFunc(cells, (*cell).restsOnFewRounds),
 		Provenance:        s.provenances(),
-		Targets:           describeTargets(cells),
+		Targets:           textIf(len(cells) > 0, briefTargets(cells)),
 		Warnings:          s.warnings,
 		TimeoutFindings:   s.timeoutFindings(),
 		RoundTripFindings: s.roundTripFindings(),
-		KeyToColumns:      key[0],
-		KeyToMarks:        key[1:],
+		KeyToColumns:      keyToColumns,
 		Incidents:         incidents(cells),
 		UnplannedNotes:    s.unplannedNotes(),
 		Caveats:           caveats(cells),
@@ -155,7 +171,7 @@ func (p *page) addMigrations(s *summary) {
 	}
 }
 
-func (p *page) addFindings(s *summary) {
+func (p *page) addFindings(s *summary) error {
 	summaries := map[string]string{}
 	for _, builtIn := range slices.Concat(bench.Scenarios(), bench.NetworkScenarios()) {
 		summaries[builtIn.Name] = builtIn.Summary
@@ -165,68 +181,71 @@ func (p *page) addFindings(s *summary) {
 		for _, file := range sc.setup.manifest.Scenarios {
 			summaries[clean(file.Name)] = clean(file.Summary)
 		}
-		p.Findings = append(p.Findings, pageFinding{
+		finding := pageFinding{
 			Scenario:       sc.String(),
 			Summary:        summaries[sc.name],
 			VerdictsBySize: sc.verdictsBySize(),
 			LongestPhases:  sc.longestPhasesFinding(s.targets),
-		})
+		}
+		if err := finding.addBars(sc); err != nil {
+			return err
+		}
+		p.Findings = append(p.Findings, finding)
 	}
+	return nil
 }
 
-// addTables gives each scenario a table of times, and one of resources if any were recorded.
+// addTables gives each scenario a table of times, one of phases, and one of resources if any were recorded.
 func (p *page) addTables(s *summary) {
 	for _, sc := range s.scenarios {
 		cells := cellsOf(sc.groups)
-		empty := pageTable{
-			Scenario: sc.String(),
-			Open:     len(s.groups()) <= maxOpenGroups,
-			Targets:  describeTargets(cells),
-			Network:  sc.networkSentence(),
+		tableOf := func(columns []string, section func(*group) pageSection, notes []string) pageTable {
+			t := pageTable{Scenario: sc.String(), Open: len(s.groups()) <= maxOpenGroups, Columns: columns, Notes: notes}
+			for _, g := range sc.groups {
+				t.Sections = append(t.Sections, section(g))
+			}
+			return t
 		}
 
-		times := empty
-		times.Columns = columns(sc.groups...)
-		for _, g := range sc.groups {
-			times.Sections = append(times.Sections, timesSection(g))
+		conditions := []string{"Rows: " + describeTargets(cells), sc.networkSentence()}
+		notesToTimes := slices.Concat(keyToTimes(cells), keyToHarm(cells), conditions)
+		p.Times = append(p.Times, tableOf(timeColumns(sc.groups...), timesSection, notesToTimes))
+		p.Phases = append(p.Phases, tableOf(phaseColumns(), phasesSection, keyToPhases(cells)))
+		if slices.ContainsFunc(cells, (*cell).hasResources) {
+			p.Resources = append(p.Resources, tableOf(resourceColumns(), resourcesSection, nil))
 		}
-		p.Times = append(p.Times, times)
-
-		if !slices.ContainsFunc(cells, (*cell).hasResources) {
-			continue
-		}
-		resources := empty
-		resources.Columns = resourceColumns()
-		for _, g := range sc.groups {
-			resources.Sections = append(resources.Sections, resourcesSection(g))
-		}
-		p.Resources = append(p.Resources, resources)
 	}
 }
 
-func timesSection(g *group) pageSection {
-	section := pageSection{Shape: g.shape.String(), Lines: g.detailLines()}
-	for _, c := range g.cells {
-		section.Rows = append(section.Rows, pageRow{
-			Name:    c.target.name,
-			Colour:  c.target.colour().css(),
-			Winner:  g.byRecovery.wonBy(c),
-			Figures: c.row()[1:],
-		})
-	}
-	return section
-}
-
-func resourcesSection(g *group) pageSection {
+// section has a row for each of the group's cells.
+func (g *group) section(rowOf func(*cell) []string) pageSection {
 	section := pageSection{Shape: g.shape.String()}
 	for _, c := range g.cells {
 		section.Rows = append(section.Rows, pageRow{
 			Name:    c.target.name,
 			Colour:  c.target.colour().css(),
-			Figures: c.resourceRow()[1:],
+			Winner:  g.byRecovery.wonBy(c),
+			Figures: rowOf(c)[1:],
 		})
 	}
 	return section
+}
+
+func timesSection(g *group) pageSection {
+	section := g.section((*cell).timeRow)
+	section.Lines = slices.Concat(presentLines(g.disagreementLine()), g.harmLines(), g.detailLines())
+	return section
+}
+
+func phasesSection(g *group) pageSection    { return g.section((*cell).phaseRow) }
+func resourcesSection(g *group) pageSection { return g.section((*cell).resourceRow) }
+
+func (p *page) addTopics(s *summary) {
+	for _, g := range s.groups() {
+		if topics := g.affectedTopics(); len(topics) > 0 {
+			p.Topics = append(p.Topics, pageTopics{Title: g.scenario.String() + " at " + g.size, Topics: topics})
+		}
+	}
 }
 
 // addRuns adds each run's manifest, and the user's scenario files that it played.
@@ -242,74 +261,4 @@ func (p *page) addRuns(s *summary) {
 		p.Runs = append(p.Runs, shown)
 		p.ScenarioFiles = appendNew(p.ScenarioFiles, r.manifest.Scenarios...)
 	}
-}
-
-func (p *page) addPlots(s *summary) error {
-	for _, sweep := range s.roundTripSweeps() {
-		if err := appendPlot(&p.RoundTripPlots, roundTripPanel(sweep)); err != nil {
-			return err
-		}
-	}
-	for _, sc := range s.scenarios {
-		if err := p.addPlotsOf(sc); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p *page) addPlotsOf(sc *scenario) error {
-	for _, sweep := range sc.sizeSweeps() {
-		if err := appendPlot(&p.SizePlots, sizePanel(sweep)); err != nil {
-			return err
-		}
-	}
-
-	featured := sc.featuredGroup()
-	for _, g := range sc.groups {
-		plots := &p.OtherSizes
-		if g == featured {
-			plots = &p.Featured
-		}
-		if err := plots.add(g); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// featuredGroup is the largest of the sizes at which the most targets have figures.
-func (sc *scenario) featuredGroup() *group {
-	featured := sc.groups[0]
-	for _, g := range sc.groups {
-		if len(g.byRecovery.order) >= len(featured.byRecovery.order) {
-			featured = g
-		}
-	}
-	return featured
-}
-
-func (plots *groupPlots) add(g *group) error {
-	if err := appendPlot(&plots.Phases, phasePanel(g)); err != nil {
-		return err
-	}
-	for _, c := range g.cells {
-		if err := appendPlot(&plots.Timelines, timelinePanel(c)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// appendPlot renders a panel and appends it to a list. A nil panel had nothing to show, and is skipped.
-func appendPlot(list *[]pagePlot, p *panel) error {
-	if p == nil {
-		return nil
-	}
-	svg, err := renderSVG(panelWidth, p.height(), p.draw)
-	if err != nil {
-		return err
-	}
-	*list = append(*list, pagePlot{Label: p.scenario.String() + ": " + p.subtitle, SVG: template.HTML(svg)})
-	return nil
 }

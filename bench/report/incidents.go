@@ -14,27 +14,31 @@ import (
 
 // An incident is a failure or a flag, with the trials of one cell that had it.
 type incident struct {
-	Kind  string // "Failed" or "Flagged"
+	Kind  string // "Failed", "Flagged" or "Run again"
 	Where string
 	Cause string
 }
 
-// incidents lists every failed trial of some cells, and then every flagged one.
+// incidents lists every failed trial of some cells, then every flagged one, and then each that was run again.
 func incidents(cells []*cell) []incident {
-	var failed, flagged []incident
+	var failed, flagged, repeated []incident
 	for _, c := range cells {
 		failed = append(failed, c.incidents("Failed", failureOf)...)
 		flagged = append(flagged, c.incidents("Flagged", flagsOf)...)
+		repeated = append(repeated, c.incidents("Run again", firstAttemptOf)...)
 	}
-	return slices.Concat(failed, flagged)
+	return slices.Concat(failed, flagged, repeated)
 }
 
-// incidentLines shortens the incidents for the formats that have no room for a stack trace.
+// String shortens an incident for the formats that have no room for a stack trace.
+func (in incident) String() string {
+	return in.Kind + ": " + in.Where + ": " + runewidth.Truncate(in.Cause, 4*terminalWidth, "...")
+}
+
 func incidentLines(cells []*cell) []string {
 	var lines []string
 	for _, in := range incidents(cells) {
-		cause := runewidth.Truncate(in.Cause, 4*terminalWidth, "...")
-		lines = append(lines, in.Kind+": "+in.Where+": "+cause)
+		lines = append(lines, in.String())
 	}
 	return lines
 }
@@ -47,6 +51,14 @@ func failureOf(t bench.Trial) string {
 }
 
 func flagsOf(t bench.Trial) string { return clean(strings.Join(t.Flags, "; ")) }
+
+// firstAttemptOf describes the disturbed trial that t has replaced, and is empty if there was none.
+func firstAttemptOf(t bench.Trial) string {
+	if t.Replaces == nil {
+		return ""
+	}
+	return fmt.Sprintf("the first attempt took %s in all, with: %s", duration(t.Replaces.TotalMS), flagsOf(*t.Replaces))
+}
 
 // incidents returns one incident for each distinct cause that the cell's trials have.
 func (c *cell) incidents(kind string, causeOf func(bench.Trial) string) []incident {

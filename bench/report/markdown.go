@@ -1,15 +1,13 @@
 package report
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // markdown is the whole report: the headline, the document, and how to repeat the runs.
 func (s *summary) markdown() string {
 	var m markdown
-	m.paragraph("Finding: " + s.headline())
-	m.document(s.document())
+	m.paragraph("Finding: " + s.answer().String())
+	m.paragraph(s.certainty())
+	m.document(s.fullDocument())
 	for _, p := range s.provenances() {
 		m.paragraph("Measured with " + p + ".")
 	}
@@ -34,8 +32,10 @@ func (m *markdown) String() string { return strings.TrimRight(m.text.String(), "
 
 func (m *markdown) document(d document) {
 	m.list(prefixed("Warning: ", d.warnings))
-	for _, t := range slices.Concat(d.opening, d.tables) {
-		m.heading(t.title)
+	for _, t := range d.tables {
+		if t.title != "" {
+			m.heading(t.title)
+		}
 		m.table(t.rows)
 
 		var items []string

@@ -49,17 +49,8 @@ func splitIntoRuns(file *bench.Results) []*run {
 	return runs
 }
 
-func (r *run) hasSameTrialsAs(other *run) bool {
-	return len(r.trials) > 0 && reflect.DeepEqual(r.trials, other.trials)
-}
-
 // addRun puts a run into the first setup that it is like, or into a new one.
 func (s *summary) addRun(r *run) {
-	// Counting trials twice would make chance differences look significant.
-	if i := slices.IndexFunc(s.runs, r.hasSameTrialsAs); i >= 0 {
-		s.warn(fmt.Sprintf("the trials of run %d were given again, and are counted once", i+1))
-		return
-	}
 	s.runs = append(s.runs, r)
 	number := len(s.runs)
 

@@ -39,7 +39,7 @@ func TestTrialsWhoseSettingsDifferAreDifferentCells(t *testing.T) {
 	}
 	for label, edit := range editsByLabel {
 		t.Run(label, func(t *testing.T) {
-			got := render(t, Table, etcdRun(100), etcdRun(300, edit))
+			got := render(t, verbose, etcdRun(100), etcdRun(300, edit))
 			wantText(t, got, "etcd 6 100ms", "etcd 6 300ms", "failover ("+label+"): 10,000", "runs 1 and 2 are not pooled")
 			wantNoText(t, got, "etcd 12", "fastest")
 		})
@@ -52,16 +52,16 @@ func TestRunsOfAScenarioFileThatWasEditedAreNotPooled(t *testing.T) {
 	second := runOf(inScenario("mine", sixOf("raft", 12)))
 	second.Manifest.Scenarios = []bench.Definition{{Name: "mine", Text: "steps: other"}}
 
-	wantText(t, render(t, Table, first, second), "are not pooled", "the file has changed")
+	wantText(t, render(t, verbose, first, second), "are not pooled", "the file has changed")
 }
 
 func TestNoWinnerIsNamedAcrossUnlikeRuns(t *testing.T) {
 	a := runOf(sixOf("a", 100))
 	b := runOf(sixOf("b", 10))
-	wantText(t, render(t, Table, a, b), "b recovers fastest")
+	wantText(t, render(t, verbose, a, b), "b recovers fastest")
 
 	b.Manifest.Quorum = 1
-	wantNoText(t, render(t, Table, a, b), "fastest", "10.0x")
+	wantNoText(t, render(t, verbose, a, b), "fastest", "10.0x")
 	wantNoText(t, render(t, HTML, a, b), "fastest", "10.0x")
 }
 
@@ -97,7 +97,7 @@ func TestEveryFormatTellsUnlikeRunsApartAlsoAfterSaving(t *testing.T) {
 		CSV:       ",3000,failure timeout 3s",
 		Benchstat: "/settings=failure_timeout_3s/",
 		SVG:       ">failure timeout 3s</text>",
-		HTML:      "<h3>failover (failure timeout 3s)</h3>",
+		HTML:      "<h2>failover (failure timeout 3s)</h2>",
 	}
 	for f, label := range labels {
 		got := render(t, f, short, long)
@@ -106,15 +106,15 @@ func TestEveryFormatTellsUnlikeRunsApartAlsoAfterSaving(t *testing.T) {
 			t.Errorf("%s of the merged file is not that of its runs", f)
 		}
 	}
-	wantText(t, render(t, Table, merged, long), "etcd 6 300ms", "trials of run 2 were given again")
+	wantText(t, render(t, verbose, merged, long), "etcd 6 300ms", "trials of run 2 were given again")
 }
 
 func TestOfAMergedFileOnlyTheLikeRunIsCompared(t *testing.T) {
 	merged := mergeAndReadBack(t, etcdRun(100, failureTimeout(1000)), etcdRun(300, failureTimeout(3000)))
 
 	got := renderComparison(t, Table, Compare(merged, etcdRun(600, failureTimeout(3000))))
-	wantText(t, got, "only in old", "+100.0%")
-	wantNoText(t, got, "+500.0%", "Warning: the runs differ")
+	wantText(t, got, "only in old", "+100%")
+	wantNoText(t, got, "+500%", "Warning: the runs differ")
 }
 
 func TestRunsThatAreAlikeArePooled(t *testing.T) {
@@ -124,12 +124,12 @@ func TestRunsThatAreAlikeArePooled(t *testing.T) {
 		m.Trials = 9
 		m.Rounds = 9
 	})
-	got := render(t, Table, first, second)
+	got := render(t, verbose, first, second)
 	wantText(t, got, "failover: 10,000", "etcd 12")
 	wantNoText(t, got, "Warning")
 
 	second.Manifest.Machine.Load = 8
-	got = render(t, Table, first, second, first)
+	got = render(t, verbose, first, second, first)
 	wantText(t, got, "etcd 12", "counted once", "load at the start (0.20 against 8.00)")
 
 	if len(first.Trials) != 6 || first.Trials[0].FailureTimeoutMS != 0 {
@@ -137,5 +137,35 @@ func TestRunsThatAreAlikeArePooled(t *testing.T) {
 	}
 	if len(first.Manifest.Targets) != 1 || first.Manifest.Warnings != nil {
 		t.Errorf("pooling changed a run's manifest: %+v", first.Manifest)
+	}
+}
+
+func TestATrialCountsOnceBesideACopyOfItsRunThatWasCutShort(t *testing.T) {
+	finished := etcdRun(100)
+	cutShort := etcdRun(100)
+	cutShort.Manifest.Complete = false
+	cutShort.Trials = cutShort.Trials[:4]
+
+	// The copy was made before its last trial was run again.
+	cutShort.Trials[3].Flags = []string{"unplanned expiry of broker 2"}
+	finished.Trials[3].Replaces = &cutShort.Trials[3]
+	finished.Trials[3].Replaces.FailureTimeoutMS = 1000
+
+	for _, runs := range [][]*bench.Results{
+		{finished, cutShort}, {cutShort, finished}, {mergeAndReadBack(t, cutShort, etcdRun(7, failureTimeout(5))), finished},
+	} {
+		got := render(t, verbose, runs...)
+		wantText(t, got, "etcd 6 100ms", "are counted once")
+		wantNoText(t, got, "did not finish")
+	}
+	wantSentence(t, Compare(cutShort, finished).Warnings(), "some of the very same trials")
+}
+
+func TestTwoResumedCopiesOfARunShareOnlyTheirFirstTrials(t *testing.T) {
+	first := etcdRun(100)
+	second := etcdRun(200)
+	copy(second.Trials, first.Trials[:2])
+	if merged := mergeAndReadBack(t, first, second); len(merged.Trials) != 10 {
+		t.Errorf("there are %d trials", len(merged.Trials))
 	}
 }

@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"math"
 	"slices"
 )
 
@@ -41,6 +40,12 @@ type migrationFigure struct {
 	label  string
 	of     quantity
 	format func(float64) string
+	// formatRange is for a median's interval.
+	formatRange rangeFormat
+}
+
+func migrationTime(label string, of quantity) migrationFigure {
+	return migrationFigure{label: label, of: of, format: duration, formatRange: durationRange}
 }
 
 // migrationFigures lists the rows that a group gets. The first row stands for the group in the finding.
@@ -49,8 +54,12 @@ func (g *group) migrationFigures() []migrationFigure {
 
 	p := g.kafkaPair()
 	if p.first.median(partitionSecondsOf) > 0 || p.second.median(partitionSecondsOf) > 0 {
-		leaderless := migrationFigure{"partition-seconds without a leader", partitionSecondsOf, wholeNumber}
-		figures = append(figures, leaderless)
+		figures = append(figures, migrationFigure{
+			label:       "leaderless partition-seconds",
+			of:          partitionSecondsOf,
+			format:      wholeNumber,
+			formatRange: wholeNumberRange,
+		})
 	}
 	return figures
 }
@@ -59,66 +68,45 @@ func (g *group) migrationFigures() []migrationFigure {
 func migrationTimes(scenario string) []migrationFigure {
 	switch scenario {
 	case "shutdown":
-		return []migrationFigure{{"until the controller lets the broker go", totalOf, duration}}
+		return []migrationFigure{migrationTime("until the controller lets the broker go", totalOf)}
 	case "crash":
-		return []migrationFigure{{"until brokers have the new leaders", totalOf, duration}}
+		return []migrationFigure{migrationTime("until brokers have the new leaders", totalOf)}
 	case "failover":
-		return []migrationFigure{{"until brokers hear the new controller", totalOf, duration}}
+		return []migrationFigure{migrationTime("until brokers hear the new controller", totalOf)}
 	case "rolling":
 		return []migrationFigure{
-			{"a broker's leaving", leavingOf, duration},
-			{"its wait to be registered", registeringOf, duration},
-			{"its rejoining", rejoiningOf, duration},
+			migrationTime("a broker's leaving", leavingOf),
+			migrationTime("its wait to be registered", registeringOf),
+			migrationTime("its rejoining", rejoiningOf),
 		}
 	}
-	return []migrationFigure{{"detection and recovery", totalOf, duration}}
+	return []migrationFigure{migrationTime("detection and recovery", totalOf)}
 }
 
 func (f migrationFigure) row(g *group) []string {
 	p := g.kafkaPair()
-	return []string{
-		g.scenario.name + ": " + f.label,
-		f.medianText(p.first), p.first.trialCount(),
-		f.medianText(p.second), p.second.trialCount(),
-		f.savedText(p),
-	}
+	return []string{g.scenario.name + ": " + f.label, f.medianText(p.first), f.medianText(p.second), f.savedText(p)}
 }
 
 func (f migrationFigure) medianText(c *cell) string {
 	if !c.hasFigures() {
 		return c.whyNoFigures()
 	}
-	return f.format(c.median(f.of))
+	return c.estimateText(f.of, f.format, f.formatRange)
 }
 
+// savedText gives no figure without an interval.
 func (f migrationFigure) savedText(p pair) string {
-	if !p.hasFigures() {
+	if !p.hasInterval() {
 		return markNone
 	}
-	saved := p.difference(f.of)
-	text := f.format(math.Abs(saved))
-	if saved < 0 && text != "0" {
-		text = "-" + text
-	}
-	return p.marked(text, f.of)
-}
-
-// marksATie reports whether a difference in the migration's table is marked as not significant.
-func (m migration) marksATie() bool {
-	for _, g := range m {
-		for _, f := range g.migrationFigures() {
-			if g.kafkaPair().isTied(f.of) {
-				return true
-			}
-		}
-	}
-	return false
+	return differenceText(p.difference(f.of), f.format)
 }
 
 func (m migration) table() *table {
 	t := &table{
 		title: "From ZooKeeper to KRaft: " + m[0].shape.String(),
-		rows:  [][]string{{"the controller's share, with stand-in brokers", "ZooKeeper", "n", "KRaft", "n", "saved"}},
+		rows:  [][]string{{"the controller's share, with stand-in brokers", "ZooKeeper", "KRaft", "saved"}},
 	}
 	for _, g := range m {
 		for _, f := range g.migrationFigures() {
@@ -136,8 +124,9 @@ func (m migration) methodText() string {
 	for _, c := range []*cell{p.first, p.second} {
 		timeouts = appendNew(timeouts, exactDuration(c.trials[0].FailureTimeoutMS))
 	}
-	return "Medians, with detection at a failure timeout of " + andList(timeouts) + " on both sides; " +
-		"Kafka's stock timeouts differ. Saved is the first less the second. " + m[0].scenario.networkSentence()
+	return "Medians and their 95% intervals, with detection at a failure timeout of " + andList(timeouts) +
+		" on both sides; Kafka's stock timeouts differ. Saved is the first less the second, given two rounds. " +
+		"There is no ratio, since it would not hold for whole clusters. " + m[0].scenario.networkSentence()
 }
 
 func (m migration) caveats() []string {
@@ -167,41 +156,42 @@ func (m migration) caveats() []string {
 	return notes
 }
 
-// migrationFinding is about the largest cluster that has figures from both of Kafka's controllers.
+// migrationAnswer is about the largest cluster that has figures from both of Kafka's controllers.
 // It is empty if there is no such cluster.
-func (s *summary) migrationFinding() string {
+func (s *summary) migrationAnswer() answer {
 	var largest migration
 	partitions := 0
 	for _, m := range s.migrations() {
-		if len(m.savings()) > 0 && m[0].shape.Partitions > partitions {
+		if slices.ContainsFunc(m, (*group).hasBothKafkas) && m[0].shape.Partitions > partitions {
 			largest = m
 			partitions = m[0].shape.Partitions
 		}
 	}
 	if largest == nil {
-		return ""
+		return answer{}
 	}
 
 	where := plural(partitions, "partition")
 	if settings := largest[0].scenario.settings; settings != "" {
 		where += " (" + settings + ")"
 	}
-	return fmt.Sprintf("At %s, the controller's share on KRaft, against ZooKeeper, is %s.",
-		where, andList(largest.savings()))
-}
 
-// savings has a clause for each group in which both controllers have figures.
-func (m migration) savings() []string {
 	var clauses []string
-	for _, g := range m {
-		if g.kafkaPair().hasFigures() {
+	for _, g := range largest {
+		if g.kafkaPair().hasEnoughRounds() {
 			clauses = append(clauses, g.saving())
 		}
 	}
-	return clauses
+	if len(clauses) == 0 {
+		return answer{headline: fmt.Sprintf("At %s, there are too few rounds to say what KRaft saves.", where)}
+	}
+	const sentence = "At %s, the controller's share on KRaft, against ZooKeeper, is %s."
+	return answer{headline: fmt.Sprintf(sentence, where, andList(clauses))}
 }
 
-// saving is a clause of the finding, such as "2.80s shorter in shutdown".
+func (g *group) hasBothKafkas() bool { return g.kafkaPair().hasFigures() }
+
+// saving is a clause of the finding, such as "2.80s (1.90s to 4.10s) shorter in shutdown".
 func (g *group) saving() string {
 	p := g.kafkaPair()
 	of := g.migrationFigures()[0].of
@@ -209,17 +199,11 @@ func (g *group) saving() string {
 	if g.scenario.name == "rolling" {
 		where = " for a broker's leaving in rolling"
 	}
-	if p.isTied(of) {
+	if !p.differs(of) {
 		return "not significantly different" + where
 	}
-
-	saved := p.difference(of)
-	text := duration(saved) + " shorter" + where
-	if saved < 0 {
-		text = duration(-saved) + " longer" + where
+	if p.first.median(of) < p.second.median(of) {
+		return differenceText(p.reversed().difference(of), duration) + " longer" + where
 	}
-	if !p.hasEnoughTrials() {
-		text += " (too few trials to tell)"
-	}
-	return text
+	return differenceText(p.difference(of), duration) + " shorter" + where
 }

@@ -40,21 +40,21 @@ func kraftRun() *bench.Results {
 func TestAReportWithBothOfKafkasControllersOpensWithTheMigration(t *testing.T) {
 	run := runOf(zooKeeperRun().Trials, kraftRun().Trials, sixOfTarget("zk:classic", 2000))
 
-	wantText(t, render(t, Table, run),
-		"failover: until brokers hear the new controller 4.00s 6 1.00s 6 3.00s",
-		"crash: partition-seconds without a leader 8,000 6 2,000 6 6,000",
-		"rolling: a broker's leaving 400ms 6 50.0ms 6 350ms",
-		"rolling: its rejoining 1.20s 6 150ms 6 1.05s",
-		"rolling: its wait to be registered 380ms 6 160ms 6",
-		"kafka:zk/zk:classic 1.55x")
+	wantText(t, render(t, verbose, run),
+		"failover: until brokers hear the new controller 4.00s (3.88-4.12s) 1.00s (990ms-1.01s) 3.00s (2.88s to 3.12s)",
+		"crash: leaderless partition-seconds 8,000 (7,916-8,084) 2,000 (1,979-2,021) 6,000 (",
+		"rolling: a broker's leaving 400ms (396-404ms) 50.0ms (49.5-50.5ms) 350ms (",
+		"rolling: its rejoining 1.20s (",
+		"rolling: its wait to be registered 380ms (",
+		"kafka:zk/zk:classic 1.55x (")
 	wantText(t, render(t, Markdown, run),
-		"the controller's share on KRaft, against ZooKeeper, is 3.00s shorter in failover")
+		"the controller's share on KRaft, against ZooKeeper, is 3.00s (2.88s to 3.12s) shorter in failover")
 
 	for _, got := range renderProse(t, run) {
 		wantText(t, got, "failure timeout of 1s", "Left out: all that real brokers do", "Not run: shutdown.")
 
 		migrationTable := strings.Index(got, "From ZooKeeper to KRaft")
-		firstOtherTable := strings.Index(got, "95% interval")
+		firstOtherTable := strings.Index(got, "recovers fastest")
 		if migrationTable < 0 || migrationTable > firstOtherTable {
 			t.Errorf("another table comes first:\n%.2000s", got)
 		}
@@ -81,13 +81,13 @@ func TestNoFormatGivesARatioBetweenKafkasControllers(t *testing.T) {
 		}
 		wantText(t, got, "This is not what a migration gains.")
 	}
-	wantText(t, render(t, Table, run), "kafka:zk takes 1.70s longer.")
-	wantText(t, render(t, HTML, run), "the next takes 1.70s to 8.80s longer.")
+	wantText(t, render(t, Table, run), "kafka:zk takes 1.70s (1.63s to 1.77s) longer.")
+	wantText(t, render(t, HTML, run), "where it is closest, at 10,000 partitions, kafka:zk takes 1.70s (1.63s to 1.77s) longer.")
 }
 
 func TestEveryFormatSaysWhatStandInsLeaveOutOfAFailover(t *testing.T) {
 	run := runOf(sixOfTarget("kafka:zk", 1800))
-	for _, format := range []Format{Table, Markdown, HTML, Benchstat} {
+	for _, format := range []Format{verbose, Markdown, HTML, Benchstat} {
 		got := html.UnescapeString(render(t, format, run))
 		wantText(t, got, "the times are the controller's share", "the controller is also a broker")
 	}
@@ -100,18 +100,18 @@ func TestSavingIsClaimedOnlyOnEvidence(t *testing.T) {
 	}{
 		"a loss": {
 			kraft:   sixOfTarget("kafka:kraft", 600),
-			row:     "1.50s 6 -500ms",
-			finding: "500ms longer in failover.",
+			row:     "-500ms (-",
+			finding: "longer in failover.",
 		},
 		"a tie": {
 			kraft:   sixOfTarget("kafka:kraft", 99),
-			row:     "999ms 6 ~1.00ms",
+			row:     "1.00ms (-",
 			finding: "not significantly different in failover.",
 		},
 		"one trial": {
 			kraft:   sixOfTarget("kafka:kraft", 20)[:1],
-			row:     "919ms 1 81.0ms?",
-			finding: "81.0ms shorter in failover (too few trials to tell).",
+			row:     "919ms -",
+			finding: "there are too few rounds to say what KRaft saves.",
 		},
 	}
 	for name, test := range tests {

@@ -16,10 +16,10 @@ func nearAndFarRun() *bench.Results {
 }
 
 func TestEachRoundTripHasItsTableAndTheGrowthIsCounted(t *testing.T) {
-	const growth = "grows by this many round trips: 5.00 on raft and no clear number on zk."
+	const growth = "grows by this many round trips: 5.00 (4.80-5.20) on raft and no clear number on zk."
 	run := nearAndFarRun()
 
-	wantText(t, render(t, Table, run), "failover (zones, 1ms): 10,000", "failover (zones, 31ms): 10,000", growth)
+	wantText(t, render(t, verbose, run), "failover (zones, 1ms): 10,000", "failover (zones, 31ms): 10,000", growth)
 	wantText(t, render(t, HTML, run),
 		"Recovery against round-trip time", growth, "Network: emulated zones, round trip 1ms")
 	wantText(t, render(t, SVG, run), ">round trip<", "Network: emulated zones")
@@ -35,14 +35,14 @@ func TestNetworksThatAlsoDifferInTheirLossShareNoAxis(t *testing.T) {
 		Measured: bench.Delays{RTTMS: 31.2, FsyncMS: 1.1},
 	}}
 
-	table := render(t, Table, run)
+	table := render(t, verbose, run)
 	wantText(t, table, "Network: emulated zones, round trip 31ms between zones, fsync 1ms, loss 1% "+
 		"(measured: round trip 31.2ms, fsync 1.10ms).")
 	wantNoText(t, table, "this many round trips")
 }
 
 func TestATrialThatNamesNoNetworkRanOnLoopback(t *testing.T) {
-	wantText(t, render(t, Table, runOf(sixOf("raft", 10))), "Network: loopback")
+	wantText(t, render(t, verbose, runOf(sixOf("raft", 10))), "Network: loopback")
 }
 
 func TestAChangeOfNetworkIsNoRegression(t *testing.T) {

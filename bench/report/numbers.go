@@ -2,11 +2,12 @@ package report
 
 import (
 	"math"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/kctl/kctl/internal/stats"
 )
 
 // threeDigits rounds to three significant digits, but keeps the whole part and at most two decimals.
@@ -31,15 +32,7 @@ func factor(v float64) string {
 	return threeDigits(v)
 }
 
-// factorRange words the lowest and the highest of some ratios, as in "2.00 to 8.00".
-func factorRange(ratios []float64) string {
-	low := factor(slices.Min(ratios))
-	high := factor(slices.Max(ratios))
-	if low == high {
-		return low
-	}
-	return low + " to " + high
-}
+func factorRange(low, high float64) string { return factor(low) + "-" + factor(high) }
 
 // inBestUnit returns milliseconds as a number of at most four characters, and its unit.
 func inBestUnit(ms float64) (number, unit string) {
@@ -71,6 +64,19 @@ func durationRange(low, high float64) string {
 	return from + fromUnit + "-" + to + toUnit
 }
 
+// A rangeFormat words the two ends of an interval.
+type rangeFormat func(low, high float64) string
+
+// widestInterval is the ratio of an interval's ends from which on it says nothing, and would not fit its column.
+const widestInterval = 1e4
+
+func intervalText(e stats.Estimate, format rangeFormat) string {
+	if e.High > widestInterval*e.Low {
+		return "too wide"
+	}
+	return format(e.Low, e.High)
+}
+
 // exactDuration writes a setting, which must not be rounded.
 func exactDuration(ms float64) string { return time.Duration(ms * float64(time.Millisecond)).String() }
 
@@ -79,6 +85,8 @@ func wholeBytes(v float64) string { return byteSize(int64(v)) }
 
 func count(n int) string           { return humanize.Comma(int64(n)) }
 func wholeNumber(v float64) string { return count(int(math.Round(v))) }
+
+func wholeNumberRange(low, high float64) string { return wholeNumber(low) + "-" + wholeNumber(high) }
 
 // shortCount writes a size as --partitions takes it.
 func shortCount(n int) string {

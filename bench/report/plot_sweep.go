@@ -8,6 +8,8 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/kctl/kctl/internal/stats"
 )
 
 const (
@@ -72,8 +74,8 @@ func (p *sweepPlot) panel(heading *scenario, inCommon string) *panel {
 	}
 
 	subtitle := "Median recovery, 95% interval"
-	if slices.ContainsFunc(p.plotted, (*cell).restsOnFewTrials) {
-		subtitle = "Median recovery, interval or range"
+	if slices.ContainsFunc(p.plotted, (*cell).lacksInterval) {
+		subtitle = "Median recovery, 95% interval or the range of one round"
 	}
 	if inCommon != "" {
 		subtitle += "; " + inCommon
@@ -149,13 +151,14 @@ func styleAxis(axis *plot.Axis) {
 	axis.Label.TextStyle.Color = muted.Color
 }
 
-// timeRange encloses the interval of every point.
+// timeRange encloses the interval of every point, as far as that is drawn.
 func (p *sweepPlot) timeRange() (low, high float64) {
 	low = math.Inf(1)
 	high = shortestPlottedMS
 	for _, c := range p.plotted {
-		low = min(low, max(c.recovery.low, shortestPlottedMS))
-		high = max(high, c.recovery.high)
+		drawn := clipped(c.recovery)
+		low = min(low, max(drawn.Low, shortestPlottedMS))
+		high = max(high, drawn.High)
 	}
 	return low, high
 }
@@ -221,12 +224,13 @@ func (p *sweepPlot) Plot(canvas draw.Canvas, axes *plot.Plot) {
 		var points []vg.Point
 		for _, c := range cells {
 			x := toX(p.placeOf(c.group).Value) + shift
-			points = append(points, vg.Point{X: x, Y: yOf(c.recovery.median)})
+			points = append(points, vg.Point{X: x, Y: yOf(c.recovery.Value)})
 		}
 		canvas.StrokeLines(draw.LineStyle{Color: t.colour(), Width: 1.5}, points)
 
 		for j, c := range cells {
-			drawInterval(canvas, t.colour(), points[j].X, yOf(c.recovery.low), yOf(c.recovery.high))
+			drawn := clipped(c.recovery)
+			drawInterval(canvas, t.colour(), points[j].X, yOf(drawn.Low), yOf(drawn.High), drawn == c.recovery)
 			t.drawSymbol(canvas, points[j])
 			if c.needsRing() {
 				drawRing(canvas, points[j])
@@ -235,10 +239,19 @@ func (p *sweepPlot) Plot(canvas draw.Canvas, axes *plot.Plot) {
 	}
 }
 
-// drawInterval draws an upright line with a short stroke across each end.
-func drawInterval(canvas draw.Canvas, colour rgb, x, bottom, top vg.Length) {
+// drawInterval draws an upright line, with a short stroke across each end if the interval does end there.
+func drawInterval(canvas draw.Canvas, colour rgb, x, bottom, top vg.Length, isWhole bool) {
 	style := draw.LineStyle{Color: colour, Width: 0.9}
 	canvas.StrokeLine2(style, x, bottom, x, top)
-	canvas.StrokeLine2(style, x-2.5, bottom, x+2.5, bottom)
-	canvas.StrokeLine2(style, x-2.5, top, x+2.5, top)
+	if isWhole {
+		canvas.StrokeLine2(style, x-2.5, bottom, x+2.5, bottom)
+		canvas.StrokeLine2(style, x-2.5, top, x+2.5, top)
+	}
+}
+
+// clipped cuts an interval off at a tenth of its median and at ten times that, so that it cannot squeeze the axis.
+func clipped(e stats.Estimate) stats.Estimate {
+	e.Low = max(e.Low, e.Value/10)
+	e.High = min(e.High, 10*e.Value)
+	return e
 }

@@ -57,7 +57,7 @@ func timelinePanel(c *cell) *panel {
 
 // medianTrial returns the trial with the median total, or the lower of the two in the middle.
 func (c *cell) medianTrial() bench.Trial {
-	trials := slices.Clone(c.recovered)
+	trials := slices.Clone(c.counted)
 	slices.SortStableFunc(trials, func(a, b bench.Trial) int { return cmp.Compare(a.TotalMS, b.TotalMS) })
 	return trials[(len(trials)-1)/2]
 }

@@ -11,7 +11,7 @@ type outcome int
 const (
 	noFigures        outcome = iota // every trial failed or did not recover
 	unopposed                       // only one target has figures
-	tooFewTrials                    // the lowest or the next median rests on too few trials
+	tooFewRounds                    // the lowest or the next median rests on too few rounds
 	tie                             // another target is not significantly slower than the one with the lowest median
 	lowestIncomplete                // the lowest median leaves out trials that failed or did not recover
 	won
@@ -33,13 +33,13 @@ func rank(cells []*cell, of quantity) ranking {
 	}
 
 	slices.SortStableFunc(r.order, func(a, b *cell) int { return cmp.Compare(a.median(of), b.median(of)) })
-	r.tied = filter(r.order[1:], r.tiesWithLowest)
+	r.tied = filter(r.order[1:], func(c *cell) bool { return r.againstLowest(c).isTied(of) })
 
 	switch {
 	case len(r.order) == 1:
 		r.outcome = unopposed
-	case !r.lowest().hasEnoughTrials() || !r.runnerUp().hasEnoughTrials():
-		r.outcome = tooFewTrials
+	case !r.againstLowest(r.runnerUp()).hasEnoughRounds():
+		r.outcome = tooFewRounds
 	case len(r.tied) > 0:
 		r.outcome = tie
 	case r.lowest().leavesTrialsOut():
@@ -55,21 +55,16 @@ func (r ranking) runnerUp() *cell { return r.order[1] }
 
 func (r ranking) wonBy(c *cell) bool { return r.outcome == won && r.lowest() == c }
 
-// tiesWithLowest is false where there are too few trials to tell.
-func (r ranking) tiesWithLowest(c *cell) bool {
-	lowest := r.lowest()
-	if !lowest.hasEnoughTrials() || !c.hasEnoughTrials() {
-		return false
-	}
-	return pValue(lowest, c, r.of) >= alpha || c.median(r.of) == lowest.median(r.of)
-}
+func (r ranking) againstLowest(c *cell) pair { return pair{first: c, second: r.lowest()} }
 
-// ratio is a cell's median over the lowest median, or 0 if the lowest is 0.
-func (r ranking) ratio(c *cell) float64 {
-	if lowest := r.lowest().median(r.of); lowest > 0 {
-		return c.median(r.of) / lowest
+// firstSlower returns the fastest cell that is significantly slower than the lowest, or nil.
+func (r ranking) firstSlower() *cell {
+	for _, c := range r.order[1:] {
+		if r.againstLowest(c).differs(r.of) {
+			return c
+		}
 	}
-	return 0
+	return nil
 }
 
 // frontRunners names the target with the lowest median and the targets tied with it, in the targets' order.
@@ -79,10 +74,14 @@ func (r ranking) frontRunners() []string {
 	}
 	cells := append([]*cell{r.lowest()}, r.tied...)
 	slices.SortFunc(cells, inTargetOrder)
+	return namesOf(cells)
+}
 
+// namesOf names each target of some cells once.
+func namesOf(cells []*cell) []string {
 	var names []string
 	for _, c := range cells {
-		names = append(names, c.target.name)
+		names = appendNew(names, c.target.name)
 	}
 	return names
 }

@@ -25,9 +25,10 @@ func minimalRun(t *testing.T) *bench.Results {
 }
 
 func TestAFileWithFewFieldsHasItsRow(t *testing.T) {
-	wantText(t, render(t, Table, minimalRun(t)),
+	wantText(t, render(t, verbose, minimalRun(t)),
 		"failover: 10,000 partitions, 5 brokers",
-		"zk:batched 1 330ms - 300ms 0 2.00ms 28.0ms 900ms 1.23s")
+		"zk:batched 1 330ms one trial - 1.23s one trial -",
+		"zk:batched 900ms 300ms 0 2.00ms 28.0ms")
 }
 
 func TestEveryFormatRendersEveryKindOfRun(t *testing.T) {
@@ -44,7 +45,7 @@ func TestEveryFormatRendersEveryKindOfRun(t *testing.T) {
 	defect := regexp.MustCompile(`NaN|\bInf|%!|ZgotmplZ|\b(src|href)="[^#]`)
 
 	for name, run := range runs {
-		for _, f := range Formats() {
+		for _, f := range append(Formats(), verbose) {
 			got := render(t, f, run)
 			if got == "" {
 				t.Errorf("%s as %s is empty", name, f)
@@ -112,9 +113,9 @@ func TestJSONOfOneRunIsItsResultsFile(t *testing.T) {
 
 func TestAnUnfinishedRunSaysSo(t *testing.T) {
 	run := madeUpRun([]string{"shutdown"}, madeUpTargets("zk:classic"), 1, 1000)
-	wantNoText(t, render(t, Table, run), "Warning")
+	wantNoText(t, render(t, verbose, run), "Warning")
 
 	run.Manifest.Complete = false
 	wantText(t, render(t, Table, run), "Warning: the run did not finish")
-	wantText(t, render(t, Table, runOf(sixOf("a", 1)), run), "did not finish")
+	wantText(t, render(t, verbose, runOf(sixOf("a", 1)), run), "did not finish")
 }

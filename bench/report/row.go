@@ -5,44 +5,56 @@ import (
 	"strconv"
 )
 
-// The marks that figures carry. The key below the tables explains them.
+// The marks that figures carry. Each is explained below the table that has it: see key.go.
 const (
 	markFlagged    = "*"
-	markTied       = "~"
-	markTooFew     = "?"
 	markLaterPhase = "->"
 	markNone       = "-"
 	markAtLeast    = ">"
 )
 
-// largestRatio is the ratio from which on a figure would not fit its column.
-const largestRatio = 1e7
-
-// columns returns the headings above the rows of some groups.
-func columns(groups ...*group) []string {
-	spread := "range"
-	if slices.ContainsFunc(cellsOf(groups), (*cell).hasEnoughTrials) {
-		spread = "95% interval"
-	}
-	return []string{
-		"target", "n", "recovery", spread,
-		"load", "decide", "commit", "propagate",
-		"detect", "total", "ratio", "of totals",
-	}
+// timeColumns returns the headings above the medians of some groups, and their ratios.
+func timeColumns(groups ...*group) []string {
+	spread := spreadHeading(cellsOf(groups))
+	return []string{"target", "n", "recovery", spread, "ratio", "total", spread, "ratio"}
 }
 
-// row returns the cell's text under each of the columns.
-func (c *cell) row() []string {
+// spreadHeading says what stands beside the medians of some cells.
+func spreadHeading(cells []*cell) string {
+	if slices.ContainsFunc(cells, (*cell).hasInterval) {
+		return "95% interval"
+	}
+	return "range"
+}
+
+// timeRow returns the cell's text under each of the timeColumns.
+func (c *cell) timeRow() []string {
 	row := []string{c.target.name, c.trialCount()}
 	if !c.hasFigures() {
-		row = append(row, c.whyNoFigures())
-		for len(row) < len(columns()) {
-			row = append(row, markNone)
-		}
-		return row
+		return filledUp(append(row, c.whyNoFigures()), len(timeColumns()))
+	}
+	for _, r := range []ranking{c.group.byRecovery, c.group.byTotal} {
+		row = append(row, duration(c.median(r.of)), c.spreadText(r.of), c.ratioText(r))
+	}
+	return row
+}
+
+func phaseColumns() []string {
+	columns := []string{"phases of", detectPhase().name}
+	for _, p := range recoveryPhases() {
+		columns = append(columns, p.name)
+	}
+	return columns
+}
+
+// phaseRow returns the cell's text under each of the phaseColumns.
+func (c *cell) phaseRow() []string {
+	row := []string{c.target.name}
+	if !c.hasFigures() {
+		return filledUp(row, len(phaseColumns()))
 	}
 
-	row = append(row, duration(c.recovery.median), c.spreadText(c.recovery, durationRange))
+	row = append(row, c.phaseText(detectPhase()))
 	for _, p := range recoveryPhases() {
 		if c.countsUnderLaterPhase(p) {
 			row = append(row, markLaterPhase)
@@ -50,17 +62,23 @@ func (c *cell) row() []string {
 			row = append(row, c.phaseText(p))
 		}
 	}
-	row = append(row, c.phaseText(detectPhase()), duration(c.median(totalOf)))
-	return append(row, c.ratioText(c.group.byRecovery), c.ratioText(c.group.byTotal))
+	return row
 }
 
-// trialCount is "6" if the figures rest on all six trials, and "5/6" if one of them is left out.
+func filledUp(row []string, columns int) []string {
+	for len(row) < columns {
+		row = append(row, markNone)
+	}
+	return row
+}
+
+// trialCount is "6" if the medians rest on all six trials, and "5/6" if one of them is left out.
 func (c *cell) trialCount() string {
-	text := strconv.Itoa(len(c.recovered))
-	if c.leavesTrialsOut() {
+	text := strconv.Itoa(len(c.counted))
+	if len(c.counted) < len(c.trials) {
 		text += "/" + strconv.Itoa(len(c.trials))
 	}
-	if c.hasFlaggedTrials() {
+	if slices.ContainsFunc(c.counted, isFlagged) {
 		text += markFlagged
 	}
 	return text
@@ -74,12 +92,21 @@ func (c *cell) whyNoFigures() string {
 	return "failed"
 }
 
-// spreadText words an estimate's interval or range. A single trial has neither.
-func (c *cell) spreadText(e estimate, format func(low, high float64) string) string {
-	if len(c.recovered) < 2 {
-		return markNone
+// spreadText words a median's interval. If no cell of the group has one, it words the range of the trials.
+func (c *cell) spreadText(of quantity) string {
+	othersHaveIntervals := slices.ContainsFunc(c.group.cells, (*cell).hasInterval)
+	switch {
+	case c.hasInterval() && c.highest(of) == 0:
+		return "0"
+	case c.hasInterval():
+		return intervalText(c.estimate(of), durationRange)
+	case othersHaveIntervals:
+		return "one round"
+	case len(c.counted) == 1:
+		return "one trial"
 	}
-	return format(e.low, e.high)
+	e := c.estimate(of)
+	return durationRange(e.Low, e.High)
 }
 
 // phaseText gives a phase's median, or only a bound if that median is within the error between the hosts' clocks.
@@ -94,24 +121,15 @@ func (c *cell) phaseText(p phase) string {
 	return duration(median)
 }
 
-// ratioText compares the cell with the lowest of its group, and marks a ratio that proves nothing.
+// ratioText compares the cell with the lowest of its group.
 func (c *cell) ratioText(r ranking) string {
-	if r.wonBy(c) {
-		return "fastest"
-	}
-
-	lowest := r.lowest()
-	ratio := r.ratio(c)
-	if r.outcome == unopposed || areKafkasControllers(c, lowest) || ratio == 0 || ratio >= largestRatio {
-		return markNone
-	}
-
-	text := threeDigits(ratio) + "x"
 	switch {
-	case !c.hasEnoughTrials(), !lowest.hasEnoughTrials(), c == lowest && r.outcome == tooFewTrials:
-		return text + markTooFew
-	case slices.Contains(r.tied, c), c == lowest && r.outcome == tie:
-		return markTied + text
+	case r.wonBy(c):
+		return "fastest"
+	case r.outcome == unopposed, areKafkasControllers(c, r.lowest()):
+		return markNone
+	case c == r.lowest():
+		return "lowest"
 	}
-	return text
+	return r.againstLowest(c).ratioText(r.of)
 }

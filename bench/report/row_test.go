@@ -8,18 +8,27 @@ import (
 	"github.com/kctl/kctl/bench"
 )
 
-func TestTheIntervalNarrowsWithMoreTrials(t *testing.T) {
-	// Of 10 values, the 2nd and the 9th enclose the median with 97.9% confidence.
-	run := runOf(trialsOf("a", 1, 20, 30, 40, 50, 60, 70, 80, 90, 900))
-	wantText(t, render(t, Table, run), "a 10 55.0ms 20.0-90.0ms")
+func TestTheIntervalNarrowsWithMoreRoundsAndNotWithMoreTrials(t *testing.T) {
+	wantText(t, render(t, Table, runOf(trialsOf("a", 80, 100, 125))), "a 100ms 57.4-174ms")
+	wantText(t, render(t, Table, runOf(trialsOf("a", 80, 100, 125, 80, 100, 125))), "a 100ms 81.1-123ms")
+	wantText(t, render(t, Table, runOf(inRounds(3, trialsOf("a", 80, 80, 100, 100, 125, 125)))), "a 100ms 57.4-174ms")
+}
+
+func TestTheFileOfAnOlderReleaseGetsTheIntervalOfItsTwoClusters(t *testing.T) {
+	// These are zk's failovers in a default run on a busy machine. As six trials they had the interval 100-967ms.
+	run := runOf(inRounds(2, trialsOf("zk", 100, 108, 116, 508, 700, 967)), inRounds(2, sixOf("raft", 10)))
+	got := render(t, Table, run)
+	wantText(t, got, "zk 312ms too wide", "Rounds disagree twofold or more on zk.", "no winner can be named")
+	wantText(t, render(t, verbose, run), "Rounds disagree: zk from 108ms to 700ms")
 }
 
 func TestFailedTrialsAreListedButInNoFigure(t *testing.T) {
 	run := runOf(sixOf("a", 100), failure("a", "lost a write"), failure("a", "lost a write"))
 	run.Trials[0].Flags = []string{"broker 2 expired"}
 
-	wantText(t, render(t, Table, run),
-		"a 6/8* 100ms 95.0-105ms",
+	wantText(t, render(t, verbose, run),
+		"a 6/8* 100ms 96.1-104ms",
+		"Where n is a fraction", "Marked *",
 		"Failed: failover on a at 10,000 partitions, trials 7 and 8: lost a write",
 		"trial 1: broker 2 expired")
 	for _, f := range []Format{Markdown, CSV, Benchstat, HTML} {
@@ -36,7 +45,7 @@ func TestTheTableShowsWhatEachScenarioAdds(t *testing.T) {
 		t.Brokers = 1000
 		t.StepDownMS = 4
 	})
-	wantText(t, render(t, Table, run),
+	wantText(t, render(t, verbose, run),
 		"1,000 brokers packed into 5 processes",
 		"Leaderless partitions, at worst: zk 2,000 for up to",
 		"left offline, at worst: zk 3, raft 3",
@@ -54,7 +63,7 @@ func TestStepDownThatWasNotSeenIsNotTakenForZero(t *testing.T) {
 	run := runOf(sixOf("raft", 10)[:3])
 	run.Trials[0].StepDownMS = 3000
 
-	wantText(t, render(t, Table, run), "Stepped down in: raft 3.00s (not in the time given in 2 of 3)")
+	wantText(t, render(t, verbose, run), "Stepped down in: raft 3.00s (not in the time given in 2 of 3)")
 	wantColumn(t, run, "step_down_ms", "3000", "", "")
 	wantColumn(t, run, "store_peak_rss_bytes", "", "", "")
 }
@@ -70,6 +79,8 @@ func TestASmallRatioKeepsTwoDigits(t *testing.T) {
 
 func TestTablesFitAHundredColumnsAtAnyMagnitude(t *testing.T) {
 	wantFitsTerminal(t, render(t, Table, madeUpSweep(allScenarios()...)))
+	wantFitsTerminal(t, render(t, verbose, madeUpSweep(allScenarios()...)))
+	wantFitsTerminal(t, render(t, Table, zooKeeperRun(), kraftRun()))
 
 	wideName := strings.Repeat("名", 70)
 	longError := strings.Repeat("x", 900)
@@ -77,6 +88,7 @@ func TestTablesFitAHundredColumnsAtAnyMagnitude(t *testing.T) {
 		for ms := 0.003; ms < 3e10; ms *= 3.17 {
 			run := runOf(slices.Repeat(sixOf(name, ms), 20), failure(name, longError), sixOf("b", 0.3)[:2], sixOf("c", 999))
 			wantFitsTerminal(t, render(t, Table, run))
+			wantFitsTerminal(t, render(t, verbose, run))
 
 			earlier := runOf(slices.Repeat(sixOf(name, 999), 20), sixOf("c", ms))
 			wantFitsTerminal(t, renderComparison(t, Table, Compare(earlier, run)))
@@ -91,4 +103,9 @@ func wantFitsTerminal(t *testing.T, text string) {
 			t.Errorf("%d columns: %s", width(l), l)
 		}
 	}
+}
+
+func TestTrialsThatNameNoRoundStandAloneWithAWarning(t *testing.T) {
+	run := runOf(edited(trialsOf("a", 80, 100, 125), func(t *bench.Trial) { t.Round = 0 }))
+	wantText(t, render(t, Table, run), "a 100ms 57.4-174ms", `Warning: trials that have no "round"`)
 }

@@ -12,11 +12,13 @@ import (
 
 // The trials and runs in this file are made up, to give the renderers something to draw.
 
-// trialsOf returns a failover trial at 10,000 partitions for each recovery time. Detection takes 900 ms.
+// trialsOf returns a failover trial at 10,000 partitions for each recovery time, each in a round of its own.
+// Detection takes 900 ms.
 func trialsOf(backend string, recoveriesMS ...float64) []bench.Trial {
 	var trials []bench.Trial
-	for _, ms := range recoveriesMS {
+	for i, ms := range recoveriesMS {
 		trials = append(trials, bench.Trial{
+			Round:      i + 1,
 			Scenario:   "failover",
 			Backend:    backend,
 			Partitions: 10_000,
@@ -73,6 +75,14 @@ func detectedAfter(ms float64, trials []bench.Trial) []bench.Trial {
 		t.Phases.Detect = ms
 		t.TotalMS = ms + t.Phases.Recovery()
 	})
+}
+
+// inRounds deals trials over so many rounds, one after another.
+func inRounds(rounds int, trials []bench.Trial) []bench.Trial {
+	for i := range trials {
+		trials[i].Round = 1 + i*rounds/len(trials)
+	}
+	return trials
 }
 
 func inScenario(name string, trials ...[]bench.Trial) []bench.Trial {
@@ -156,9 +166,10 @@ func madeUpRun(scenarios []string, targets []madeUpTarget, trials int, sizes ...
 			}
 			run.Manifest.Targets = append(run.Manifest.Targets, m.manifestEntry(size))
 			for _, scenario := range scenarios {
-				for range trials {
-					noise := math.Exp(random.NormFloat64() / 9)
-					run.Trials = append(run.Trials, m.trial(scenario, size, noise))
+				for i := range trials {
+					t := m.trial(scenario, size, math.Exp(random.NormFloat64()/9))
+					t.Round = 1 + i%3
+					run.Trials = append(run.Trials, t)
 				}
 			}
 		}
@@ -175,7 +186,7 @@ func madeUpManifest(scenarios []string, trials int) bench.Manifest {
 		Command:          "kctl bench " + strings.Join(scenarios, " ") + " --seed 7",
 		Seed:             7,
 		Trials:           trials,
-		Rounds:           2,
+		Rounds:           3,
 		Quorum:           3,
 		FailureTimeoutMS: 1000,
 		Machine: bench.Machine{
@@ -218,7 +229,6 @@ func (m madeUpTarget) trial(scenario string, size int, noise float64) bench.Tria
 		Replicas:               3,
 		Brokers:                5,
 		BrokerProcesses:        5,
-		Round:                  1,
 		Verified:               true,
 		Phases:                 phases,
 		TotalMS:                phases.Detect + phases.Recovery(),

@@ -23,16 +23,18 @@ type summary struct {
 // summarize sorts every trial into its cell, and then ranks the cells of each group.
 func summarize(files ...*bench.Results) *summary {
 	s := &summary{}
+	var runs []*run
 	for _, file := range files {
-		for _, r := range splitIntoRuns(file) {
-			s.addRun(r)
-		}
+		runs = append(runs, splitIntoRuns(file)...)
+	}
+	for _, r := range s.withoutCopies(runs) {
+		s.addRun(r)
 	}
 
 	for i, r := range s.runs {
 		s.warnOfUnplanned(i+1, r)
 		s.addTargets(r)
-		s.addTrials(r)
+		s.addTrials(i+1, r)
 	}
 
 	s.tellNetworksApart()
@@ -43,17 +45,21 @@ func summarize(files ...*bench.Results) *summary {
 			g.rankCells()
 		}
 	}
+	if slices.ContainsFunc(s.cells(), (*cell).assumesRounds) {
+		s.warn(`trials that have no "round" are taken to have had a fresh cluster each`)
+	}
 	return s
 }
 
 // addTrials puts each trial of a run into its cell.
-func (s *summary) addTrials(r *run) {
+func (s *summary) addTrials(runNumber int, r *run) {
 	var previous bench.Trial
 	for _, t := range r.trials {
 		sc := s.scenarioFor(r, t)
 		g := sc.groupFor(shapeOf(t))
 		c := g.cellFor(s.target(keyOfTrial(t)))
 
+		t.Run = runNumber
 		c.readManifest(r.manifest, t)
 		t.Flags = slices.Concat(t.Flags, c.unflaggedElections(previous, t))
 		c.add(t)
@@ -216,7 +222,7 @@ func (g *group) cellWithFigures(key targetKey) *cell {
 func (g *group) rankCells() {
 	slices.SortFunc(g.cells, inTargetOrder)
 	for _, c := range g.cells {
-		c.recovery = c.estimate(recoveryOf)
+		c.conclude()
 	}
 	g.byRecovery = rank(g.cells, recoveryOf)
 	g.byTotal = rank(g.cells, totalOf)

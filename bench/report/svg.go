@@ -2,7 +2,6 @@ package report
 
 import (
 	"encoding/xml"
-	"fmt"
 	"io"
 	"slices"
 
@@ -47,7 +46,7 @@ func writeSVG(w io.Writer, s *summary) error {
 }
 
 // imagePanels plots recovery against the round trip and against the size, where the run varied those.
-// A group that is in no such plot gets the bars of its phases.
+// A group that is in no such plot gets two: the whole outage, and recovery alone.
 func (s *summary) imagePanels() []*panel {
 	var panels []*panel
 	var plotted []*group
@@ -66,7 +65,7 @@ func (s *summary) imagePanels() []*panel {
 			}
 			for _, g := range sweep.groups {
 				if !slices.Contains(plotted, g) {
-					panels = append(panels, phasePanel(g))
+					panels = append(panels, outagePanel(g), recoveryPanel(g))
 				}
 			}
 		}
@@ -94,13 +93,9 @@ func drawPanels(c draw.Canvas, row []*panel, top vg.Length) {
 // imageFooter is what a reader must know who sees the image without the rest of a report.
 func (s *summary) imageFooter() []string {
 	cells := s.cells()
-	footer := []string{"Targets: " + describeTargets(cells)}
+	footer := []string{"Targets: " + describeTargets(cells), s.certainty()}
 	if len(cells) == 0 {
-		footer = []string{s.headline()}
-	}
-	if slices.ContainsFunc(cells, (*cell).restsOnFewTrials) {
-		footer = append(footer,
-			fmt.Sprintf("Some figures rest on fewer than %d trials, too few to name a winner.", enoughTrials))
+		footer = []string{s.answer().headline}
 	}
 	return slices.Concat(
 		footer,

@@ -106,7 +106,7 @@ func (s *summary) roundTripFindings() []string {
 }
 
 // finding counts the round trips in each target's recovery, from how much that grew with the round trip.
-// It gives no count where the two intervals overlap.
+// It gives no count without enough rounds, or where the two intervals overlap.
 func (sweep roundTripSweep) finding() string {
 	near := sweep[0]
 	far := sweep[len(sweep)-1]
@@ -117,12 +117,7 @@ func (sweep roundTripSweep) finding() string {
 		if to == nil {
 			continue
 		}
-		roundTrips := "no clear number"
-		if to.recovery.low > from.recovery.high {
-			growth := to.recovery.median - from.recovery.median
-			roundTrips = threeDigits(growth / (far.rtt() - near.rtt()))
-		}
-		items = append(items, roundTrips+" on "+from.target.name)
+		items = append(items, roundTripsText(from, to)+" on "+from.target.name)
 	}
 	if len(items) == 0 {
 		return ""
@@ -132,6 +127,16 @@ func (sweep roundTripSweep) finding() string {
 		"the median recovery in %s at %s grows by this many round trips: %s."
 	return fmt.Sprintf(sentence,
 		exactDuration(near.rtt()), exactDuration(far.rtt()), near.scenario.name, near.size, andList(items))
+}
+
+func roundTripsText(near, far *cell) string {
+	p := pair{first: far, second: near}
+	if !p.hasEnoughRounds() || far.recovery.Low <= near.recovery.High {
+		return "no clear number"
+	}
+	growth := p.difference(recoveryOf)
+	added := far.group.rtt() - near.group.rtt()
+	return fmt.Sprintf("%s (%s)", threeDigits(growth.Value/added), threeDigitsRange(growth.Low/added, growth.High/added))
 }
 
 // timeoutFindings says how the totals grow from a run's shortest failure timeout to its longest.
@@ -161,7 +166,7 @@ func timeoutFinding(short, long *group) string {
 	for _, from := range short.byRecovery.order {
 		if to := long.cellWithFigures(from.target.key); to != nil {
 			items = append(items, fmt.Sprintf("from %s to %s on %s",
-				duration(from.median(totalOf)), duration(to.median(totalOf)), from.target.name))
+				from.timeText(totalOf), to.timeText(totalOf), from.target.name))
 		}
 	}
 	if len(items) == 0 {

@@ -13,36 +13,32 @@ const (
 
 // terminal lays the document out as plain text in terminalWidth columns.
 func (d document) terminal() string {
-	var opening terminal
-	opening.tables(d.opening)
-
-	var rest terminal
-	rest.tables(d.tables)
+	var t terminal
+	t.tables(d.tables)
 	if d.finding != "" {
-		rest.block("Finding: " + d.finding)
+		t.block("Finding: " + d.finding)
 	}
-	rest.block(prefixed("Warning: ", d.warnings)...)
-	rest.block(d.notes...)
-
-	if len(d.opening) == 0 {
-		return rest.text.String()
-	}
-	return opening.text.String() + "\n" + rest.text.String()
+	t.block(prefixed("Warning: ", d.warnings)...)
+	t.block(d.notes...)
+	return t.text.String()
 }
 
 // A terminal collects text that is laid out in terminalWidth columns.
 type terminal struct{ text strings.Builder }
 
-// tables writes tables whose columns line up with each other.
+// tables writes tables. Those with the same headings have their columns lined up with each other.
 func (t *terminal) tables(tables []*table) {
-	var allRows [][]string
+	headingsOf := func(table *table) string { return strings.Join(table.rows[0], "\t") }
+	rowsByHeadings := map[string][][]string{}
 	for _, table := range tables {
-		allRows = append(allRows, table.rows...)
+		rowsByHeadings[headingsOf(table)] = append(rowsByHeadings[headingsOf(table)], table.rows...)
 	}
-	layout := fitColumns(allRows)
 
 	for _, table := range tables {
-		t.block(table.title)
+		layout := fitColumns(rowsByHeadings[headingsOf(table)])
+		if table.title != "" {
+			t.block(table.title)
+		}
 		for _, row := range table.rows {
 			t.row(row, layout)
 		}
@@ -59,13 +55,13 @@ func (t *terminal) row(row []string, layout columnLayout) {
 		t.paragraph(name)
 		name = ""
 	}
-	t.text.WriteString(name + spaces(layout.widths[0]-width(name)))
+	text := name + spaces(layout.widths[0]-width(name))
 
 	for i := 1; i < len(row); i++ {
 		padding := layout.gap + layout.widths[i] - width(row[i])
-		t.text.WriteString(spaces(padding) + row[i])
+		text += spaces(padding) + row[i]
 	}
-	t.text.WriteByte('\n')
+	t.text.WriteString(strings.TrimRight(text, " ") + "\n")
 }
 
 // block writes paragraphs, with a blank line between them and any earlier text.

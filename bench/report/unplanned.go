@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kctl/kctl/bench"
 )
@@ -11,6 +12,14 @@ import (
 // It is a sign of an overloaded machine, and may have distorted a trial's times.
 
 func hadUnplanned(t bench.Target) bool { return valueOrZero(t.Unplanned) != bench.Unplanned{} }
+
+// epochFlagPrefix begins the flags that a report adds itself.
+const epochFlagPrefix = "the epoch went from "
+
+func isDisturbed(t bench.Trial) bool {
+	isEpochFlag := func(flag string) bool { return strings.HasPrefix(flag, epochFlagPrefix) }
+	return t.Disturbed() || slices.ContainsFunc(t.Flags, isEpochFlag)
+}
 
 // warnOfUnplanned gives a run's counts of unplanned elections and expiries, where there were any.
 func (s *summary) warnOfUnplanned(runNumber int, r *run) {
@@ -65,7 +74,7 @@ func (c *cell) unflaggedElections(previous, t bench.Trial) []string {
 
 	var flags []string
 	rise := t.EpochAfter - t.EpochBefore
-	went := fmt.Sprintf("the epoch went from %d to %d", t.EpochBefore, t.EpochAfter)
+	went := fmt.Sprintf(epochFlagPrefix+"%d to %d", t.EpochBefore, t.EpochAfter)
 	switch {
 	case rise > 0 && plansNoElection(t.Scenario):
 		flags = append(flags, went+", where no election was planned")
@@ -74,7 +83,7 @@ func (c *cell) unflaggedElections(previous, t bench.Trial) []string {
 	}
 
 	if !runCountedElections && epochRoseBetween(previous, t) {
-		flags = append(flags, fmt.Sprintf("the epoch went from %d to %d just before it, where no election was planned",
+		flags = append(flags, fmt.Sprintf(epochFlagPrefix+"%d to %d just before it, where no election was planned",
 			previous.EpochAfter, t.EpochBefore))
 	}
 	return flags

@@ -43,7 +43,7 @@ func TestNothingUnplannedIsClaimedOnlyWhereItWasCounted(t *testing.T) {
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			for _, f := range []Format{Table, Markdown, HTML, Benchstat} {
+			for _, f := range []Format{verbose, Markdown, HTML, Benchstat} {
 				got := render(t, f, test.runs...)
 				wantText(t, got, test.want)
 				if test.want != nothingUnplanned {
@@ -86,13 +86,13 @@ func TestEpochsShowElectionsThatAFileDoesNotFlag(t *testing.T) {
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			run := runOf(inScenario(test.scenario, trialsOf(test.backend, 1, 2)))
+			run := runOf(inScenario(test.scenario, inRounds(1, trialsOf(test.backend, 1, 2))))
 			for i, e := range test.trials {
 				run.Trials[i].EpochBefore = e.before
 				run.Trials[i].EpochAfter = e.after
 			}
 
-			got := render(t, Table, run)
+			got := render(t, verbose, run)
 			if test.wantFlag == "" {
 				wantNoText(t, got, "Flagged")
 			} else {
@@ -100,4 +100,21 @@ func TestEpochsShowElectionsThatAFileDoesNotFlag(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestADisturbedTrialIsListedButInNoMedianUnlessItIsAllThereIs(t *testing.T) {
+	const cause = "unplanned election of controller 2"
+	disturbed := func(backend string, ms ...float64) []bench.Trial {
+		return edited(trialsOf(backend, ms...), func(t *bench.Trial) { t.Flags = []string{cause} })
+	}
+	runAgain := trialsOf("again", 10, 10, 10)
+	runAgain[1].Replaces = &disturbed("again", 7000)[0]
+	run := runOf(trialsOf("some", 20, 20, 20), disturbed("some", 500, 500, 500, 500), disturbed("all", 300), runAgain)
+
+	wantText(t, render(t, verbose, run),
+		"some 3/7 20.0ms", "all 1* 300ms", "again 3 10.0ms",
+		"trials 4, 5, 6 and 7: "+cause,
+		"Run again: failover on again at 10,000 partitions, trial 2: the first attempt took 7.90s in all, with: "+cause)
+	wantText(t, render(t, Table, run),
+		"and in no median: some in 4 trials, again in 1 trial", "yet counted (--verbose says why): all in 1 trial")
 }

@@ -19,7 +19,7 @@ func leftLeaderless(ms float64, trials []bench.Trial) []bench.Trial {
 func TestNoRecoveryIsNeitherATimeNorAFailure(t *testing.T) {
 	run := runOf(atRoundTrip(1, unrecovered("raft", 6), sixOf("etcd", 10), unrecovered("etcd", 1), sixOf("zk", 100)))
 
-	table := render(t, Table, run)
+	table := render(t, verbose, run)
 	wantText(t, table,
 		"raft 0/6 none",
 		"etcd 6/7 10.0ms",
@@ -43,7 +43,7 @@ func TestLeaderlessFiguresFollowFromTheTrialsAndNotFromTheScenariosName(t *testi
 			for _, got := range renderProse(t, runOf(leftLeaderless(1000, trials))) {
 				wantText(t, got,
 					"Leaderless partitions, at worst: kafka:zk 200 for up to 1.00s",
-					scenario+": partition-seconds without a leader")
+					scenario+": leaderless partition-seconds")
 			}
 		})
 	}
@@ -69,7 +69,7 @@ func TestATrialThatDidNotRecoverGivesNoRecoveryAndNoLeaderlessFigure(t *testing.
 func TestALeaderlessTimeThatIsNotKnownIsNotTakenForZero(t *testing.T) {
 	run := runOf(leftLeaderless(0, trialsOf("raft", 10)), trialsOf("raft", 10))
 
-	table := render(t, Table, run)
+	table := render(t, verbose, run)
 	wantText(t, table, "Leaderless partitions, at worst: raft 200")
 	wantNoText(t, table, "for up to")
 	wantColumn(t, run, "leaderless_ms", "", "0")

@@ -36,12 +36,11 @@ func outcomeText(groups []*group) string {
 		if len(groups) > 1 {
 			return "only " + only.target.name + " has figures."
 		}
-		return only.target.name + " recovers in " + duration(only.recovery.median) + "; no other target has figures."
-	case tooFewTrials:
-		return fmt.Sprintf("no winner can be named: that takes %d verified trials of each target.", enoughTrials)
+		return only.target.name + " recovers in " + only.timeText(recoveryOf) + "; no other target has figures."
+	case tooFewRounds:
+		return fmt.Sprintf("no winner can be named: that takes %d rounds of each target.", enoughRounds)
 	case tie:
-		return "no winner can be named among " + andList(r.frontRunners()) +
-			": the lead of the lowest median is not significant."
+		return tieText(groups)
 	case lowestIncomplete:
 		return "no winner can be named: " + r.lowest().target.name +
 			" has the lowest median, but some of its trials failed or did not recover."
@@ -49,14 +48,24 @@ func outcomeText(groups []*group) string {
 	return winnerText(groups)
 }
 
+// tieText names the targets that share the lead. For one group, it also says how far behind the others begin.
+func tieText(groups []*group) string {
+	g := groups[0]
+	text := "no winner: " + andList(g.byRecovery.frontRunners()) + " are too close to tell apart."
+
+	slower := g.byRecovery.firstSlower()
+	if slower == nil || len(groups) > 1 {
+		return text
+	}
+	if gap := g.gapText(slower); gap != "" {
+		text += " Against " + g.byRecovery.lowest().target.name + ", " + slower.target.name + " takes " + gap + "."
+	}
+	return text
+}
+
 // winnerText names the target that won some groups, with its lead and with what qualifies that lead.
 func winnerText(groups []*group) string {
-	text := groups[0].byRecovery.lowest().target.name + " recovers fastest"
-	if slices.ContainsFunc(groups, (*group).isLedByKafkasControllers) {
-		text += leadAsTime(groups)
-	} else {
-		text += leadAsRatio(groups)
-	}
+	text := groups[0].byRecovery.lowest().target.name + " recovers fastest" + leadText(groups)
 
 	if others := fasterWithDetection(groups); len(others) > 0 {
 		text += ". With detection, the median is lower on " + andList(others)
@@ -73,57 +82,37 @@ func winnerText(groups []*group) string {
 }
 
 // lead pairs the runner-up of a group with its winner.
-func (g *group) lead() pair {
-	return pair{first: g.byRecovery.runnerUp(), second: g.byRecovery.lowest()}
-}
+func (g *group) lead() pair { return g.byRecovery.againstLowest(g.byRecovery.runnerUp()) }
 
-func (g *group) isLedByKafkasControllers() bool {
-	return areKafkasControllers(g.byRecovery.lowest(), g.byRecovery.runnerUp())
-}
-
-// leadAsRatio says how many times as long the runner-up takes. It is empty if the winner took no time.
-func leadAsRatio(groups []*group) string {
-	var ratios, ratiosOfTotals []float64
-	for _, g := range groups {
-		ratios = append(ratios, g.byRecovery.ratio(g.byRecovery.runnerUp()))
-		ratiosOfTotals = append(ratiosOfTotals, g.lead().ratio(totalOf))
+// leadText says how far behind the runner-up is. Of several groups, it speaks of the closest.
+func leadText(groups []*group) string {
+	closest := slices.MinFunc(groups, func(a, b *group) int { return byRatioOfRecovery(a.lead(), b.lead()) })
+	runnerUp := closest.byRecovery.runnerUp()
+	gap := closest.gapText(runnerUp)
+	switch {
+	case gap == "":
+		return ""
+	case len(groups) > 1:
+		return fmt.Sprintf("; where it is closest, at %s, %s takes %s", closest.size, runnerUp.target.name, gap)
 	}
-	least, most := slices.Min(ratios), slices.Max(ratios)
-	if least == 0 {
+	return fmt.Sprintf("; %s takes %s", runnerUp.target.name, gap)
+}
+
+// gapText says how much longer a cell takes than the group's lowest. It is empty if that took no time.
+func (g *group) gapText(c *cell) string {
+	p := g.byRecovery.againstLowest(c)
+	if areKafkasControllers(p.first, p.second) {
+		return differenceText(p.difference(recoveryOf), duration) + " longer"
+	}
+	if !p.hasRatio(recoveryOf) {
 		return ""
 	}
 
-	winner := groups[0].byRecovery.lowest()
-	runnerUp := groups[0].byRecovery.runnerUp()
-	var text string
-	if len(groups) > 1 {
-		text = fmt.Sprintf("; the next takes %s to %s times as long", threeDigits(least), threeDigits(most))
-	} else {
-		text = fmt.Sprintf(", in %s; %s takes %s times as long",
-			duration(winner.recovery.median), runnerUp.target.name, threeDigits(least))
-	}
-
-	if slices.ContainsFunc(groups, (*group).detectionMatters) {
-		text += ", or " + factorRange(ratiosOfTotals) + " times with detection"
-		if len(groups) == 1 && pValue(winner, runnerUp, totalOf) >= alpha {
-			text += ", which is not significant"
-		}
+	text := p.ratioText(recoveryOf) + " as long"
+	if g.detectionMatters() {
+		text += ", or " + p.ratioText(totalOf) + " with detection"
 	}
 	return text
-}
-
-// leadAsTime says how much longer the runner-up takes. It is for Kafka's two controllers, which get no ratio.
-func leadAsTime(groups []*group) string {
-	var leads []float64
-	for _, g := range groups {
-		leads = append(leads, g.lead().difference(recoveryOf))
-	}
-	if len(groups) > 1 {
-		return "; the next takes " + duration(slices.Min(leads)) + " to " + duration(slices.Max(leads)) + " longer"
-	}
-	r := groups[0].byRecovery
-	return fmt.Sprintf(", in %s; %s takes %s longer",
-		duration(r.lowest().recovery.median), r.runnerUp().target.name, duration(leads[0]))
 }
 
 // fasterWithDetection names the targets whose total is below that of the target that recovers fastest.

@@ -8,10 +8,21 @@ import (
 
 func TestAClearLeadNamesAWinner(t *testing.T) {
 	run := runOf(sixOf("a", 100), sixOf("b", 20), sixOf("c", 40))
-	wantText(t, render(t, Table, run),
-		"b recovers fastest, in 20.0ms; c takes 2.00 times as long, or 1.02 times with detection.",
-		"a 6 100ms 95.0-105ms 75.0ms 0 0 25.0ms 900ms 1.00s 5.00x",
-		"920ms fastest")
+	wantText(t, render(t, verbose, run),
+		"b recovers fastest; c takes 2.00x (1.97-2.03) as long, or 1.02x (1.01-1.04) with detection.",
+		"a 6 100ms 96.1-104ms 5.00x (4.93-5.07) 1.00s",
+		"a 900ms 75.0ms 0 0 25.0ms",
+		"20.0ms 19.2-20.8ms fastest")
+}
+
+func TestTargetsAreComparedWithinRounds(t *testing.T) {
+	// The machine's speed varies fivefold, and b takes half as long again as a in every round.
+	a := trialsOf("a", 10, 50, 20)
+	b := trialsOf("b", 15, 76, 30)
+	wantText(t, render(t, Table, runOf(a, b)), "a recovers fastest; b takes 1.50x (1.45-1.56) as long")
+
+	// The rounds of two runs have nothing in common but their numbers.
+	wantText(t, render(t, Table, runOf(a), runOf(b)), "a and b are too close to tell apart")
 }
 
 func TestAWinnerIsNamedOnlyOnEvidence(t *testing.T) {
@@ -20,19 +31,16 @@ func TestAWinnerIsNamedOnlyOnEvidence(t *testing.T) {
 		want []string
 	}{
 		"overlapping times": {
-			run: runOf(sixOf("a", 101), sixOf("b", 100), sixOf("c", 400)),
-			want: []string{
-				"no winner can be named among a and b: the lead of the lowest median is not significant.",
-				"~1.01x", "~1.00x", " 4.00x",
-			},
+			run:  runOf(sixOf("a", 101), sixOf("b", 100), sixOf("c", 400)),
+			want: []string{"no winner: a and b are too close to tell apart. Against b, c takes 4.00x (3.94-4.06) as long"},
 		},
-		"five trials of each": {
-			run:  runOf(sixOf("a", 1000)[:5], sixOf("b", 1)[:5]),
-			want: []string{"no winner can be named: that takes 6", "recovery range", "950ms-1.03s", "1000x?"},
+		"many trials in two rounds": {
+			run:  runOf(inRounds(2, sixOf("a", 1000)), inRounds(2, sixOf("b", 1))),
+			want: []string{"no winner can be named: that takes 3 rounds", "too little to compare targets"},
 		},
-		"five trials of the runner-up": {
-			run:  runOf(sixOf("a", 1000)[:5], sixOf("b", 1)),
-			want: []string{"no winner can be named: that takes 6"},
+		"one round of the runner-up": {
+			run:  runOf(inRounds(1, sixOf("a", 1000)), sixOf("b", 1)),
+			want: []string{"no winner can be named: that takes 3 rounds", "a 1.00s one round", "Some figures of a have fewer"},
 		},
 		"a failed trial of the lowest": {
 			run:  runOf(sixOf("a", 100), sixOf("b", 20), failure("b", "lost a write")),
@@ -40,11 +48,11 @@ func TestAWinnerIsNamedOnlyOnEvidence(t *testing.T) {
 		},
 		"one target": {
 			run:  runOf(sixOf("a", 100)),
-			want: []string{"a recovers in 100ms; no other target has figures"},
+			want: []string{"a recovers in 100ms (96.1-104ms); no other target has figures"},
 		},
 		"nothing but a failure": {
 			run:  runOf(failure("a", "")),
-			want: []string{"every trial failed", "a 0/1 failed", "trial 1: not verified"},
+			want: []string{"every trial failed", "a failed", "trial 1: not verified"},
 		},
 	}
 	for name, test := range tests {
@@ -59,7 +67,8 @@ func TestAWinnerIsNamedOnlyOnEvidence(t *testing.T) {
 
 func TestRatioOfRecoveryNeverStandsWithoutThatOfTotals(t *testing.T) {
 	run := runOf(sixOf("zk", 3600), sixOf("raft", 10))
-	wantText(t, render(t, Table, run), "4.50s 360x 4.95x", "zk takes 360 times as long, or 4.95 times with detection.")
+	wantText(t, render(t, Table, run), "4.50s (4.36-4.64s)",
+		"zk takes 360x (355-365) as long, or 4.95x (4.79-5.10) with detection.")
 }
 
 func TestAWinnerThatDetectsSlowlyIsNotPassedOffAsBestInAll(t *testing.T) {
@@ -79,10 +88,10 @@ func TestFindingsFollowTheSizes(t *testing.T) {
 	)
 	wantText(t, render(t, HTML, run),
 		"<h1>b recovers fastest in 2 of 3 comparisons. In 1, no winner can be named.</h1>",
-		"At 1,000 partitions</b>, no winner can be named among a and b:",
+		"At 1,000 partitions</b>, no winner: a and b are too close",
 		"At 2 sizes from 10,000 to 100,000 partitions</b>, b recovers fastest; "+
-			"the next takes 2.00 to 8.00 times as long, or 1.02 to 1.37 times with detection.",
-		"At 1,000,000 partitions</b>, b recovers in 90.0ms; no other",
+			"where it is closest, at 10,000 partitions, a takes 2.00x (1.97-2.03) as long",
+		"At 1,000,000 partitions</b>, b recovers in 90.0ms (",
 		"the longest phase is load on a (75%) and b (75%)")
 	wantText(t, render(t, SVG, run), ">partitions</text>", ">100k</text>", ">100ms</text>")
 
@@ -98,7 +107,8 @@ func TestEachFailureTimeoutOfARunIsACellOfItsOwn(t *testing.T) {
 	}
 	several := runOf(withTimeout(500), withTimeout(2000))
 	several.Manifest.FailureTimeoutsMS = []float64{500, 2000}
-	wantText(t, render(t, Table, several), "failover (failure timeout 500ms):", "goes from 510ms to 2.01s on raft.")
+	wantText(t, render(t, Table, several),
+		"failover (failure timeout 500ms):", "goes from 510ms (505-515ms) to 2.01s (1.99-2.03s) on raft.")
 
 	// A run with one timeout is compared with the cell that has the same.
 	one := runOf(withTimeout(2000))

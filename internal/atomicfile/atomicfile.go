@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 )
 
 // Write replaces a file, and returns once the new content is durable.
@@ -15,7 +17,7 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 	}
 	defer dir.Close()
 
-	draft, err := os.CreateTemp(dir.Name(), "."+filepath.Base(path)+".*")
+	draft, err := os.CreateTemp(dir.Name(), draftPrefix(path)+"*")
 	if err != nil {
 		return err
 	}
@@ -32,6 +34,28 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 		return err
 	}
 	return dir.Sync()
+}
+
+func draftPrefix(path string) string { return "." + filepath.Base(path) + "." }
+
+// RemoveDrafts deletes what a process left that died within Write. Nobody may be writing the file now.
+func RemoveDrafts(path string) error {
+	dir := filepath.Dir(path)
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		// A draft's name ends in a random number, unlike that of an editor's file.
+		rest, hasPrefix := strings.CutPrefix(entry.Name(), draftPrefix(path))
+		if _, err := strconv.ParseUint(rest, 10, 32); !hasPrefix || err != nil {
+			continue
+		}
+		if err := os.Remove(filepath.Join(dir, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // fill gives a new file its content and its mode, durably.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/harness/targets"
 	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/shell"
 )
 
 func (a *app) benchCommand() *cobra.Command {
@@ -23,11 +25,16 @@ func (a *app) benchCommand() *cobra.Command {
 		Long: `Start a cluster on each backend, break it, and time and verify its recovery.
 results.json is saved after every trial, and report.html beside it at the end.
 
+` + config.WhichAreKafka + `
+
 A SCENARIO is a file of your own, for which --show prints a starting point, or one of
 these (default: shutdown and failover; "all" for every one):
 ` + scenarioHelp(),
 		Example: `  kctl bench
   kctl bench failover --backends zk:classic,raft --partitions 1k,10k,100k
+  kctl bench --backends kafka:zk,kafka --dry-run
+  kctl bench all --network zones --budget 20m
+  kctl bench --resume kctl-results/2026-01-31-120000
   kctl bench all --topology my-cluster.txt --scale 10
   kctl bench --rtt 1ms,10ms,30ms --backends etcd,raft
   kctl bench isolate zone --network zones
@@ -42,16 +49,34 @@ these (default: shutdown and failover; "all" for every one):
 	networkFlags(cmd, severalRoundTrips)
 	show := cmd.Flags().String("show", "", "print the file of a `SCENARIO`, and run nothing")
 	bind(cmd, "out", "bench.out", "DIR", "where results go (default: a new directory)")
+	bind(cmd, "budget", "bench.budget", "DURATION", "fit the run into this time, with fewer trials of everything")
+	dryRun := cmd.Flags().Bool("dry-run", false, "print the plan with its time, memory and disk, and start nothing")
+	resume := cmd.Flags().String("resume", "", "go on with the run in `DIR` that was cut short")
 	format := formatFlag(cmd, report.Table, report.JSON, report.CSV, report.Markdown, report.Benchstat)
+	verbose := verboseFlag(cmd)
 	a.completeTargets(cmd)
 	completeFlag(cmd, "show", scenarioCompletions()...)
 	_ = cmd.MarkFlagDirname("out")
+	_ = cmd.MarkFlagDirname("resume")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("show") {
 			return a.showScenario(*show, args)
 		}
-		return a.runBench(cmd, args, report.Format(format.value))
+		if cmd.Flags().Changed("resume") && *resume == "" {
+			return usagef("--resume is empty; name the directory of the run")
+		}
+
+		options := a.benchOptions(cmd)
+		options.Resume = *resume
+		if len(args) > 0 {
+			options.Set["bench.scenarios"] = strings.Join(args, ",")
+			options.Names["bench.scenarios"] = "bench"
+		}
+		if *dryRun {
+			return a.printPlan(cmd.Context(), options, report.Format(format.value))
+		}
+		return a.runBench(cmd.Context(), options, rendering{format: report.Format(format.value), verbose: *verbose})
 	}
 	return cmd
 }
@@ -63,7 +88,7 @@ func trialFlags(cmd *cobra.Command) {
 	bind(cmd, "replicas", "bench.replicas", "N", "replicas of each partition")
 	bind(cmd, "partitions-per-topic", "bench.partitions_per_topic", "N", "partitions of each topic")
 	bind(cmd, "trials", "bench.trials", "N", "trials of each scenario, target and size")
-	bind(cmd, "rounds", "bench.rounds", "N", "fresh clusters that the trials are spread over")
+	bind(cmd, "rounds", "bench.rounds", "N", "fresh clusters that the trials are spread over, at most one for each")
 	bind(cmd, "seed", "bench.seed", "N", "seed of every random choice")
 	bind(cmd, "victim", "bench.victim", "ID", "the broker to stop (default: the one that leads most)")
 	bind(cmd, "broker-processes", "bench.broker_processes", "N", "most processes that brokers take; more share them")
@@ -100,22 +125,36 @@ func scenarioCompletions() []string {
 	return completions
 }
 
-// runBench publishes the trials that have finished, even if the run as a whole has failed.
-func (a *app) runBench(cmd *cobra.Command, scenarios []string, format report.Format) error {
-	options := a.benchOptions(cmd)
-	if len(scenarios) > 0 {
-		options.Set["bench.scenarios"] = strings.Join(scenarios, ",")
-		options.Names["bench.scenarios"] = "bench"
+func (a *app) printPlan(ctx context.Context, options bench.Options, format report.Format) error {
+	if format == report.CSV || format == report.Benchstat {
+		return usagef("--dry-run has no trials to print as %s; use table, markdown or json", format)
 	}
-	results, dir, err := bench.Run(cmd.Context(), options)
+	plan, err := bench.DryRun(ctx, options)
+	if err != nil {
+		return err
+	}
+	a.progress.stop()
+	return report.WritePlan(a.stdout, format, plan)
+}
+
+// runBench publishes the trials that have finished, even if the run as a whole has failed.
+func (a *app) runBench(ctx context.Context, options bench.Options, how rendering) error {
+	results, dir, err := bench.Run(ctx, options)
 	a.progress.stop()
 	if errors.Is(err, bench.ErrViolation) {
 		err = exitError{exitViolation, err}
 	}
-	if results == nil || len(results.Trials) == 0 {
+	if results == nil {
 		return err
 	}
-	return errors.Join(err, a.publish(results, dir, format))
+
+	if len(results.Trials) > 0 {
+		err = errors.Join(err, a.publish(results, dir, how))
+	}
+	if results.Pending != nil {
+		fmt.Fprintf(a.stderr, "To go on: kctl bench --resume %s\n", shell.Quote(shortPath(dir)))
+	}
+	return err
 }
 
 func (a *app) completeTargets(cmd *cobra.Command) {
@@ -161,10 +200,10 @@ func (a *app) showScenario(name string, args []string) error {
 }
 
 // publish writes the page first, so that a closed pipe cannot lose it.
-func (a *app) publish(results *bench.Results, dir string, format report.Format) error {
+func (a *app) publish(results *bench.Results, dir string, how rendering) error {
 	page := filepath.Join(dir, "report.html")
-	pageErr := writeReport(page, report.HTML, results)
-	printErr := report.Write(a.stdout, format, results)
+	pageErr := writeReport(page, rendering{format: report.HTML}, results)
+	printErr := how.write(a.stdout, results)
 	fmt.Fprintf(a.stderr, "\nResults: %s\n", shortPath(filepath.Join(dir, "results.json")))
 	if pageErr == nil {
 		fmt.Fprintf(a.stderr, "Report:  %s\n", shortPath(page))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kctl/kctl/internal/harness/check"
 	"github.com/kctl/kctl/internal/harness/job"
+	"github.com/kctl/kctl/internal/shell"
 )
 
 type checkFlags struct {
@@ -143,14 +144,14 @@ func (a *app) runChecks(cmd *cobra.Command, plan check.Plan, flags checkFlags) (
 // replayCommand spells out what decides a job's schedule, and repeats the flags that say where it ran.
 func replayCommand(cmd *cobra.Command, j job.Job, duration time.Duration) string {
 	words := []string{
-		shellWord(os.Args[0]), "check",
+		shell.Quote(os.Args[0]), "check",
 		"--backends", j.Target.String(),
 		"--seed", strconv.FormatInt(j.Seed, 10),
 		"--duration", duration.String(),
 		"--failure-timeout", j.Timeout().String(),
 	}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		value := shellWord(flag.Value.String())
+		value := shell.Quote(flag.Value.String())
 		switch flag.Name {
 		case "config-file", "out", "network", "rtt", "fsync", "hosts", "ssh-config":
 			words = append(words, "--"+flag.Name, value)

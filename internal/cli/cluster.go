@@ -11,6 +11,7 @@ import (
 	"github.com/kctl/kctl/internal/harness/own"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/shell"
 	"github.com/kctl/kctl/internal/spec"
 )
 
@@ -71,7 +72,7 @@ func dirArgument(c *own.Cluster) string {
 	if err == nil && usual == string(c.Dir) {
 		return ""
 	}
-	return " --dir " + shellWord(shortPath(string(c.Dir)))
+	return " --dir " + shell.Quote(shortPath(string(c.Dir)))
 }
 
 func (a *app) clusterUp() *cobra.Command {

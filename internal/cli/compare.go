@@ -19,7 +19,7 @@ func (a *app) compareCommand() *cobra.Command {
 the total with detection, or the partition-seconds without a leader.
 
 With --fail-if-slower the exit code is 3 if anything is significantly slower by more than that,
-and 1 if too few or failed trials could hide it.`,
+and 1 if too few rounds or failed trials could hide it. Run each side with --rounds 4 or more.`,
 		Example: `  kctl compare results/before results/after
   kctl compare baseline.json results/after --metric total --fail-if-slower 20%`,
 		Args:              arguments(2, 2),

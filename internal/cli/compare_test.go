@@ -20,6 +20,7 @@ func saveRun(t *testing.T, ms float64) string {
 			Mode:       "log",
 			Partitions: 10,
 			Brokers:    3,
+			Round:      i + 1,
 			Verified:   true,
 			TotalMS:    took,
 			Phases:     bench.Phases{Load: took},

@@ -98,11 +98,3 @@ func shortPath(path string) string {
 	}
 	return relative
 }
-
-// shellWord quotes text, if a shell would not read it as one word.
-func shellWord(text string) string {
-	if !strings.ContainsAny(text, " \t\n'\"\\$`&|;<>()*?[]{}#~!") {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}

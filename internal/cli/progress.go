@@ -3,14 +3,18 @@ package cli
 import (
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/mattn/go-runewidth"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
 	"github.com/kctl/kctl/bench"
+	"github.com/kctl/kctl/bench/report"
+	"github.com/kctl/kctl/internal/clock"
 )
 
 // longestSilence is the longest that a command works without a line to say so.
@@ -20,8 +24,11 @@ const longestSilence = 5 * time.Second
 type progress struct {
 	w     io.Writer
 	began time.Time
-	// doing is atomic because the bar's goroutine reads it without the lock.
+	// These are atomic because the bar's goroutine reads them without the lock.
 	doing atomic.Pointer[string]
+	// end is when a bench will probably end, and table has its provisional figures. Each is nil until it is known.
+	end   atomic.Pointer[time.Time]
+	table atomic.Pointer[string]
 
 	mu sync.Mutex
 	// reminder prints a line after a silence. It is nil while there is nothing to show.
@@ -59,23 +66,57 @@ func (p *progress) remind() {
 		return
 	}
 	elapsed := time.Since(p.began).Round(time.Second)
-	fmt.Fprintf(p.w, "%s%v %s\n", p.trials, elapsed, *p.doing.Load())
+	fmt.Fprintf(p.w, "%s%v%s %s\n", p.trials, elapsed, p.timeLeft(), *p.doing.Load())
 	p.reminder.Reset(longestSilence)
 }
 
-// update shows how far a bench has come. It prints the figures if there are any, and else a line at each new tenth.
+// timeLeft follows the time that has passed. It is empty but in a bench.
+func (p *progress) timeLeft() string {
+	end := p.end.Load()
+	if end == nil {
+		return ""
+	}
+	return " (about " + clock.Roughly(time.Until(*end)) + " left)"
+}
+
+// update shows how far a bench has come, or a search of `kctl tune`.
 func (p *progress) update(now bench.Progress) {
 	p.step(now.Doing)
-	inNewTenth := false
-	if now.Total > 0 {
-		inNewTenth = p.countTrials(now.Done, now.Total)
+	if now.Total == 0 {
+		if now.Figures != "" {
+			p.say(now.Figures)
+		}
+		return
 	}
 
-	if now.Figures != "" {
-		p.say(now.Figures)
-	} else if inNewTenth {
+	p.end.Store(new(time.Now().Add(now.Left)))
+	inNewTenth := p.countTrials(now.Done, now.Total)
+	if now.Results != nil && now.Done < now.Total {
+		p.showFigures(now)
+	}
+	if inNewTenth || now.RoundEnded && now.Done < now.Total {
 		p.remind()
 	}
+}
+
+// showFigures keeps a provisional table below the bar. Without a bar, it prints one after each round,
+// and until the first of those a line for each target.
+func (p *progress) showFigures(now bench.Progress) {
+	switch {
+	case animated(p.w):
+		p.table.Store(new(provisionalTable(now.Results)))
+	case now.RoundEnded:
+		p.say(strings.TrimSpace(provisionalTable(now.Results)))
+	case now.Round == 1 && now.Figures != "":
+		p.say(now.Figures)
+	}
+}
+
+func provisionalTable(results *bench.Results) string {
+	var table strings.Builder
+	// Neither the results nor the writer can fail.
+	_ = report.WriteProvisional(&table, results)
+	return table.String()
 }
 
 // countTrials records how many trials are done, and says whether that begins a new tenth of them.
@@ -102,13 +143,29 @@ func (p *progress) countTrials(done, total int) bool {
 func (p *progress) startBar() {
 	// The bar is seldom redrawn, since it shares the machine with what is being timed.
 	p.display = mpb.New(mpb.WithOutput(p.w), mpb.WithRefreshRate(500*time.Millisecond))
-	currentStep := decor.Any(func(decor.Statistics) string { return "  " + *p.doing.Load() })
+	currentStep := decor.Any(func(decor.Statistics) string { return p.timeLeft() + "  " + *p.doing.Load() })
+	const above = false
 	p.bar = p.display.AddBar(0,
-		mpb.BarWidth(24),
+		mpb.BarWidth(16),
+		mpb.BarExtender(mpb.BarFillerFunc(p.drawTable), above),
 		mpb.BarRemoveOnComplete(),
 		mpb.PrependDecorators(decor.CountersNoUnit("%d/%d")),
 		mpb.AppendDecorators(decor.Elapsed(decor.ET_STYLE_MMSS), currentStep),
 	)
+}
+
+// drawTable cuts off lines that would wrap, since the bar could not erase those again.
+func (p *progress) drawTable(w io.Writer, bar decor.Statistics) error {
+	table := p.table.Load()
+	if table == nil || bar.Aborted || bar.Completed {
+		return nil
+	}
+	for line := range strings.Lines(*table) {
+		if _, err := fmt.Fprintln(w, runewidth.Truncate(strings.TrimRight(line, "\n"), bar.AvailableWidth, "")); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // say prints a line, above the bar if there is one.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,6 +27,7 @@ With -o and no --format, the file's extension chooses the format.`,
 		ValidArgsFunction: completeFiles,
 	}
 	chosen := formatFlag(cmd, report.Formats()...)
+	verbose := verboseFlag(cmd)
 	output := cmd.Flags().StringP("output", "o", "", "write to `FILE` instead of standard output")
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -33,20 +35,38 @@ With -o and no --format, the file's extension chooses the format.`,
 		if err != nil {
 			return err
 		}
-		format := report.Format(chosen.value)
+		how := rendering{format: report.Format(chosen.value), verbose: *verbose}
 		if *output == "" || *output == "-" {
-			return report.Write(a.stdout, format, runs...)
+			return how.write(a.stdout, runs...)
 		}
 
 		if isAmongResults(*output, paths) {
 			return usagef("-o %s would overwrite the results that it is made from", *output)
 		}
 		if implied, ok := formatByExtension(*output); ok && !cmd.Flags().Changed("format") {
-			format = implied
+			how.format = implied
 		}
-		return writeReport(*output, format, runs...)
+		return writeReport(*output, how, runs...)
 	}
 	return cmd
+}
+
+// A rendering is how results are to be shown.
+type rendering struct {
+	format report.Format
+	// verbose matters only to a table, since the other formats leave nothing out.
+	verbose bool
+}
+
+func verboseFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().BoolP("verbose", "v", false, "add every ratio, the phases, memory and the method to the table")
+}
+
+func (r rendering) write(w io.Writer, runs ...*bench.Results) error {
+	if r.verbose && r.format == report.Table {
+		return report.WriteVerbose(w, runs...)
+	}
+	return report.Write(w, r.format, runs...)
 }
 
 func formatByExtension(path string) (report.Format, bool) {
@@ -90,9 +110,9 @@ func readRuns(paths []string) ([]*bench.Results, error) {
 }
 
 // writeReport leaves the file alone unless the whole report could be rendered.
-func writeReport(path string, format report.Format, runs ...*bench.Results) error {
+func writeReport(path string, how rendering, runs ...*bench.Results) error {
 	var text bytes.Buffer
-	if err := report.Write(&text, format, runs...); err != nil {
+	if err := how.write(&text, runs...); err != nil {
 		return err
 	}
 	return os.WriteFile(path, text.Bytes(), 0o666)

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/version"
 )
 
@@ -19,9 +20,12 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kctl",
 		Short: "Run a Kafka-style controller on etcd, ZooKeeper or raft, and time how it recovers",
-		Example: `  kctl bench                  compare the backends
-  kctl cluster up             start a cluster to break by hand
-  kctl doctor                 see what this machine lacks`,
+		Long: "Run a Kafka-style controller on etcd, ZooKeeper or raft, and time how it recovers.\n\n" +
+			config.WhichAreKafka,
+		Example: `  kctl bench                             compare the stores, under kctl's own controller
+  kctl bench --backends kafka:zk,kafka   compare real Kafka on ZooKeeper and on KRaft
+  kctl cluster up                        start a cluster to break by hand
+  kctl doctor                            see what this machine lacks`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

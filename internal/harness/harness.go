@@ -32,6 +32,8 @@ type Target interface {
 	Check(context.Context, *config.Config) error
 	// Plan says what a shape will need, or why it cannot be built. It starts nothing.
 	Plan(Shape) (Needs, error)
+	// Pace guesses how long the work on a shape takes, which Plan has accepted.
+	Pace(Shape) Pace
 	// Refuse says why one of a scenario's steps cannot be played on a shape, or returns nil.
 	Refuse(Shape, scenario.Scenario) error
 	// Start adds the processes to the fleet, and returns once they serve the shape's topics.
@@ -53,6 +55,8 @@ type Needs struct {
 	Backend, Mode string
 	// Embedded says that the controllers are the store.
 	Embedded bool
+	// BatchesWrites says that many partitions change in one write.
+	BatchesWrites bool
 	// WarmUp names the cheapest scenario that warms the target up. It is empty if settling does that.
 	WarmUp string
 	backend.Report

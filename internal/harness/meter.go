@@ -63,6 +63,14 @@ func (f *Fleet) meter() func() map[spec.Role]host.Usage {
 	}
 }
 
+func (f *Fleet) sampleControlPlane() reading { return f.sample(spec.RoleController, spec.RoleStore) }
+
+// meterControlPlane returns a function that gives the CPU time of the controllers and the store from now on.
+func (f *Fleet) meterControlPlane() func() time.Duration {
+	before := f.sampleControlPlane()
+	return func() time.Duration { return f.sampleControlPlane().since(before) }
+}
+
 // meterSwitch returns a function that gives what the switch has done from now on, or zero without a switch.
 func (f *Fleet) meterSwitch() func() (emulated.Stats, error) {
 	before, beforeErr := f.Hosts.SwitchStats()
@@ -76,12 +84,12 @@ func (f *Fleet) meterSwitch() func() (emulated.Stats, error) {
 // compactions and compiling. It returns once they have used at most a twentieth of a core each for a window,
 // or else after limit.
 func (f *Fleet) AwaitIdle(ctx context.Context, window, limit time.Duration) error {
-	sample := func() reading { return f.sample(spec.RoleController, spec.RoleStore) }
-	return awaitIdle(ctx, window, limit, sample)
+	return awaitIdle(ctx, window, limit, f.sampleControlPlane)
 }
 
 func awaitIdle(ctx context.Context, window, limit time.Duration, sample func() reading) error {
 	// The kernel counts CPU time in steps of 10 ms, of which a window must span many.
+	// The local etcd also takes this long to notice that a burst has ended, and to begin its compaction.
 	window = max(window, 200*time.Millisecond)
 	idlePerProcess := window / 20
 

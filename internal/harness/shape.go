@@ -34,6 +34,8 @@ type Shape struct {
 
 	// Busy says that clients of the caller's will write throughout, and that nothing is timed.
 	Busy bool
+	// BatchesWrites is copied from the target's Needs. It shortens the usual RecoveryLimit.
+	BatchesWrites bool
 	// WaitLimit bounds each wait. It is there to end a hang, and says nothing about speed.
 	WaitLimit time.Duration
 	// RecoveryLimit is how long the cluster gets to recover from a fault of the network or from a scenario of the

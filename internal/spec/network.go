@@ -44,7 +44,7 @@ func (n Network) TimePerPartition() time.Duration {
 		// The real delays are not known.
 		return time.Millisecond
 	}
-	return (n.RTT + n.Fsync) / 2
+	return time.Millisecond + (n.RTT+n.Fsync)/2
 }
 
 func (n Network) String() string {

@@ -42,13 +42,11 @@ func (j Job) Random() *rand.Rand {
 	return rand.New(rand.NewPCG(uint64(j.Seed), uint64(j.Round)))
 }
 
-// CountTrials adds up the trials of some jobs, without their warm-ups.
-func CountTrials(jobs []Job) int {
+// CountTrials adds up those of some series.
+func CountTrials(trials []Series) int {
 	count := 0
-	for _, j := range jobs {
-		for _, series := range j.Trials {
-			count += series.Count
-		}
+	for _, series := range trials {
+		count += series.Count
 	}
 	return count
 }

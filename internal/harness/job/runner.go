@@ -51,6 +51,8 @@ type Runner struct {
 	Out string
 	// Prefix begins the name of each cluster's directory.
 	Prefix string
+	// Claim, if not nil, is told of each such directory while that is still empty.
+	Claim func(datadir.Dir) error
 	// StartLimit, unless it is 0, ends a start sooner than the shape's WaitLimit would. StartLimitErr then says why.
 	StartLimit    time.Duration
 	StartLimitErr error
@@ -69,6 +71,11 @@ func (r *Runner) Run(ctx context.Context, j Job, task Task) error {
 	path, err := os.MkdirTemp(r.Out, r.Prefix)
 	if err != nil {
 		return err
+	}
+	if r.Claim != nil {
+		if err := r.Claim(datadir.Dir(path)); err != nil {
+			return errors.Join(err, os.Remove(path))
+		}
 	}
 	outcome := r.play(ctx, j, task, datadir.Dir(path))
 	keep, err := task.Finish(ctx, outcome)

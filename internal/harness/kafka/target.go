@@ -34,7 +34,13 @@ func (t Target) Plan(shape harness.Shape) (harness.Needs, error) {
 	if err := standin.CheckShape(t, shape); err != nil {
 		return harness.Needs{}, err
 	}
-	return harness.Needs{Backend: "kafka", Mode: "kraft", Embedded: true, Report: settings{shape}.report()}, nil
+	return harness.Needs{
+		Backend:       "kafka",
+		Mode:          "kraft",
+		Embedded:      true,
+		BatchesWrites: true,
+		Report:        settings{shape}.report(),
+	}, nil
 }
 
 // Refuse implements harness.Target.

@@ -10,16 +10,13 @@ import (
 	"github.com/kctl/kctl/internal/trace"
 )
 
-// worstTopics is how many topics a trial names.
-const worstTopics = 5
-
 // Impact is what the loss of brokers did to the topics.
 type Impact struct {
 	// Offline counts the partitions that were left without a leader.
 	Offline int
 	// UnderMinISR counts the partitions that were left unable to take a write with acks=all.
 	UnderMinISR int
-	// Worst has the few topics that were harmed most, the worst first.
+	// Worst has every topic that was harmed, with the most leaderless partitions first.
 	Worst []TopicImpact
 }
 
@@ -55,9 +52,8 @@ func ImpactOf(r *record.Record, minISR func(topology.Topic) int) Impact {
 	}
 
 	slices.SortStableFunc(impact.Worst, func(a, b TopicImpact) int {
-		return cmp.Or(b.Offline-a.Offline, b.UnderMinISR-a.UnderMinISR, b.Leaderless-a.Leaderless)
+		return cmp.Or(b.Leaderless-a.Leaderless, b.Offline-a.Offline, b.UnderMinISR-a.UnderMinISR)
 	})
-	impact.Worst = slices.Clone(impact.Worst[:min(len(impact.Worst), worstTopics)])
 	return impact
 }
 

@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/spec"
 )
 
@@ -82,6 +86,20 @@ func (c *Cluster) Purge(ctx context.Context, warn func(string)) error {
 		return fmt.Errorf("the cluster is down, but its data is still in the store: %w", err)
 	}
 	return c.Hosts.Purge()
+}
+
+// EraseFromExternalStore deletes what the test cluster in dir has left in the user's own store, after its run has died.
+func EraseFromExternalStore(ctx context.Context, dir string, drivers []backend.Driver, warn func(string)) error {
+	// A cluster saves its description before it writes to any store.
+	if _, err := os.Stat(datadir.Dir(dir).Config()); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	c, err := Open(dir, drivers)
+	if err != nil {
+		return err
+	}
+	defer c.Release()
+	return c.eraseExternalStore(ctx, warn)
 }
 
 // eraseExternalStore does nothing for a store whose data lies in the cluster's directory.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/harness"
@@ -122,11 +123,12 @@ func (t Target) Plan(shape harness.Shape) (harness.Needs, error) {
 	report := store.Report()
 	report.MemoryBytes += nodesMemory(shape)
 	return harness.Needs{
-		Backend:  about.Name,
-		Mode:     t.Mode.Name,
-		Embedded: about.Embedded,
-		WarmUp:   t.warmUp(shape),
-		Report:   report,
+		Backend:       about.Name,
+		Mode:          t.Mode.Name,
+		Embedded:      about.Embedded,
+		BatchesWrites: !t.Mode.Waves,
+		WarmUp:        t.warmUp(shape),
+		Report:        report,
 	}, nil
 }
 
@@ -152,6 +154,19 @@ func (t Target) warmUp(shape harness.Shape) string {
 		return "shutdown"
 	}
 	return ""
+}
+
+// warmsUpBySeeding says whether the topics are created with a write for each partition, to warm up a JVM for such
+// writes. Compiling would otherwise double a first shutdown. Where that takes long anyway, it matters little.
+func (t Target) warmsUpBySeeding(shape harness.Shape) bool {
+	const longEnough = 40 * time.Second
+	isShort := shape.ForEachPartition(shape.Network.TimePerPartition()) < longEnough
+	return t.Mode.Waves && t.runsOnJVM() && isShort
+}
+
+func (t Target) runsOnJVM() bool {
+	_, needsJava := programOf(t.Driver.Describe())
+	return needsJava
 }
 
 // Refuse implements harness.Target.
@@ -201,6 +216,9 @@ func (t Target) Start(ctx context.Context, fleet *harness.Fleet, shape harness.S
 		return c, nil
 	}
 	create := func(ctx context.Context) error { return c.createTopics(ctx, c.test.topics()) }
+	if t.warmsUpBySeeding(shape) {
+		return c, create(ctx)
+	}
 	return c, c.hurried(ctx, create)
 }
 

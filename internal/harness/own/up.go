@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/host/hosting"
@@ -168,18 +169,17 @@ func lock(dir string) (unlock func(), err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, usageError(fmt.Errorf("cannot use %s as a cluster's directory: %w", dir, err))
 	}
-	file, err := os.Open(dir)
+	release, err := datadir.Lock(dir)
+	if errors.Is(err, datadir.ErrLocked) {
+		return nil, fmt.Errorf("another kctl command is starting or stopping the cluster in %s: %w", dir, err)
+	}
 	if err != nil {
 		return nil, err
-	}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		_ = file.Close()
-		return nil, fmt.Errorf("another kctl command is starting or stopping the cluster in %s: %w", dir, err)
 	}
 	return func() {
 		if !existed {
 			_ = os.Remove(dir)
 		}
-		_ = file.Close()
+		release()
 	}, nil
 }

@@ -28,10 +28,18 @@ func parse(cfg *config.Config, name string) (harness.Target, error) {
 	if err == nil {
 		return own.Target{Target: ours}, nil
 	}
+
+	var names []string
 	for _, reference := range References() {
 		if strings.EqualFold(strings.TrimSpace(name), reference.String()) {
 			return reference, nil
 		}
+		names = append(names, reference.String())
+	}
+	// The nearest backend to a misspelt kafka is kraft, which is not Kafka.
+	backendName, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(name)), ":")
+	if backendName == "kafka" || config.Suggest(backendName, names) != "" {
+		return nil, fmt.Errorf("unknown target %q\n%s", name, config.WhichAreKafka)
 	}
 	return nil, err
 }

@@ -100,10 +100,12 @@ type Bench struct {
 	Replicas int `key:"replicas"`
 	// PartitionsPerTopic is the size of each topic.
 	PartitionsPerTopic int `key:"partitions_per_topic"`
-	// Trials counts the trials of each scenario, target and size.
+	// Trials counts the trials of each scenario, target and size. The default rises to any `rounds` that you set.
 	Trials int `key:"trials"`
-	// Rounds counts the fresh clusters that the trials are spread over.
+	// Rounds counts the fresh clusters that the trials are spread over, at most one for each trial.
 	Rounds int `key:"rounds"`
+	// Budget fits the run into a time, by taking fewer trials of everything.
+	Budget time.Duration `key:"budget"`
 	// Seed decides every random choice.
 	Seed int64 `key:"seed"`
 	// Victim is the broker to stop or kill; -1 is the one with the most leaderships.
@@ -182,8 +184,8 @@ func Default() Config {
 			Partitions:         []int{10_000},
 			Replicas:           3,
 			PartitionsPerTopic: 100,
-			Trials:             6,
-			Rounds:             2,
+			Trials:             3,
+			Rounds:             4,
 			Seed:               1,
 			Victim:             -1,
 			BrokerProcesses:    8,

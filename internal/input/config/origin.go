@@ -1,6 +1,9 @@
 package config
 
-import "strings"
+import (
+	"os"
+	"strings"
+)
 
 // A layer is one place that settings come from.
 type layer struct {
@@ -46,4 +49,24 @@ func (o origin) gaveExactly(key string) bool {
 // IsSet says whether the file, a variable or a flag gave key a value.
 func (c *Config) IsSet(key string) bool {
 	return c.origin.of(key).kind != fromDefault
+}
+
+// GivenOutsideFile returns what in's flags and the variables gave, as text by key, but no secret.
+// Given as flags beside the same file, they make the same config in any working directory.
+func (c *Config) GivenOutsideFile(in Input) map[string]string {
+	given := map[string]string{}
+	for _, f := range c.fields() {
+		from := c.origin.of(f.key)
+		resolved, isText := f.plain().(string)
+		switch {
+		case from.kind < fromEnv || f.mark == markSecret:
+		case isText:
+			given[f.key] = resolved
+		case from.kind == fromFlag:
+			given[f.key] = in.Flags[f.key].Value
+		default:
+			given[f.key] = os.Getenv(from.name)
+		}
+	}
+	return given
 }

@@ -29,9 +29,13 @@ func (c *Config) Target(text string) (spec.Target, error) {
 		}
 		modeNames = append(modeNames, mode.Name)
 	}
-	problem := fmt.Sprintf("backend %s has no mode %q%s", name, modeName, Hint(modeName, modeNames))
+	problem := fmt.Sprintf("backend %s has no mode %q%s\n%s", name, modeName, Hint(modeName, modeNames), WhichAreKafka)
 	return spec.Target{}, &Error{Problem: problem}
 }
+
+// WhichAreKafka is in the help and in errors, since the names zk and kraft would pass for Kafka's two controllers.
+const WhichAreKafka = `Only the targets kafka:zk (on ZooKeeper) and kafka (on KRaft) are real Kafka, so bench
+those to plan a migration. All others, zk and kraft too, are kctl's own controller.`
 
 func (c *Config) driverNamed(name string) (backend.Driver, error) {
 	var names []string
@@ -41,7 +45,7 @@ func (c *Config) driverNamed(name string) (backend.Driver, error) {
 		}
 		names = append(names, driver.Describe().Name)
 	}
-	return nil, &Error{Problem: fmt.Sprintf("unknown backend %q%s", name, Hint(name, names))}
+	return nil, &Error{Problem: fmt.Sprintf("unknown backend %q%s\n%s", name, Hint(name, names), WhichAreKafka)}
 }
 
 // Chosen returns the target that the key "backend" names. Load has checked that there is one.

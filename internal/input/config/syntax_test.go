@@ -100,7 +100,7 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 		"zk: {servers", "ZK: {Servers",
 		"10k", "10K",
 	)
-	const benchWithMergeKey = "raft: &none {}\nbench:\n  <<: [*none, {seed: 2, trials: 6}]\n"
+	const benchWithMergeKey = "raft: &none {}\nbench:\n  <<: [*none, {seed: 2, trials: 3}]\n"
 	files := map[string]string{
 		"a.yaml":      sampleYAML,
 		"windows.yml": "\ufeff" + strings.ReplaceAll(sampleYAML, "\n", "\r\n"),

@@ -28,19 +28,23 @@ func (c *Config) Listing(ctx context.Context, stdin io.Reader) (*topology.Listin
 		}
 		return nil, c.checkTopicsOn(c.brokerIDs(), &topology.Topology{})
 	}
+	return listing, c.TakeListing(listing)
+}
 
+// TakeListing is the part of Listing that follows the reading.
+func (c *Config) TakeListing(listing *topology.Listing) error {
 	if len(c.Nodes) > 0 {
 		brokers := slices.Sorted(slices.Values(c.brokerIDs()))
 		if err := c.checkReplicasAreOn(brokers, listing); err != nil {
-			return nil, err
+			return err
 		}
-		return listing, c.checkTopicsOn(brokers, listing.Topology)
+		return c.checkTopicsOn(brokers, listing.Topology)
 	}
 
 	if err := c.takeBrokersFrom(listing); err != nil {
-		return nil, err
+		return err
 	}
-	return listing, c.checkTopicsOn(idsOfBrokers(listing.Topology.Brokers), listing.Topology)
+	return c.checkTopicsOn(idsOfBrokers(listing.Topology.Brokers), listing.Topology)
 }
 
 // checkReplicasAreOn refuses a listing that has replicas on a broker which the key nodes does not list.

@@ -58,6 +58,12 @@ func Serve(ctx context.Context, args []string, log *slog.Logger) error {
 		}
 	}
 
+	if !established && !hasWAL(spec.Dir) {
+		if err := spec.awaitPredecessor(ctx, config); err != nil {
+			return err
+		}
+	}
+
 	logLevel := zap.NewAtomicLevelAt(zap.WarnLevel)
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(slogCore{LevelEnabler: logLevel, log: log}))
 	var grpcServer atomic.Pointer[grpc.Server]
