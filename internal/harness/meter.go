@@ -63,14 +63,6 @@ func (f *Fleet) meter() func() map[spec.Role]host.Usage {
 	}
 }
 
-func (f *Fleet) sampleControlPlane() reading { return f.sample(spec.RoleController, spec.RoleStore) }
-
-// meterControlPlane returns a function that gives the CPU time of the controllers and the store from now on.
-func (f *Fleet) meterControlPlane() func() time.Duration {
-	before := f.sampleControlPlane()
-	return func() time.Duration { return f.sampleControlPlane().since(before) }
-}
-
 // meterSwitch returns a function that gives what the switch has done from now on, or zero without a switch.
 func (f *Fleet) meterSwitch() func() (emulated.Stats, error) {
 	before, beforeErr := f.Hosts.SwitchStats()
@@ -84,7 +76,8 @@ func (f *Fleet) meterSwitch() func() (emulated.Stats, error) {
 // compactions and compiling. It returns once they have used at most a twentieth of a core each for a window,
 // or else after limit.
 func (f *Fleet) AwaitIdle(ctx context.Context, window, limit time.Duration) error {
-	return awaitIdle(ctx, window, limit, f.sampleControlPlane)
+	sample := func() reading { return f.sample(spec.RoleController, spec.RoleStore) }
+	return awaitIdle(ctx, window, limit, sample)
 }
 
 func awaitIdle(ctx context.Context, window, limit time.Duration, sample func() reading) error {

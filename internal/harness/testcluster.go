@@ -25,8 +25,6 @@ type TestCluster struct {
 	acknowledged acknowledged
 	// lastTrial is how long the last trial took, from its first step until the cluster was restored.
 	lastTrial time.Duration
-	// lastWork is the CPU time that the controllers and the store used meanwhile.
-	lastWork time.Duration
 }
 
 // WithinLimit runs work until it ends, a process fails, or the shape's wait limit has passed.

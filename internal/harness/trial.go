@@ -30,13 +30,11 @@ func (c *TestCluster) Trial(ctx context.Context, sc scenario.Scenario, pause tim
 		}
 
 		began := time.Now()
-		usedSince := c.Fleet.meterControlPlane()
 		if err := c.playAndWatch(ctx, sc, named.Steps, pause); err != nil {
 			return err
 		}
 		err := c.verifyAndRestore(ctx, sc)
 		c.lastTrial = time.Since(began)
-		c.lastWork = usedSince()
 		return err
 	})
 
@@ -58,7 +56,7 @@ func (c *TestCluster) prepare(ctx context.Context) error {
 	// The last trial's snapshots and compactions take about as long as it did. That is also the limit of
 	// this wait, since heartbeats alone can keep a large cluster from ever looking idle.
 	// Work on much data has long lulls, so the cluster must then be idle for longer.
-	window := min(c.lastWork/10, time.Second)
+	window := min(c.Shape.ForEachPartition(4*time.Microsecond), time.Second)
 	if err := c.Fleet.AwaitIdle(ctx, window, c.lastTrial); err != nil {
 		return err
 	}
