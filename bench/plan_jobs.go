@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kctl/kctl/internal/harness/job"
+	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/spec"
 )
 
@@ -57,12 +58,20 @@ func (c cell) job(round int, network spec.Network, trials int) job.Job {
 		Target: c.target,
 		Shape:  job.At(c.shape, network, cfg.FailureTimeout),
 		Seed:   cfg.Bench.Seed,
-		WarmUp: c.needs.WarmUp,
+		WarmUp: c.warmUp(),
 	}
 	for _, sc := range c.scenarios {
 		j.Trials = append(j.Trials, job.Series{Scenario: sc, Count: trials})
 	}
 	return j
+}
+
+// warmUp is empty where the first trial needs none. That trial then warms the cluster for the later ones.
+func (c cell) warmUp() string {
+	if c.needs.StartWarmsWrites && !c.scenarios[0].Awaits(scenario.NewController) {
+		return ""
+	}
+	return c.needs.WarmUp
 }
 
 // deal spreads each scenario's trials over rounds, of which there are no more than trials.

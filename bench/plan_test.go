@@ -204,3 +204,16 @@ func TestOnlyATargetThatWritesOneByOneIsGivenTheTimeForThat(t *testing.T) {
 		t.Errorf("the limits are %v and %v", oneByOne, batched)
 	}
 }
+
+func TestAClusterThatItsStartHasWarmedNeedsAWarmUpOnlyBeforeATakeover(t *testing.T) {
+	for first, want := range map[string]string{"shutdown": "", "failover": "handover"} {
+		sc, err := scenario.Find(first)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c := cell{scenarios: []scenario.Scenario{sc}, needs: harness.Needs{WarmUp: "handover", StartWarmsWrites: true}}
+		if got := c.warmUp(); got != want {
+			t.Errorf("before %s the warm-up is %q", first, got)
+		}
+	}
+}

@@ -59,6 +59,8 @@ type Needs struct {
 	BatchesWrites bool
 	// WarmUp names the cheapest scenario that warms the target up. It is empty if settling does that.
 	WarmUp string
+	// StartWarmsWrites says that only a new controller's reading needs that warm-up.
+	StartWarmsWrites bool
 	backend.Report
 }
 

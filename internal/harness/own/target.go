@@ -123,12 +123,13 @@ func (t Target) Plan(shape harness.Shape) (harness.Needs, error) {
 	report := store.Report()
 	report.MemoryBytes += nodesMemory(shape)
 	return harness.Needs{
-		Backend:       about.Name,
-		Mode:          t.Mode.Name,
-		Embedded:      about.Embedded,
-		BatchesWrites: !t.Mode.Waves,
-		WarmUp:        t.warmUp(shape),
-		Report:        report,
+		Backend:          about.Name,
+		Mode:             t.Mode.Name,
+		Embedded:         about.Embedded,
+		BatchesWrites:    !t.Mode.Waves,
+		WarmUp:           t.warmUp(shape),
+		StartWarmsWrites: t.warmsUpBySeeding(shape),
+		Report:           report,
 	}, nil
 }
 
@@ -217,7 +218,11 @@ func (t Target) Start(ctx context.Context, fleet *harness.Fleet, shape harness.S
 	}
 	create := func(ctx context.Context) error { return c.createTopics(ctx, c.test.topics()) }
 	if t.warmsUpBySeeding(shape) {
-		return c, create(ctx)
+		if err := create(ctx); err != nil {
+			return c, err
+		}
+		// The JVMs go on compiling for a moment.
+		return c, fleet.AwaitIdle(ctx, 0, 2*time.Second)
 	}
 	return c, c.hurried(ctx, create)
 }
