@@ -10,7 +10,7 @@ APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)
 RELEASED := 1295fbc
 
 .PHONY: build bench test test-all test-interop lint api generate docs dist clean
-.PHONY: bench-baseline bench-network bench-hosts soak soak-kafka
+.PHONY: bench-baseline bench-network bench-hosts bench-gate bench-forecast soak soak-kafka
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/kctl ./cmd/kctl
@@ -46,6 +46,16 @@ bench-network:
 bench-hosts: build
 	bin/kctl setup zookeeper
 	TEST_STRICT=1 go test -timeout 60m -run '^$$' -bench . -benchtime 1x -v ./internal/host/remote
+
+# How often compare's gate fails on real runs beside a load that comes and goes. It takes about 25 minutes.
+bench-gate:
+	go test -timeout 60m -run '^$$' -bench Gate -benchtime $(or $(COUNT),15)x ./bench
+
+# How well the times of three runs are forecast. It takes about 40 minutes.
+bench-forecast: build
+	bin/kctl setup zookeeper
+	bin/kctl setup kafka
+	go test -timeout 90m -run '^$$' -bench Forecast -benchtime 1x ./bench
 
 # Many more seeded schedules than the tests run.
 soak: build

@@ -93,7 +93,7 @@ func (r *runner) claimCluster(dir datadir.Dir) error {
 }
 
 // clearLeftovers removes the cluster that a run had when it died, and a half-written save.
-// The cluster's processes died with the run, and so did its data on any other machine.
+// The cluster's processes died with the run, and the agent on any other machine has cleared up there.
 func clearLeftovers(ctx context.Context, out string, dead *Results, opts Options) error {
 	if err := atomicfile.RemoveDrafts(filepath.Join(out, resultsName)); err != nil {
 		return err

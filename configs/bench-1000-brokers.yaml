@@ -9,6 +9,5 @@ bench:
   scenarios: [shutdown, failover]
   backends: [raft]
   partitions: [2m]
-  rounds: 1
   # Brokers that share a process share one image, so metadata is sent once to each process.
   broker_processes: 8

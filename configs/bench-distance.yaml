@@ -3,5 +3,4 @@ network:
   preset: zones
   rtt: [1ms, 30ms] # between zones; each is a run of its own
 bench:
-  backends: [zk, etcd, "zk:log", "etcd:log", raft]
-  rounds: 1
+  backends: ["zk:classic", zk, etcd, "zk:log", "etcd:log", raft]

@@ -10,7 +10,6 @@ bench:
   scenarios: [shutdown, crash, failover]
   backends: [kafka, raft]
   partitions: [200k]
-  rounds: 1
 
 # kafka:
 #   home: /opt/kafka   # to run another installation than the one that kctl finds

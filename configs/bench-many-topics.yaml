@@ -9,5 +9,3 @@ bench:
   backends: [zk, etcd, raft]
   partitions: [100k]
   partitions_per_topic: 1
-  rounds: 1
-  scenario_time: 15s

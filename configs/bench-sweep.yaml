@@ -7,13 +7,10 @@ failure_timeout: 2s
 bench:
   scenarios: [failover, shutdown]
   backends: [zk, etcd, "zk:log", "etcd:log", raft]
-  partitions: [1k, 10k, 100k, 200k, 1m, 2m]
+  partitions: [1k, 10k, 100k, 1m, 2m]
   # Targets that keep a key for each partition are left out of the sizes above these.
   limits:
     etcd: 1m
     zk: 1m
     "etcd:classic": 200k
     "zk:classic": 200k
-  # Without these two, every size gets 6 trials over 2 rounds, which takes hours.
-  rounds: 1
-  scenario_time: 1m

@@ -12,6 +12,6 @@ bench:
   partitions: [10k]
   partitions_per_topic: 100
   replicas: 3
-  trials: 6                         # fewer give no confidence interval
-  rounds: 2                         # fresh clusters that the trials are spread over
+  trials: 3
+  rounds: 3                         # fresh clusters that the trials are spread over; fewer name no winner
   seed: 1

@@ -14,7 +14,7 @@ func (a answer) String() string { return strings.TrimSpace(a.headline + " " + a.
 
 func (s *summary) answer() answer {
 	groups := s.groups()
-	found := cmp.Or(s.migrationAnswer(), s.designAnswer(), answer{headline: s.winnersFinding()})
+	found := cmp.Or(s.migrationAnswer(), s.designAnswer(), s.winnersAnswer())
 
 	// The verdict of a single group says who did not recover.
 	if len(groups) == 1 {

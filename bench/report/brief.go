@@ -42,6 +42,7 @@ func (g *group) briefTable(scale barScale) *table {
 	}
 	t.addText(g.electionCaveat())
 	t.addLines(g.harmLines()...)
+	t.addLines(g.topicsLine())
 	t.addText(keyToHarm(g.cells)...)
 	t.addText(g.briefIncidents()...)
 	return t

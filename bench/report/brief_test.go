@@ -53,6 +53,11 @@ func TestThePageOpensWithTheAnswerAndHowSureItIs(t *testing.T) {
 	wantText(t, sure, "b recovers fastest", "How sure:</b> Medians of 6 trials in 6 rounds on fresh clusters.")
 	wantNoText(t, sure, `"certainty unsure"`)
 
+	// In the crash, b recovers ten times as fast, but detects later.
+	crash := inScenario("crash", sixOf("a", 100), detectedAfter(1200, sixOf("b", 10)))
+	wantText(t, render(t, HTML, runOf(sixOf("a", 100), sixOf("b", 10), crash)),
+		"<h1>b recovers fastest in every comparison.</h1>", "the winner stays clearly ahead in 1 of 2.")
+
 	oneTrialEach := runOf(sixOfTarget("kafka:zk", 3000)[:1], sixOfTarget("kafka:kraft", 50)[:1])
 	unsure := render(t, HTML, oneTrialEach)
 	wantText(t, unsure, "there are too few rounds to say what KRaft saves.</h1>",
@@ -64,7 +69,7 @@ func TestPlotsShowTheWholeOutageBesideRecoveryAlone(t *testing.T) {
 	run := runOf(inScenario("crash", sixOf("zk", 560), sixOf("raft", 20)))
 	for _, f := range []Format{HTML, SVG} {
 		wantText(t, render(t, f, run),
-			"The whole outage:", ">1.46s</text>", ">920ms</text>", "Recovery alone:", ">560ms</text>", ">20.0ms</text>")
+			"crash: the whole outage", ">1.46s</text>", ">920ms</text>", "crash: recovery alone", ">560ms</text>", ">20.0ms</text>")
 	}
 }
 

@@ -20,8 +20,8 @@ func (g *group) harmLines() []line {
 		[]line{
 			g.linePerTarget("Leaderless partitions, at worst", leaderlessText),
 			g.linePerTarget("Partitions left offline, at worst", offlineText),
+			g.linePerTarget("Partitions under min.insync.replicas, at worst", underMinISRText),
 		},
-		g.minISRLines(),
 	)...)
 }
 
@@ -56,6 +56,8 @@ func (g *group) disagreementLine() line {
 func clockErrorText(c *cell) string { return ifSet(c.highest(clockErrorOf), duration) }
 func liveHeapText(c *cell) string   { return ifSet(c.about.LiveHeapBytes, byteSize) }
 func offlineText(c *cell) string    { return ifSet(c.highest(offlinePartitionsOf), wholeNumber) }
+
+func underMinISRText(c *cell) string { return ifSet(c.highest(underMinISROf), wholeNumber) }
 
 // unrecoveredText counts the trials that did not recover, and gives the shortest time that any was given.
 func unrecoveredText(c *cell) string {

@@ -7,22 +7,35 @@ import (
 	"strings"
 )
 
-// winnersFinding says who recovers fastest, over all groups.
-func (s *summary) winnersFinding() string {
+// winnersAnswer says who recovers fastest, over all groups.
+func (s *summary) winnersAnswer() answer {
 	groups := s.groups()
 	switch len(groups) {
 	case 0:
-		return "No trial has finished."
+		return answer{headline: "No trial has finished."}
 	case 1:
 		only := groups[0]
-		return fmt.Sprintf("In %s at %s, %s", only.scenario, only.size, verdict(only))
+		first, rest, hasMore := strings.Cut(verdict(only), ". ")
+		headline := fmt.Sprintf("In %s at %s, %s%s", only.scenario, only.size, first, textIf(hasMore, "."))
+		return answer{headline: headline, evidence: rest}
 	}
 
-	text := s.countWins()
+	evidence := s.winsWithDetection()
 	if slices.ContainsFunc(groups, (*group).mixesDesignAndStore) {
-		text += mixesDesignAndStoreText
+		evidence += mixesDesignAndStoreText
 	}
-	return text
+	return answer{headline: s.countWins(), evidence: strings.TrimSpace(evidence)}
+}
+
+// winsWithDetection is empty unless some target has won by recovery, and cannot be said to have won by its total.
+func (s *summary) winsWithDetection() string {
+	decided := filter(s.groups(), func(g *group) bool { return g.byRecovery.outcome == won })
+	holding := filter(decided, func(g *group) bool { return g.byTotal.wonBy(g.byRecovery.lowest()) })
+	if len(holding) == len(decided) {
+		return ""
+	}
+	return fmt.Sprintf("That leaves out detection. Over the whole outage, the winner stays clearly ahead in %d of %d.",
+		len(holding), len(decided))
 }
 
 // countWins says how many comparisons each target won. A comparison is a group in which two targets have figures.

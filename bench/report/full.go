@@ -43,6 +43,7 @@ func (g *group) phasesTable() *table {
 
 	t.addText(keyToPhases(g.cells)...)
 	t.addLines(g.harmLines()...)
+	t.addLines(g.topicsLine())
 	t.addText(keyToHarm(g.cells)...)
 	t.addLines(g.detailLines()...)
 	t.addLines(g.memoryLines()...)

@@ -22,6 +22,7 @@ type page struct {
 	Certainty          string
 	// Unsure says that some figures rest on too few rounds.
 	Unsure                  bool
+	HasIntervals            bool
 	Trials, Failed, Flagged int
 	Provenance              []string
 	Targets                 string
@@ -139,6 +140,7 @@ func newPage(s *summary) *page {
 		Evidence:          answer.evidence,
 		Certainty:         s.certainty(),
 		Unsure:            slices.ContainsFunc(cells, (*cell).restsOnFewRounds),
+		HasIntervals:      slices.ContainsFunc(cells, (*cell).hasInterval),
 		Provenance:        s.provenances(),
 		Targets:           textIf(len(cells) > 0, briefTargets(cells)),
 		Warnings:          s.warnings,

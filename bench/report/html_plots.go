@@ -73,6 +73,7 @@ func appendPlot(list *[]pagePlot, p *panel) error {
 	if err != nil {
 		return err
 	}
-	*list = append(*list, pagePlot{Label: p.scenario.String() + ": " + p.subtitle, SVG: template.HTML(svg)})
+	label := p.scenario.String() + ": " + commaList(p.aspect, p.subtitle)
+	*list = append(*list, pagePlot{Label: label, SVG: template.HTML(svg)})
 	return nil
 }

@@ -17,7 +17,9 @@ const (
 
 // A panel is one plot, panelWidth wide, with its own title and legend.
 type panel struct {
-	scenario   *scenario // gives the title
+	scenario *scenario // gives the title
+	// aspect, if not empty, follows the scenario's name in the title.
+	aspect     string
 	subtitle   string
 	bodyHeight vg.Length
 	drawBody   func(draw.Canvas)
@@ -36,7 +38,9 @@ func (p *panel) draw(c draw.Canvas) {
 	heading := plainText()
 	heading.Font.Size = 13
 	heading.Font.Weight = font.WeightBold
-	drawText(c, heading, c.Min.X, c.Max.Y-9, shorten(heading, p.scenario.name, panelWidth))
+	ending := textIf(p.aspect != "", ": "+p.aspect)
+	title := shorten(heading, p.scenario.name, panelWidth-heading.Width(ending)) + ending
+	drawText(c, heading, c.Min.X, c.Max.Y-9, title)
 	c.Max.Y -= titleHeight
 
 	for _, text := range p.subtitleLines() {

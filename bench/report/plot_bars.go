@@ -21,13 +21,13 @@ const (
 	mergedColour rgb = 0xb4bac2
 
 	detectionColour rgb = 0xd9dde3
-	recoveryColour  rgb = 0x7a4fa3
+	recoveryColour  rgb = 0xd98a5f
 	whiskerColour   rgb = 0x1c2430
 )
 
 // phaseColours run from dark to light in the phases' order. So they need no hue to be told apart,
 // and are not mistaken for the colours of targets.
-func phaseColours() []rgb { return []rgb{0x4b3a8c, 0x9a76c0, 0x4fa8b8, 0xcfe08a} }
+func phaseColours() []rgb { return []rgb{0x7466b8, 0xb48fd0, 0x6fbfcc, 0xcfe08a} }
 
 // A barPlot has a bar for each target of a group: a median, divided as the medians of its parts are.
 type barPlot struct {
@@ -52,7 +52,7 @@ func outagePanel(g *group) *panel {
 	p := &barPlot{cells: g.cells, of: totalOf, parts: outageParts, note: func(*cell) string { return "" }}
 	p.legend.add("detection", swatch(detectionColour))
 	p.legend.add("recovery", swatch(recoveryColour))
-	return p.panel(g, "The whole outage")
+	return p.panel(g, "the whole outage")
 }
 
 func outageParts(c *cell) []barPart {
@@ -71,7 +71,7 @@ func recoveryPanel(g *group) *panel {
 	if slices.ContainsFunc(g.cells, (*cell).hasMergedPhases) {
 		p.legend.add(mergedName, swatch(mergedColour))
 	}
-	return p.panel(g, "Recovery alone")
+	return p.panel(g, "recovery alone")
 }
 
 func phaseParts(c *cell) []barPart {
@@ -94,26 +94,37 @@ func longestPhaseNote(c *cell) string {
 	return fmt.Sprintf("%.0f%% %s", 100*share, longest.name)
 }
 
-func (p *barPlot) panel(g *group, what string) *panel {
-	if slices.ContainsFunc(p.cells, (*cell).hasInterval) {
-		p.legend.add("95% interval", drawWhiskerSymbol)
-	}
-	if slices.ContainsFunc(p.cells, (*cell).needsRing) {
-		p.legend.add(ringMeaning, drawRing)
-	}
-
+func (p *barPlot) panel(g *group, aspect string) *panel {
 	for _, c := range p.cells {
 		p.nameWidth = max(p.nameWidth, min(plainText().Width(c.target.name), maxNameWidth))
 		e := c.estimate(p.of)
 		// A wide interval runs off the plot, so that it leaves the bars their length.
 		p.longestMS = max(p.longestMS, min(e.High, 1.6*e.Value), shortestPlottedMS)
 	}
+	p.explainMarks()
 	return &panel{
 		scenario:   g.scenario,
-		subtitle:   what + ": " + g.shape.String(),
+		aspect:     aspect,
+		subtitle:   g.shape.String(),
 		bodyHeight: 4 + vg.Length(len(g.cells))*barPitch + 6 + p.legend.height(),
 		drawBody:   p.draw,
 	}
+}
+
+func (p *barPlot) explainMarks() {
+	if slices.ContainsFunc(p.cells, (*cell).hasInterval) {
+		p.legend.add("95% interval", whiskerSymbol(true))
+	}
+	if slices.ContainsFunc(p.cells, p.runsOff) {
+		p.legend.add("it goes further", whiskerSymbol(false))
+	}
+	if slices.ContainsFunc(p.cells, (*cell).needsRing) {
+		p.legend.add(ringMeaning, drawRing)
+	}
+}
+
+func (p *barPlot) runsOff(c *cell) bool {
+	return c.hasInterval() && c.estimate(p.of).High > p.longestMS
 }
 
 func (p *barPlot) draw(canvas draw.Canvas) {
@@ -150,7 +161,7 @@ func (p *barPlot) drawRow(canvas draw.Canvas, c *cell, y vg.Length) {
 	drawBar(canvas, p.parts(c), vg.Point{X: left, Y: y}, end-left)
 	if c.hasInterval() {
 		end = max(end, placeOf(e.High))
-		drawWhisker(canvas, placeOf(e.Low), placeOf(e.High), y, e.High <= p.longestMS)
+		drawWhisker(canvas, placeOf(e.Low), placeOf(e.High), y, !p.runsOff(c))
 	}
 
 	// A bar may be too short to show its parts, and then there is room to name the longest.
@@ -198,7 +209,6 @@ func drawWhisker(canvas draw.Canvas, left, right, y vg.Length, endsThere bool) {
 	canvas.StrokeLine2(style, right-reach, y+reach, right, y)
 }
 
-func drawWhiskerSymbol(canvas draw.Canvas, at vg.Point) {
-	const endsThere = true
-	drawWhisker(canvas, at.X-5, at.X+5, at.Y, endsThere)
+func whiskerSymbol(endsThere bool) symbol {
+	return func(canvas draw.Canvas, at vg.Point) { drawWhisker(canvas, at.X-5, at.X+5, at.Y, endsThere) }
 }

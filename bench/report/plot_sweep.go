@@ -103,6 +103,9 @@ func (p *sweepPlot) legend() legend {
 	if slices.ContainsFunc(p.plotted, (*cell).needsRing) {
 		l.add(ringMeaning, drawRing)
 	}
+	if slices.ContainsFunc(p.plotted, func(c *cell) bool { return clipped(c.recovery) != c.recovery }) {
+		l.add("an interval that goes further", drawOpenIntervalSymbol)
+	}
 	for _, c := range p.unplotted {
 		reason := " failed at "
 		if c.hasUnrecovered() {
@@ -247,6 +250,11 @@ func drawInterval(canvas draw.Canvas, colour rgb, x, bottom, top vg.Length, isWh
 		canvas.StrokeLine2(style, x-2.5, bottom, x+2.5, bottom)
 		canvas.StrokeLine2(style, x-2.5, top, x+2.5, top)
 	}
+}
+
+func drawOpenIntervalSymbol(canvas draw.Canvas, at vg.Point) {
+	const isWhole = false
+	drawInterval(canvas, whiskerColour, at.X, at.Y-5, at.Y+5, isWhole)
 }
 
 // clipped cuts an interval off at a tenth of its median and at ten times that, so that it cannot squeeze the axis.

@@ -11,30 +11,17 @@ import (
 // topicsInText is how many topics a line of text names. The page lists them all.
 const topicsInText = 5
 
-// minISRLines counts the partitions under min.insync.replicas, and names the first topics of the worst trial.
-func (g *group) minISRLines() []line {
+// topicsLine names the first of the affected topics. It is nil if there are none.
+func (g *group) topicsLine() line {
 	affected := g.affectedTopics()
-	if len(affected) == 0 {
-		return nil
-	}
-
 	var topics []string
 	for _, hit := range affected[:min(len(affected), topicsInText)] {
 		topics = append(topics, topicHitText(hit))
 	}
 	if more := len(affected) - topicsInText; more > 0 {
-		topics = append(topics, "and "+count(more)+" more on the page")
+		topics = append(topics, "and "+count(more)+" more in report.html")
 	}
-
-	worstTopics := listLine("Worst-hit topics, by partitions", topics)
-	if highestIn(g.cells, underMinISROf) == 0 {
-		return []line{worstTopics}
-	}
-	return []line{g.linePerTarget("Partitions under min.insync.replicas, at worst", underMinISRText), worstTopics}
-}
-
-func underMinISRText(c *cell) string {
-	return textIf(c.hasFigures(), wholeNumber(c.highest(underMinISROf)))
+	return listLine("Worst-hit topics, by partitions", topics)
 }
 
 // affectedTopics returns those of the group's worst trial, with the most partitions without a leader first.

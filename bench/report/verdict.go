@@ -129,11 +129,11 @@ func fasterWithDetection(groups []*group) []string {
 	return names
 }
 
-// detectionMatters reports whether detection is over a tenth of some target's total.
+// detectionMatters reports whether detection is over a fifth of some target's total.
 // A ratio of recovery alone would then mislead.
 func (g *group) detectionMatters() bool {
 	for _, c := range g.cells {
-		if 10*c.median(detectOf) > c.median(totalOf) {
+		if 5*c.median(detectOf) > c.median(totalOf) {
 			return true
 		}
 	}

@@ -20,15 +20,19 @@ import (
 // longestSilence is the longest that a command works without a line to say so.
 const longestSilence = 5 * time.Second
 
+// linesBelowBar holds every built-in scenario, and fits the smallest usual terminal.
+const linesBelowBar = 18
+
 // A progress shows what a command is doing: as a line now and then, or for a bench on a terminal as a bar.
 type progress struct {
 	w     io.Writer
 	began time.Time
 	// These are atomic because the bar's goroutine reads them without the lock.
 	doing atomic.Pointer[string]
-	// end is when a bench will probably end, and table has its provisional figures. Each is nil until it is known.
+	// end is when a bench will probably end, and table has the lines of its provisional figures.
+	// Each is nil until it is known.
 	end   atomic.Pointer[time.Time]
-	table atomic.Pointer[string]
+	table atomic.Pointer[[]string]
 
 	mu sync.Mutex
 	// reminder prints a line after a silence. It is nil while there is nothing to show.
@@ -104,9 +108,9 @@ func (p *progress) update(now bench.Progress) {
 func (p *progress) showFigures(now bench.Progress) {
 	switch {
 	case animated(p.w):
-		p.table.Store(new(provisionalTable(now.Results)))
+		p.table.Store(new(fitBelowBar(provisionalTable(now.Results))))
 	case now.RoundEnded:
-		p.say(strings.TrimSpace(provisionalTable(now.Results)))
+		p.say(provisionalTable(now.Results))
 	case now.Round == 1 && now.Figures != "":
 		p.say(now.Figures)
 	}
@@ -116,7 +120,16 @@ func provisionalTable(results *bench.Results) string {
 	var table strings.Builder
 	// Neither the results nor the writer can fail.
 	_ = report.WriteProvisional(&table, results)
-	return table.String()
+	return strings.TrimSpace(table.String())
+}
+
+func fitBelowBar(table string) []string {
+	lines := strings.Split(table, "\n")
+	if len(lines) <= linesBelowBar {
+		return lines
+	}
+	shown := linesBelowBar - 1
+	return append(lines[:shown], fmt.Sprintf("... and %d more; `kctl report` shows all", len(lines)-shown))
 }
 
 // countTrials records how many trials are done, and says whether that begins a new tenth of them.
@@ -144,28 +157,29 @@ func (p *progress) startBar() {
 	// The bar is seldom redrawn, since it shares the machine with what is being timed.
 	p.display = mpb.New(mpb.WithOutput(p.w), mpb.WithRefreshRate(500*time.Millisecond))
 	currentStep := decor.Any(func(decor.Statistics) string { return p.timeLeft() + "  " + *p.doing.Load() })
-	const above = false
+	var tableLines []mpb.BarFiller
+	for i := range linesBelowBar {
+		tableLines = append(tableLines, p.tableLine(i))
+	}
 	p.bar = p.display.AddBar(0,
 		mpb.BarWidth(16),
-		mpb.BarExtender(mpb.BarFillerFunc(p.drawTable), above),
+		mpb.BarBtmExtender(tableLines...),
 		mpb.BarRemoveOnComplete(),
 		mpb.PrependDecorators(decor.CountersNoUnit("%d/%d")),
 		mpb.AppendDecorators(decor.Elapsed(decor.ET_STYLE_MMSS), currentStep),
 	)
 }
 
-// drawTable cuts off lines that would wrap, since the bar could not erase those again.
-func (p *progress) drawTable(w io.Writer, bar decor.Statistics) error {
-	table := p.table.Load()
-	if table == nil || bar.Aborted || bar.Completed {
-		return nil
-	}
-	for line := range strings.Lines(*table) {
-		if _, err := fmt.Fprintln(w, runewidth.Truncate(strings.TrimRight(line, "\n"), bar.AvailableWidth, "")); err != nil {
-			return err
+// tableLine draws one line of the table, if it has that many. One that wrapped could not be erased again.
+func (p *progress) tableLine(index int) mpb.BarFiller {
+	return mpb.BarFillerFunc(func(w io.Writer, bar decor.Statistics) error {
+		lines := p.table.Load()
+		if lines == nil || index >= len(*lines) || bar.Aborted {
+			return nil
 		}
-	}
-	return nil
+		_, err := fmt.Fprintln(w, runewidth.Truncate((*lines)[index], bar.AvailableWidth, ""))
+		return err
+	})
 }
 
 // say prints a line, above the bar if there is one.

@@ -39,7 +39,7 @@ func parse(cfg *config.Config, name string) (harness.Target, error) {
 	// The nearest backend to a misspelt kafka is kraft, which is not Kafka.
 	backendName, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(name)), ":")
 	if backendName == "kafka" || config.Suggest(backendName, names) != "" {
-		return nil, fmt.Errorf("unknown target %q\n%s", name, config.WhichAreKafka)
+		return nil, fmt.Errorf("unknown target %q%s\n%s", name, config.Hint(name, names), config.WhichAreKafka)
 	}
 	return nil, err
 }
