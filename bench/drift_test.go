@@ -10,6 +10,7 @@ import (
 
 	"github.com/kctl/kctl/bench"
 	"github.com/kctl/kctl/bench/report"
+	"github.com/kctl/kctl/internal/stats"
 	"github.com/kctl/kctl/internal/wait"
 )
 
@@ -54,8 +55,8 @@ func gateFails(before, after *bench.Results) float64 {
 }
 
 // BenchmarkGate runs one target against itself, beside a load that comes and goes.
-// Each repetition gates two like runs in both directions. It also gates each against a run with three and a half times
-// the partitions, which takes about three times as long to recover, and passes for the same test.
+// Each repetition gates two like runs in both directions. It also gates each against a run with three times
+// the partitions, which takes about three times as long to recover, and is made to pass for the same test.
 func BenchmarkGate(b *testing.B) {
 	ctx, stop := context.WithCancel(b.Context())
 	var load sync.WaitGroup
@@ -64,14 +65,18 @@ func BenchmarkGate(b *testing.B) {
 	defer stop()
 
 	var gates, falseAlarms, caught float64
+	var usual, slow []float64
 	for b.Loop() {
 		first := runForGate(b, map[string]string{})
 		second := runForGate(b, map[string]string{})
-		tripled := runForGate(b, map[string]string{"bench.partitions": "35k"})
+		tripled := runForGate(b, map[string]string{"bench.partitions": "30k"})
 		for i := range tripled.Trials {
 			tripled.Trials[i].Partitions = first.Trials[0].Partitions
 			tripled.Trials[i].Topics = first.Trials[0].Topics
 		}
+
+		usual = append(usual, recoveries(first, second)...)
+		slow = append(slow, recoveries(tripled)...)
 
 		gates += 2
 		falseAlarms += gateFails(first, second) + gateFails(second, first)
@@ -83,6 +88,20 @@ func BenchmarkGate(b *testing.B) {
 	}
 	b.ReportMetric(100*falseAlarms/gates, "%-false-alarms")
 	b.ReportMetric(100*caught/gates, "%-triplings-caught")
+	b.ReportMetric(stats.Median(slow)/stats.Median(usual), "x-real-slowdown")
+}
+
+// recoveries returns those from a shutdown, which grow most with the partitions.
+func recoveries(runs ...*bench.Results) []float64 {
+	var times []float64
+	for _, run := range runs {
+		for _, trial := range run.Trials {
+			if trial.Scenario == "shutdown" {
+				times = append(times, trial.Phases.Recovery())
+			}
+		}
+	}
+	return times
 }
 
 // BenchmarkForecast divides the time that a run takes by what was forecast before it, and after its first round.

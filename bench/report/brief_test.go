@@ -69,7 +69,8 @@ func TestPlotsShowTheWholeOutageBesideRecoveryAlone(t *testing.T) {
 	run := runOf(inScenario("crash", sixOf("zk", 560), sixOf("raft", 20)))
 	for _, f := range []Format{HTML, SVG} {
 		wantText(t, render(t, f, run),
-			"crash: the whole outage", ">1.46s</text>", ">920ms</text>", "crash: recovery alone", ">560ms</text>", ">20.0ms</text>")
+			"crash: the whole outage", ">1.46s</text>", ">920ms</text>",
+			"crash: recovery alone", ">560ms</text>", ">20.0ms</text>")
 	}
 }
 

@@ -18,7 +18,9 @@ func TestEveryTableSaysWhatItsRowsAre(t *testing.T) {
 	scenarios := []string{"shutdown", "failover"}
 	run := madeUpRun(scenarios, targets, 1, 1000)
 
-	withTables := append(renderProse(t, run)[1:],
+	// The first screen says it once, below all its tables.
+	withTables := renderProse(t, run)[1:]
+	withTables = append(withTables,
 		renderComparison(t, Table, Compare(run, run)),
 		renderComparison(t, Markdown, Compare(run, run)))
 	for _, got := range withTables {

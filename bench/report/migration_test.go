@@ -82,7 +82,8 @@ func TestNoFormatGivesARatioBetweenKafkasControllers(t *testing.T) {
 		wantText(t, got, "This is not what a migration gains.")
 	}
 	wantText(t, render(t, Table, run), "kafka:zk takes 1.70s (1.63s to 1.77s) longer.")
-	wantText(t, render(t, HTML, run), "where it is closest, at 10,000 partitions, kafka:zk takes 1.70s (1.63s to 1.77s) longer.")
+	wantText(t, render(t, HTML, run),
+		"where it is closest, at 10,000 partitions, kafka:zk takes 1.70s (1.63s to 1.77s) longer.")
 }
 
 func TestEveryFormatSaysWhatStandInsLeaveOutOfAFailover(t *testing.T) {

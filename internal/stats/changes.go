@@ -24,7 +24,7 @@ type Change struct {
 // Changes judges all the cells of a comparison together, by one-sided t-tests with Bonferroni's correction.
 //
 // A few clusters say little about how much clusters vary, so each cell learns from the others. Among many cells, one
-// will by luck have had all its old clusters in a quiet spell and all its new ones in a slow spell. No cell is therefore
+// will by luck have had all its old clusters in a quiet spell and all its new ones in a slow spell. So no cell is
 // taken to vary less than the typical one. In return, cells that vary alike lend each other degrees of freedom.
 func Changes(cells []Cell) []Change {
 	var variances []float64
