@@ -9,7 +9,7 @@ APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)
 # The commit whose public API must go on compiling.
 RELEASED := 1295fbc
 
-.PHONY: build bench test test-all test-interop lint api generate docs dist clean
+.PHONY: build bench test test-all test-interop lint api generate docs results dist clean
 .PHONY: bench-baseline bench-network bench-hosts bench-gate bench-forecast soak soak-kafka
 
 build:
@@ -101,6 +101,28 @@ $(APIDIFF):
 # Rewrites the generated parts of docs/commands.md and docs/config.md. `make test` fails while they are stale.
 docs:
 	go test -count=1 ./cmd/kctl -run '^TestTheReferenceMatchesTheCode$$' -update-docs
+
+# Renders the tables of docs/results.md, and the README's table and plot, from the runs in docs/results.
+results:
+	go test -count=1 ./bench/report -run '^TestTheDocsShowTheCommittedRuns$$' -update-docs
+
+# The arguments of those runs. `make measure-sweep` replaces one. Run it on an idle machine, from a clean commit.
+RUN_default :=
+RUN_sweep := -c configs/bench-sweep.yaml
+RUN_wide := -c configs/bench-1000-brokers.yaml
+RUN_topics := -c configs/bench-many-topics.yaml
+RUN_kafka := --backends kafka:zk,kafka,zk:classic,raft --partitions 10k,100k
+RUN_distance := -c configs/bench-distance.yaml
+RUN_faults := all --network zones
+RUN_pull := --backends raft,kraft --partitions 10k,2m --failure-timeout 2s --trials 8
+RUN_pull-distance := --backends raft,kraft --rtt 1ms,30ms --trials 8
+
+measure-%: build
+	@test '$(origin RUN_$*)' = file || { echo 'there is no run $*'; exit 2; }
+	bin/kctl setup zookeeper
+	bin/kctl setup kafka
+	bin/kctl bench $(RUN_$*) --out kctl-results/$*
+	cp kctl-results/$*/results.json docs/results/$*.json
 
 # Rebuilds the gRPC code and the reference.
 generate:

@@ -41,6 +41,7 @@ func (g *group) briefTable(scale barScale) *table {
 		t.addText("Rounds disagree twofold or more on " + andList(unsteady) + ".")
 	}
 	t.addText(g.electionCaveat())
+	t.addLines(g.clockErrorLine())
 	t.addLines(g.harmLines()...)
 	t.addLines(g.topicsLine())
 	t.addText(keyToHarm(g.cells)...)

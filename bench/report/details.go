@@ -30,7 +30,7 @@ func (g *group) detailLines() []line {
 	return presentLines(slices.Concat(
 		g.attributionLines(),
 		[]line{
-			g.linePerTarget("Clock error between hosts, at most", clockErrorText),
+			g.clockErrorLine(),
 			g.linePerTarget("Controller in the zone of the store's leader", sameZoneText),
 			g.linePerTarget("A broker's leaving and rejoining", rollingRestartText),
 			g.linePerTarget("Live heap of Kafka's controller, whose resident size is mostly its -Xms", liveHeapText),
@@ -51,6 +51,10 @@ func (g *group) disagreementLine() line {
 		lowest, highest := c.sample(recoveryOf).Spread()
 		return textIf(c.roundsDisagree(), "from "+duration(lowest)+" to "+duration(highest))
 	})
+}
+
+func (g *group) clockErrorLine() line {
+	return g.linePerTarget("Clock error between hosts, at most", clockErrorText)
 }
 
 func clockErrorText(c *cell) string { return ifSet(c.highest(clockErrorOf), duration) }

@@ -1,13 +1,8 @@
 package main
 
 import (
-	"flag"
-	"os"
 	"path/filepath"
-	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/kctl/kctl/internal/cli"
 	"github.com/kctl/kctl/internal/input/config"
@@ -16,11 +11,9 @@ import (
 
 const moduleDir = "../.."
 
-var updateDocs = flag.Bool("update-docs", false, "rewrite the generated parts of the docs, as `make docs` does")
-
 func TestTheReferenceMatchesTheCode(t *testing.T) {
 	root := cli.Commands(drivers())
-	checkPage(t, "docs/commands.md", reference.Commands(root))
+	reference.CheckPage(t, filepath.Join(moduleDir, "docs/commands.md"), reference.Commands(root))
 
 	keys, err := config.Keys(drivers())
 	if err != nil {
@@ -30,29 +23,5 @@ func TestTheReferenceMatchesTheCode(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	checkPage(t, "docs/config.md", keyTables)
-}
-
-// checkPage fails the test if a page's generated parts are stale. With -update-docs it rewrites them instead.
-func checkPage(t *testing.T, name string, sections reference.Sections) {
-	t.Helper()
-	path := filepath.Join(moduleDir, name)
-	page, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	fresh, err := sections.Fill(string(page))
-	if err != nil {
-		t.Fatalf("%s: %v", name, err)
-	}
-
-	if *updateDocs {
-		if err := os.WriteFile(path, []byte(fresh), 0o666); err != nil {
-			t.Fatal(err)
-		}
-		return
-	}
-	if diff := cmp.Diff(strings.Split(string(page), "\n"), strings.Split(fresh, "\n")); diff != "" {
-		t.Errorf("%s is stale; run `make docs`:\n%s", name, diff)
-	}
+	reference.CheckPage(t, filepath.Join(moduleDir, "docs/config.md"), keyTables)
 }

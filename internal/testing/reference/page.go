@@ -1,4 +1,4 @@
-// Package reference writes the generated parts of docs/commands.md and docs/config.md.
+// Package reference writes the generated parts of the docs: the reference of commands and keys, and the results.
 //
 // A page marks each such part, and names the sections that go into it:
 //
@@ -6,7 +6,8 @@
 //	...
 //	<!-- end -->
 //
-// The rest of the page is written by hand. A test of cmd/kctl fails while a page is stale, and `make docs` rewrites it.
+// The rest of the page is written by hand. A test fails while a page is stale.
+// `make docs` rewrites the reference, and `make results` the results.
 package reference
 
 import (
