@@ -51,7 +51,7 @@ func outcomeText(groups []*group) string {
 // tieText names the targets that share the lead. For one group, it also says how far behind the others begin.
 func tieText(groups []*group) string {
 	g := groups[0]
-	text := "no winner: " + andList(g.byRecovery.frontRunners()) + " are too close to tell apart."
+	text := "no winner: the rounds cannot tell " + andList(g.byRecovery.frontRunners()) + " apart."
 
 	slower := g.byRecovery.firstSlower()
 	if slower == nil || len(groups) > 1 {

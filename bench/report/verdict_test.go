@@ -22,7 +22,7 @@ func TestTargetsAreComparedWithinRounds(t *testing.T) {
 	wantText(t, render(t, Table, runOf(a, b)), "a recovers fastest; b takes 1.50x (1.45-1.56) as long")
 
 	// The rounds of two runs have nothing in common but their numbers.
-	wantText(t, render(t, Table, runOf(a), runOf(b)), "a and b are too close to tell apart")
+	wantText(t, render(t, Table, runOf(a), runOf(b)), "cannot tell a and b apart")
 }
 
 func TestAWinnerIsNamedOnlyOnEvidence(t *testing.T) {
@@ -32,7 +32,7 @@ func TestAWinnerIsNamedOnlyOnEvidence(t *testing.T) {
 	}{
 		"overlapping times": {
 			run:  runOf(sixOf("a", 101), sixOf("b", 100), sixOf("c", 400)),
-			want: []string{"no winner: a and b are too close to tell apart. Against b, c takes 4.00x (3.94-4.06) as long"},
+			want: []string{"the rounds cannot tell a and b apart. Against b, c takes 4.00x (3.94-4.06) as long"},
 		},
 		"many trials in two rounds": {
 			run:  runOf(inRounds(2, sixOf("a", 1000)), inRounds(2, sixOf("b", 1))),
@@ -88,7 +88,7 @@ func TestFindingsFollowTheSizes(t *testing.T) {
 	)
 	wantText(t, render(t, HTML, run),
 		"<h1>b recovers fastest in 2 of 3 comparisons. In 1, no winner can be named.</h1>",
-		"At 1,000 partitions</b>, no winner: a and b are too close",
+		"At 1,000 partitions</b>, no winner: the rounds cannot tell a and b",
 		"At 2 sizes from 10,000 to 100,000 partitions</b>, b recovers fastest; "+
 			"where it is closest, at 10,000 partitions, a takes 2.00x (1.97-2.03) as long",
 		"At 1,000,000 partitions</b>, b recovers in 90.0ms (",

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kctl/kctl/internal/cli"
 	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/testing/generated"
 	"github.com/kctl/kctl/internal/testing/reference"
 )
 
@@ -13,7 +14,7 @@ const moduleDir = "../.."
 
 func TestTheReferenceMatchesTheCode(t *testing.T) {
 	root := cli.Commands(drivers())
-	reference.CheckPage(t, filepath.Join(moduleDir, "docs/commands.md"), reference.Commands(root))
+	generated.CheckPage(t, filepath.Join(moduleDir, "docs/commands.md"), reference.Commands(root))
 
 	keys, err := config.Keys(drivers())
 	if err != nil {
@@ -23,5 +24,5 @@ func TestTheReferenceMatchesTheCode(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	reference.CheckPage(t, filepath.Join(moduleDir, "docs/config.md"), keyTables)
+	generated.CheckPage(t, filepath.Join(moduleDir, "docs/config.md"), keyTables)
 }

@@ -1,3 +1,4 @@
+// Package reference writes the sections of docs/commands.md and docs/config.md from the code.
 package reference
 
 import (
@@ -10,11 +11,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kctl/kctl/internal/cli"
+	"github.com/kctl/kctl/internal/testing/generated"
 )
 
 // Commands returns the sections of docs/commands.md: one for each command directly below the root.
-func Commands(root *cobra.Command) Sections {
-	sections := Sections{Text: map[string]string{}}
+func Commands(root *cobra.Command) generated.Sections {
+	sections := generated.Sections{Text: map[string]string{}}
 	for _, cmd := range visibleChildren(root) {
 		var w sectionWriter
 		switch {
@@ -234,4 +236,8 @@ func shorten(value string) string {
 	value = wholeMinutes.ReplaceAllString(value, "${1}")
 	value = wholeMillions.ReplaceAllString(value, "${1}m")
 	return wholeThousands.ReplaceAllString(value, "${1}k")
+}
+
+func code(text string) string {
+	return "`" + text + "`"
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kctl/kctl/internal/cli"
 	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/testing/generated"
 )
 
 // The sections of keys that are not named after a section of the config file.
@@ -28,13 +29,13 @@ type row struct {
 
 // Keys returns the sections of docs/config.md: a table's rows for each section of the config file.
 // It reads the keys' descriptions from the source of the module in moduleDir, and their flags from the commands.
-func Keys(keys []config.Key, root *cobra.Command, moduleDir string) (Sections, error) {
+func Keys(keys []config.Key, root *cobra.Command, moduleDir string) (generated.Sections, error) {
 	comments := newCommentReader(moduleDir)
 	var rows []row
 	for _, key := range keys {
 		description, err := comments.describe(key)
 		if err != nil {
-			return Sections{}, fmt.Errorf("key %s: %w", key.Name, err)
+			return generated.Sections{}, fmt.Errorf("key %s: %w", key.Name, err)
 		}
 		rows = addRow(rows, row{
 			section:     sectionOf(key),
@@ -45,7 +46,7 @@ func Keys(keys []config.Key, root *cobra.Command, moduleDir string) (Sections, e
 		})
 	}
 
-	sections := Sections{
+	sections := generated.Sections{
 		Heading: "| Key, flag | Type, default | Meaning |\n|---|---|---|\n",
 		Text:    map[string]string{},
 	}

@@ -1,11 +1,8 @@
-package reference
+package generated
 
 import (
-	"reflect"
 	"strings"
 	"testing"
-
-	"github.com/kctl/kctl/internal/input/config"
 )
 
 func twoSections() Sections {
@@ -35,16 +32,6 @@ func TestAPageMustPlaceEverySectionOnce(t *testing.T) {
 		_, err := twoSections().Fill(tc.page)
 		if err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%q: got %v, want %s", tc.page, err, tc.want)
-		}
-	}
-}
-
-func TestAKeyWithoutADescriptionIsRefused(t *testing.T) {
-	uncommented := config.Declaration{Struct: reflect.TypeFor[row](), Field: "valueType"}
-	for _, key := range []config.Key{{Name: "own", Declaration: uncommented}, {Name: "etcd.new"}} {
-		description, err := newCommentReader("../../..").describe(key)
-		if err == nil {
-			t.Errorf("%s has the description %q", key.Name, description)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-// Package reference writes the generated parts of the docs: the reference of commands and keys, and the results.
+// Package generated keeps up the generated parts of the docs: the reference of commands and keys, and the results.
 //
 // A page marks each such part, and names the sections that go into it:
 //
@@ -8,7 +8,7 @@
 //
 // The rest of the page is written by hand. A test fails while a page is stale.
 // `make docs` rewrites the reference, and `make results` the results.
-package reference
+package generated
 
 import (
 	"fmt"
@@ -69,8 +69,4 @@ func (s Sections) rewrite(part string) string {
 		body += s.Text[name]
 	}
 	return marker + "\n\n" + strings.TrimSpace(body) + "\n\n" + endMarker
-}
-
-func code(text string) string {
-	return "`" + text + "`"
 }

@@ -1,0 +1,84 @@
+package report
+
+// This file renders the figures in the docs from the runs in docs/results. `make results` rewrites them.
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kctl/kctl/bench"
+	"github.com/kctl/kctl/internal/testing/generated"
+)
+
+const (
+	moduleDir  = "../.."
+	resultsDir = moduleDir + "/docs/results"
+)
+
+func TestTheDocsShowTheCommittedRuns(t *testing.T) {
+	runs := readCommittedRuns(t)
+	recovery := func(c *cell) string { return c.timeText(recoveryOf) }
+	total := func(c *cell) string { return c.timeText(totalOf) }
+
+	sections := map[string]string{}
+	for name, run := range runs {
+		figure := recovery
+		if name == "faults" {
+			figure = total
+		}
+		sections[name] = overviewInMarkdown(run, figure) + sourceInMarkdown(name, run)
+	}
+	generated.CheckPage(t, moduleDir+"/docs/results.md", generated.Sections{Text: sections})
+
+	firstScreen := "```\n" + render(t, Table, runs["default"]) + "```"
+	generated.CheckPage(t, moduleDir+"/README.md", generated.Sections{Text: map[string]string{"default": firstScreen}})
+}
+
+// readCommittedRuns returns them by name. It refuses one that is not a whole run, as kctl wrote it.
+func readCommittedRuns(t *testing.T) map[string]*bench.Results {
+	t.Helper()
+	runs := map[string]*bench.Results{}
+	for _, name := range []string{"default", "faults"} {
+		file := filepath.Join(resultsDir, name+".json")
+		run, err := bench.Read(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		m := run.Manifest
+		if !m.Complete || len(run.Runs) > 0 || strings.HasSuffix(m.Version, "-dirty") {
+			t.Errorf("%s is not one finished run of a commit", file)
+		}
+		for _, c := range summarize(run).cells() {
+			if len(c.trials) != m.Trials || c.failures() > 0 {
+				t.Errorf("%s: %s has %d of %d trials, and %d failed", file, c, len(c.trials), m.Trials, c.failures())
+			}
+		}
+		runs[name] = run
+	}
+	return runs
+}
+
+func overviewInMarkdown(run *bench.Results, text func(*cell) string) string {
+	s := summarize(run)
+	withCount := func(c *cell) string {
+		return text(c) + textIf(len(c.counted) < len(c.trials), fmt.Sprintf(", in %d of %d", len(c.counted), len(c.trials)))
+	}
+	var m markdown
+	m.table(s.overview(s.targets, withCount))
+	return m.String() + "\n"
+}
+
+func sourceInMarkdown(name string, run *bench.Results) string {
+	s := summarize(run)
+	timeout := exactDuration(run.Manifest.FailureTimeoutMS)
+	text := fmt.Sprintf("[%s.json](results/%[1]s.json), from `make measure-%[1]s`: %s, at a failure timeout of %s.",
+		name, describeEvidence(s.cells()), timeout)
+
+	flagged := 0
+	for _, c := range s.cells() {
+		flagged += len(filter(c.counted, isFlagged))
+	}
+	return text + textIf(flagged > 0, fmt.Sprintf(" %d of its %d trials are flagged.", flagged, len(run.Trials))) + "\n\n"
+}
