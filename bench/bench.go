@@ -52,9 +52,9 @@ type Progress struct {
 	// Figures has a target's medians so far, once, as it finishes a round, or why [Tune] has given up a timeout.
 	Figures string
 
-	// Left is about how long the rest of the run will take. Round counts from 1 to Rounds. All are 0 while Total is.
-	Left          time.Duration
-	Round, Rounds int
+	// Left is about how long the rest of the run will take. Round counts from 1. Both are 0 while Total is.
+	Left  time.Duration
+	Round int
 	// Results has the trials so far each time that a cluster has finished, and RoundEnded says that it was the last
 	// of its round. The run goes on changing them once the call has returned.
 	Results    *Results
@@ -95,11 +95,7 @@ func Run(ctx context.Context, opts Options) (results *Results, dir string, err e
 
 // plannedRunner returns one for a new run. The caller closes its plan's provider.
 func plannedRunner(ctx context.Context, opts Options) (*runner, error) {
-	cfg, err := opts.loadConfig()
-	if err != nil {
-		return nil, err
-	}
-	p, err := newPlan(ctx, cfg, opts, targets.ComparedModes)
+	p, err := planBench(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -108,6 +104,15 @@ func plannedRunner(ctx context.Context, opts Options) (*runner, error) {
 		p.provider.Close()
 	}
 	return r, err
+}
+
+// planBench makes the same plan for a new run and for one that is resumed.
+func planBench(ctx context.Context, opts Options) (*plan, error) {
+	cfg, err := opts.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	return newPlan(ctx, cfg, opts, targets.ComparedModes)
 }
 
 // withListeners replaces the functions that are nil by ones that do nothing.

@@ -59,6 +59,9 @@ func (f *forecast) paceOf(j job.Job) harness.Pace {
 
 func (f *forecast) guessStart(j job.Job) time.Duration {
 	guess := f.paceOf(j).Start
+	if j.WarmUp == "" {
+		return guess
+	}
 	if warmUp, err := scenario.Find(j.WarmUp); err == nil {
 		guess += f.guessTrial(j, warmUp)
 	}

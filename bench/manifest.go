@@ -9,6 +9,7 @@ import (
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/host/machine"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/version"
 )
 
@@ -54,10 +55,16 @@ var keysThatChangeTheWork = []string{
 
 // settingsThatChangeTheWork returns those that differ from their defaults, as text by their key.
 func (p *plan) settingsThatChangeTheWork() map[string]string {
+	return changedSettings(p.cfg, func(key string) bool {
+		return slices.Contains(keysThatChangeTheWork, key) || strings.HasPrefix(key, "controller.")
+	})
+}
+
+// changedSettings returns the settings that matter and that differ from their defaults, as text by their key.
+func changedSettings(cfg *config.Config, matters func(key string) bool) map[string]string {
 	settings := map[string]string{}
-	for _, s := range p.cfg.Settings() {
-		matters := slices.Contains(keysThatChangeTheWork, s.Key) || strings.HasPrefix(s.Key, "controller.")
-		if matters && len(p.cfg.Changed(s.Key)) > 0 {
+	for _, s := range cfg.Settings() {
+		if s.Changed() && matters(s.Key) {
 			settings[s.Key] = s.Text()
 		}
 	}

@@ -42,7 +42,7 @@ type Pending struct {
 const listingPrefix = "resume-topology-"
 
 func (p *plan) pending(opts Options) *Pending {
-	pending := &Pending{Set: p.given, Work: p.work()}
+	pending := &Pending{Set: maps.Clone(p.given), Work: p.work()}
 	if opts.File != "" {
 		pending.File = absolute(opts.File)
 	}
@@ -76,15 +76,10 @@ var keysBesideTheWork = []string{"dir", "bench.out", "bench.budget", "bench.scen
 
 // settingsOfTheWork returns those that are not at their defaults. It must be called before a listing changes any.
 func settingsOfTheWork(cfg *config.Config) map[string]string {
-	work := map[string]string{}
-	for _, s := range cfg.Settings() {
-		section, _, _ := strings.Cut(s.Key, ".")
-		matters := !slices.Contains(keysBesideTheWork, s.Key) && section != "source" && section != "tune"
-		if matters && len(cfg.Changed(s.Key)) > 0 {
-			work[s.Key] = s.Text()
-		}
-	}
-	return work
+	return changedSettings(cfg, func(key string) bool {
+		section, _, _ := strings.Cut(key, ".")
+		return !slices.Contains(keysBesideTheWork, key) && section != "source" && section != "tune"
+	})
 }
 
 func (p *plan) work() map[string]string {

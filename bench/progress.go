@@ -25,11 +25,10 @@ func (r *runner) label(j job.Job) string {
 
 func (r *runner) progress(j job.Job, doing string) Progress {
 	now := Progress{
-		Done:   len(r.results.Trials),
-		Total:  len(r.results.Trials),
-		Doing:  r.label(j) + ": " + doing,
-		Round:  r.round,
-		Rounds: len(r.trialsByRound),
+		Done:  len(r.results.Trials),
+		Total: len(r.results.Trials),
+		Doing: r.label(j) + ": " + doing,
+		Round: r.round,
 	}
 	for _, a := range r.queue {
 		now.Total += job.CountTrials(a.todo.pending)

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kctl/kctl/internal/harness/targets"
+	"github.com/kctl/kctl/internal/harness/job"
 	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/version"
 )
@@ -44,7 +44,8 @@ func resume(ctx context.Context, opts Options) (*Results, error) {
 	}
 	if saved.Manifest.Complete {
 		opts.Warn("this run has finished, so there is nothing to resume")
-		return saved, failuresOf(saved, filepath.Join(dir, "logs"))
+		clusters := job.Runner{Out: dir}
+		return saved, failuresOf(saved, clusters.LogsDir())
 	}
 	// The space may be needed, and should come back even if the run cannot go on.
 	if err := clearLeftovers(ctx, dir, saved, opts); err != nil {
@@ -83,16 +84,12 @@ func resumedRunner(ctx context.Context, opts Options, saved *Results) (*runner, 
 	if err != nil {
 		return nil, cannotResume(dir, err)
 	}
-	cfg, err := opts.loadConfig()
-	if err != nil {
-		return nil, err
-	}
-	p, err := newPlan(ctx, cfg, opts, targets.ComparedModes)
+	p, err := planBench(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
 
-	r := &runner{plan: p, opts: opts, clusters: p.clusterRunner(), forecast: newForecast(p), results: saved}
+	r := p.runner(opts, saved)
 	if err := r.catchUp(); err != nil {
 		p.provider.Close()
 		return nil, cannotResume(dir, err)
@@ -140,7 +137,7 @@ func (r *runner) catchUp() error {
 		}
 		spent += took
 	}
-	r.began = r.plan.began.Add(-spent)
+	r.began = r.began.Add(-spent)
 
 	// A new budget is kept for the next interruption too.
 	if budget, given := r.plan.given["bench.budget"]; given && pending.Set != nil {

@@ -30,8 +30,8 @@ type runner struct {
 
 // newRunner returns one for a run that has no trials yet. It writes nothing.
 func newRunner(p *plan, opts Options) (*runner, error) {
-	r := &runner{plan: p, opts: opts, clusters: p.clusterRunner(), forecast: newForecast(p), began: p.began}
-	r.results = &Results{Format: Format, Manifest: p.manifest(opts.File), Trials: []Trial{}, Pending: p.pending(opts)}
+	empty := &Results{Format: Format, Manifest: p.manifest(opts.File), Trials: []Trial{}, Pending: p.pending(opts)}
+	r := p.runner(opts, empty)
 
 	trialsByRound, err := p.chooseRounds(r.forecast)
 	if err != nil {
@@ -39,6 +39,18 @@ func newRunner(p *plan, opts Options) (*runner, error) {
 	}
 	r.setRounds(trialsByRound)
 	return r, nil
+}
+
+// runner returns one that stands before the first round.
+func (p *plan) runner(opts Options, results *Results) *runner {
+	return &runner{
+		plan:     p,
+		opts:     opts,
+		clusters: p.clusterRunner(),
+		results:  results,
+		forecast: newForecast(p),
+		began:    p.began,
+	}
 }
 
 // clusterRunner runs the clusters beside the results.

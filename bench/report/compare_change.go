@@ -34,7 +34,7 @@ func judgeChanges(changes []change) {
 	var cells []stats.Cell
 	for i := range changes {
 		ch := &changes[i]
-		if ch.hasEnoughRounds() && !ch.isAlwaysZero() {
+		if ch.hasInterval() && !ch.isAlwaysZero() {
 			tested = append(tested, ch)
 			cells = append(cells, stats.Cell{Old: ch.before.sample(ch.metric.of), New: ch.after.sample(ch.metric.of)})
 		}
@@ -54,7 +54,7 @@ func (ch change) judge() status {
 	switch {
 	case ch.hasUnrecovered():
 		return statusUnrecovered
-	case !ch.hasEnoughRounds():
+	case !ch.hasInterval():
 		return statusTooFew
 	case ch.isAlwaysZero() || ch.test.Ratio.Holds(1):
 		return statusSame
@@ -64,7 +64,7 @@ func (ch change) judge() status {
 	return statusFaster
 }
 
-func (ch change) hasEnoughRounds() bool { return ch.before.hasInterval() && ch.after.hasInterval() }
+func (ch change) hasInterval() bool { return pair{first: ch.before, second: ch.after}.hasInterval() }
 
 // isAlwaysZero reports whether the metric does not apply to the cell. Testing it would only weaken the other tests.
 func (ch change) isAlwaysZero() bool {

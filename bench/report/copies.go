@@ -31,7 +31,7 @@ func (r *run) isCopyOf(other *run) bool {
 	if !r.manifest.Started.Equal(other.manifest.Started) {
 		return false
 	}
-	return len(r.trialsNotIn(other)) < len(r.trials) || len(other.trialsNotIn(r)) < len(other.trials)
+	return len(r.trialsNotIn(other)) < len(r.trials)
 }
 
 // joinedWith returns the copy that got further, with any trials that only the other has.

@@ -101,12 +101,12 @@ func TestSavingIsClaimedOnlyOnEvidence(t *testing.T) {
 	}{
 		"a loss": {
 			kraft:   sixOfTarget("kafka:kraft", 600),
-			row:     "-500ms (-",
-			finding: "longer in failover.",
+			row:     "-500ms (-523ms to -477ms)",
+			finding: "500ms (477ms to 523ms) longer in failover.",
 		},
 		"a tie": {
 			kraft:   sixOfTarget("kafka:kraft", 99),
-			row:     "1.00ms (-",
+			row:     "1.00ms (-14.1ms to 15.9ms)",
 			finding: "not significantly different in failover.",
 		},
 		"one trial": {

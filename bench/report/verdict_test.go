@@ -91,7 +91,7 @@ func TestFindingsFollowTheSizes(t *testing.T) {
 		"At 1,000 partitions</b>, no winner: the rounds cannot tell a and b",
 		"At 2 sizes from 10,000 to 100,000 partitions</b>, b recovers fastest; "+
 			"where it is closest, at 10,000 partitions, a takes 2.00x (1.97-2.03) as long",
-		"At 1,000,000 partitions</b>, b recovers in 90.0ms (",
+		"At 1,000,000 partitions</b>, b recovers in 90.0ms (86.5-93.6ms); no other",
 		"the longest phase is load on a (75%) and b (75%)")
 	wantText(t, render(t, SVG, run), ">partitions</text>", ">100k</text>", ">100ms</text>")
 

@@ -95,7 +95,7 @@ func usualWaitLimit(shape harness.Shape) time.Duration {
 
 // forEachPartition multiplies a time by a shape's partitions, up to an hour.
 func forEachPartition(shape harness.Shape, each time.Duration) time.Duration {
-	return min(time.Duration(shape.Partitions)*each, time.Hour)
+	return min(shape.ForEachPartition(each), time.Hour)
 }
 
 // generateTopics places a generated shape's partitions by the controller's own rule.

@@ -6,7 +6,7 @@ import (
 	"github.com/kctl/kctl/internal/harness"
 )
 
-// Pace implements harness.Target. Its figures are fitted to elapsed_ms and cluster_start_ms in docs/results.
+// Pace implements harness.Target. A run's elapsed_ms and cluster_start_ms show how well its figures fit.
 func (t Target) Pace(shape harness.Shape) harness.Pace {
 	write := shape.Network.RTT + shape.Network.Fsync
 	pace := harness.Pace{

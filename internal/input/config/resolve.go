@@ -143,7 +143,7 @@ func (c *Config) Blame(err error) error {
 func (c *Config) Changed(keys ...string) []string {
 	var changed []string
 	for _, s := range c.Settings() {
-		if slices.Contains(keys, s.Key) && s.Source != "" && s.Text() != DefaultText(s.Key) {
+		if slices.Contains(keys, s.Key) && s.Changed() {
 			changed = append(changed, s.Key)
 		}
 	}

@@ -24,6 +24,9 @@ func (s Setting) Text() string {
 	return text
 }
 
+// Changed says whether the user has given the key another value than its default.
+func (s Setting) Changed() bool { return s.Source != "" && s.Text() != DefaultText(s.Key) }
+
 // Settings lists every key that users can set, with secrets hidden.
 func (c *Config) Settings() []Setting {
 	var settings []Setting
