@@ -9,28 +9,23 @@ import (
 	"github.com/kctl/kctl/internal/harness/scenario"
 )
 
-// An assignment is a job, and how far it has come.
-type assignment struct {
-	job    job.Job
-	todo   *agenda
-	random *rand.Rand
-}
-
-func newAssignment(j job.Job, allowance time.Duration) *assignment {
-	return &assignment{job: j, todo: newAgenda(j.Trials, allowance), random: j.Random()}
-}
-
-// An agenda is the trials that one job has left.
+// An agenda is a job, and the trials that it has left. It outlasts a cluster that fails.
 type agenda struct {
+	job     job.Job
 	pending []job.Series
 	// allowance is how long one scenario may go on starting trials, or 0 for no limit.
 	allowance time.Duration
 	// spent is the time that the current scenario has taken.
 	spent time.Duration
+
+	// draw is the next trial's random number. Every trial has one, played or not, so that all targets get the same.
+	draw   float64
+	random *rand.Rand
 }
 
-func newAgenda(trials []job.Series, allowance time.Duration) *agenda {
-	return &agenda{pending: slices.Clone(trials), allowance: allowance}
+func newAgenda(j job.Job, allowance time.Duration) *agenda {
+	random := j.Random()
+	return &agenda{job: j, pending: slices.Clone(j.Trials), allowance: allowance, draw: random.Float64(), random: random}
 }
 
 func (a *agenda) done() bool { return len(a.pending) == 0 }
@@ -38,9 +33,13 @@ func (a *agenda) done() bool { return len(a.pending) == 0 }
 // next returns the scenario of the first trial that is left.
 func (a *agenda) next() scenario.Scenario { return a.pending[0].Scenario }
 
+// pause returns the wait before that trial's fault.
+func (a *agenda) pause() time.Duration { return pauseBefore(a.next(), a.job.Timeout(), a.draw) }
+
 // advance takes off the first trial. If its scenario has now used up the allowance, it also drops the rest of that
 // scenario's trials, and returns how many those were.
 func (a *agenda) advance(took time.Duration) (dropped int) {
+	a.draw = a.random.Float64()
 	current := &a.pending[0]
 	current.Count--
 	a.spent += took
@@ -51,4 +50,15 @@ func (a *agenda) advance(took time.Duration) (dropped int) {
 	a.pending = a.pending[1:]
 	a.spent = 0
 	return current.Count
+}
+
+// pauseBefore turns a random number between 0 and 1 into the wait before a fault.
+// No target's heartbeats are more than a third of the failure timeout apart, so the fault lands anywhere between two.
+func pauseBefore(sc scenario.Scenario, timeout time.Duration, draw float64) time.Duration {
+	window := timeout / 3
+	if sc.Announced() {
+		// No timeout has to run out after such a fault.
+		window = timeout / 10
+	}
+	return time.Duration(draw * float64(window))
 }

@@ -78,7 +78,7 @@ func (r *runner) describeRest() *Plan {
 	described := &Plan{Jobs: []PlannedJob{}, Warnings: r.results.Manifest.Warnings}
 	for len(r.queue) > 0 || r.beginRound() {
 		j := r.queue[0].job
-		j.Trials = r.queue[0].todo.pending
+		j.Trials = r.queue[0].pending
 		r.queue = r.queue[1:]
 
 		planned := r.describeJob(j)

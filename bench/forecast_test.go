@@ -79,7 +79,7 @@ func TestARunThatFallsBehindShortensTheRoundsThatHaveNotBegun(t *testing.T) {
 	p := planned(t, "bench.backends=raft,etcd", "bench.trials=12", "bench.budget=10m")
 	var warnings []string
 	r, err := newRunner(p, Options{Warn: func(warning string) { warnings = append(warnings, warning) }})
-	if err != nil || !slices.Equal(r.trialsByRound, []int{3, 3, 3, 3}) || warnings != nil {
+	if err != nil || !slices.Equal(r.trialsByRound(), []int{3, 3, 3, 3}) || warnings != nil {
 		t.Fatalf("%v, with %+v", err, r)
 	}
 
@@ -89,8 +89,8 @@ func TestARunThatFallsBehindShortensTheRoundsThatHaveNotBegun(t *testing.T) {
 	r.keepToBudget()
 
 	m := r.results.Manifest
-	if !slices.Equal(r.trialsByRound, []int{3, 1, 1}) || m.Trials != 5 || m.Rounds != 3 {
-		t.Errorf("the rounds are %v, and the manifest %+v", r.trialsByRound, m)
+	if !slices.Equal(r.trialsByRound(), []int{3, 1, 1}) || m.Trials != 5 || m.Rounds != 3 {
+		t.Errorf("the rounds are %v, and the manifest %+v", r.trialsByRound(), m)
 	}
 	if !strings.Contains(strings.Join(warnings, "\n"), "time for 5 of the 12 trials") {
 		t.Errorf("the warnings are %q", warnings)

@@ -45,6 +45,9 @@ type plan struct {
 	warnings warnings
 }
 
+// ifFlagged is in the warnings that foresee unplanned elections or expiries. A run that has none drops them.
+const ifFlagged = "if trials are flagged, use --failure-timeout"
+
 // warnings lists each text once, in the order in which they first came.
 type warnings []string
 
@@ -184,8 +187,8 @@ func (p *plan) warnOfNetworks() {
 	farthest := p.networks[len(p.networks)-1]
 	safeTimeout := 10 * (farthest.RTT + farthest.Jitter)
 	if p.cfg.FailureTimeout < safeTimeout {
-		p.warnings.addf("at a round trip of %v, distance alone can end sessions; "+
-			"if trials are flagged, use --failure-timeout %v", farthest.RTT, safeTimeout)
+		p.warnings.addf("at a round trip of %v, distance alone can end sessions; %s %v",
+			farthest.RTT, ifFlagged, safeTimeout)
 	}
 	if !p.provider.About().Zoned {
 		return

@@ -186,7 +186,7 @@ func (p *plan) tooLarge(c cell, resource string, needed, free int64) error {
 func (l *layout) warnOfLoad(shape harness.Shape, room machine.Info) {
 	limit := partitionsPerCore * room.Cores
 	if limit > 0 && shape.Partitions > limit && shape.Config.FailureTimeout < timeoutForLargeLoads {
-		l.warnings.addf("above %s partitions on %d cores, load alone can end sessions; "+
-			"if trials are flagged, use --failure-timeout %s", humanize.Comma(int64(limit)), room.Cores, timeoutForLargeLoads)
+		l.warnings.addf("above %s partitions on %d cores, load alone can end sessions; %s %v",
+			humanize.Comma(int64(limit)), room.Cores, ifFlagged, timeoutForLargeLoads)
 	}
 }

@@ -31,11 +31,11 @@ func (r *runner) progress(j job.Job, doing string) Progress {
 		Round: r.round,
 	}
 	for _, a := range r.queue {
-		now.Total += job.CountTrials(a.todo.pending)
-		now.Left += r.forecast.start(a.job) + r.forecast.trials(a.job, a.todo.pending)
+		now.Total += job.CountTrials(a.pending)
+		now.Left += r.forecast.start(a.job) + r.forecast.trials(a.job, a.pending)
 	}
 
-	laterRounds := r.trialsByRound[r.round:]
+	laterRounds := r.trialsByRound()[r.round:]
 	for _, j := range r.plan.jobsOfRound(r.round, 1) {
 		now.Total += len(j.Trials) * sum(laterRounds)
 	}

@@ -127,7 +127,6 @@ func (r *runner) catchUp() error {
 		return errors.New("its results are damaged: their targets or rounds are not those of their own plan")
 	}
 
-	r.trialsByRound = pending.TrialsByRound
 	var spent time.Duration
 	for i, t := range r.results.Trials {
 		took, planned := r.subtract(t)
@@ -163,7 +162,7 @@ func (r *runner) fitsPlan() bool {
 		sameCell := t.Name == c.about.Name && t.Partitions == c.about.Partitions
 		return sameCell && t.AskedTimeoutMS == c.about.AskedTimeoutMS && t.Unplanned != nil
 	}
-	rounds := r.results.Pending.TrialsByRound
+	rounds := r.trialsByRound()
 	asked := r.plan.askedTrials()
 	roundsFit := len(rounds) > 0 && slices.Min(rounds) > 0 && slices.Max(rounds) <= asked && sum(rounds) <= asked
 	return roundsFit && slices.EqualFunc(r.results.Manifest.Targets, r.plan.cells, isCellsEntry)
@@ -176,7 +175,7 @@ func (r *runner) subtract(t Trial) (took time.Duration, planned bool) {
 		return 0, false
 	}
 	a := r.queue[0]
-	sc := a.todo.next()
+	sc := a.next()
 	if !t.ranAs(blankTrial(a.job, *r.entryOf(a.job), sc)) {
 		return 0, false
 	}
@@ -189,9 +188,8 @@ func (r *runner) subtract(t Trial) (took time.Duration, planned bool) {
 		r.forecast.learnTrial(a.job, sc, milliseconds(t.ElapsedMS))
 	}
 
-	pauseBefore(sc, a.job.Timeout(), a.random)
-	a.todo.advance(t.withFirstAttempt())
-	if a.todo.done() {
+	a.advance(t.withFirstAttempt())
+	if a.done() {
 		r.queue = r.queue[1:]
 	}
 	return start + t.withFirstAttempt(), true

@@ -19,11 +19,9 @@ type runner struct {
 	results  *Results
 	forecast *forecast
 
-	// trialsByRound has the trials of each scenario in every round, from the first. A budget may shorten its end.
-	trialsByRound []int
 	// round is the one under way, from 1, and queue has its jobs that are not finished.
 	round int
-	queue []*assignment
+	queue []*agenda
 	// began is when the run would have begun if it had never been interrupted.
 	began time.Time
 }
@@ -58,8 +56,10 @@ func (p *plan) clusterRunner() job.Runner {
 	return job.Runner{Out: p.out, Prefix: clusterPrefix}
 }
 
+// trialsByRound returns the trials of each scenario in every round, from the first. A budget may shorten its end.
+func (r *runner) trialsByRound() []int { return r.results.Pending.TrialsByRound }
+
 func (r *runner) setRounds(trialsByRound []int) {
-	r.trialsByRound = trialsByRound
 	r.results.Pending.TrialsByRound = trialsByRound
 
 	manifest := &r.results.Manifest
@@ -94,12 +94,12 @@ func (r *runner) run(ctx context.Context) error {
 
 // beginRound fills the queue with the next round's jobs. It returns false if there are none.
 func (r *runner) beginRound() bool {
-	if r.round == len(r.trialsByRound) {
+	if r.round == len(r.trialsByRound()) {
 		return false
 	}
 	r.round++
-	for _, j := range r.plan.jobsOfRound(r.round, r.trialsByRound[r.round-1]) {
-		r.queue = append(r.queue, newAssignment(j, r.plan.allowance()))
+	for _, j := range r.plan.jobsOfRound(r.round, r.trialsByRound()[r.round-1]) {
+		r.queue = append(r.queue, newAgenda(j, r.plan.allowance()))
 	}
 	return len(r.queue) > 0
 }
@@ -111,15 +111,15 @@ func (r *runner) keepToBudget() {
 	if budget == 0 {
 		return
 	}
-	fitted := r.forecast.fit(r.trialsByRound[r.round:], budget-time.Since(r.began))
-	r.setRounds(slices.Concat(r.trialsByRound[:r.round], fitted))
+	fitted := r.forecast.fit(r.trialsByRound()[r.round:], budget-time.Since(r.began))
+	r.setRounds(slices.Concat(r.trialsByRound()[:r.round], fitted))
 }
 
 // runJob runs a job's trials on a fresh cluster, and on another after each trial that fails.
 // It returns an error only if the whole run must end.
-func (r *runner) runJob(ctx context.Context, a *assignment) error {
-	for !a.todo.done() {
-		s := &session{runner: r, job: a.job, about: r.entryOf(a.job), todo: a.todo, random: a.random, began: time.Now()}
+func (r *runner) runJob(ctx context.Context, a *agenda) error {
+	for !a.done() {
+		s := &session{runner: r, job: a.job, about: r.entryOf(a.job), todo: a, began: time.Now()}
 		s.report("starting")
 		err := r.clusters.Run(ctx, a.job, s)
 		if lost := r.plan.provider.Err(); lost != nil {
@@ -199,6 +199,7 @@ func (r *runner) warnOfUnplanned() {
 		}
 	}
 	hadUnplanned := func(t Target) bool { return *t.Unplanned != Unplanned{} }
+	hasFailed := func(t Trial) bool { return !t.Verified }
 	switch {
 	case disturbed > 0:
 		r.warn("unplanned elections or expiries disturbed %d of the trials; "+
@@ -206,5 +207,9 @@ func (r *runner) warnOfUnplanned() {
 	case slices.ContainsFunc(r.results.Manifest.Targets, hadUnplanned):
 		r.warn("there were unplanned elections or expiries, though only between trials; " +
 			"a longer --failure-timeout may avoid them")
+	case !slices.ContainsFunc(r.results.Trials, hasFailed):
+		manifest := &r.results.Manifest
+		foresawThem := func(warning string) bool { return strings.Contains(warning, ifFlagged) }
+		manifest.Warnings = slices.DeleteFunc(manifest.Warnings, foresawThem)
 	}
 }

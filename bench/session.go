@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/kctl/kctl/internal/clock"
@@ -18,9 +17,8 @@ type session struct {
 	job    job.Job
 	// about is the job's entry in the manifest.
 	about *Target
-	// todo and random belong to the job, and pass to the next session if this one fails.
-	todo   *agenda
-	random *rand.Rand
+	// todo belongs to the job, and passes to the next session if this one fails.
+	todo *agenda
 	// failed says that a trial has failed, which leaves the cluster unfit for more.
 	failed bool
 
@@ -90,7 +88,7 @@ func (s *session) warmUp(ctx context.Context, cluster *harness.TestCluster) erro
 // playNext runs a trial, and once more if it was disturbed. The first attempt is saved meanwhile.
 func (s *session) playNext(ctx context.Context, cluster *harness.TestCluster) error {
 	sc := s.todo.next()
-	pause := pauseBefore(sc, s.job.Timeout(), s.random)
+	pause := s.todo.pause()
 	s.report(sc.Name)
 	result, failure := s.trial(ctx, cluster, sc, pause)
 	result.StartMS = clock.Milliseconds(s.startTime)
@@ -152,17 +150,6 @@ func (s *session) trial(
 	return result, err
 }
 
-// pauseBefore draws the wait before a trial's fault.
-// No target's heartbeats are more than a third of the failure timeout apart, so the fault lands anywhere between two.
-func pauseBefore(sc scenario.Scenario, timeout time.Duration, random *rand.Rand) time.Duration {
-	window := timeout / 3
-	if sc.Announced() {
-		// No timeout has to run out after such a fault.
-		window = timeout / 10
-	}
-	return time.Duration(random.Float64() * float64(window))
-}
-
 // blankTrial says what is run, and has no figures yet.
 func blankTrial(j job.Job, about Target, sc scenario.Scenario) Trial {
 	return Trial{
@@ -185,10 +172,7 @@ func blankTrial(j job.Job, about Target, sc scenario.Scenario) Trial {
 
 // failNext records the next trial as failed, without playing it.
 func (s *session) failNext(ctx context.Context, failure error) error {
-	sc := s.todo.next()
-	blank := blankTrial(s.job, *s.about, sc)
-	// Every trial draws its pause, so that the later ones get the same on every target.
-	pauseBefore(sc, s.job.Timeout(), s.random)
+	blank := blankTrial(s.job, *s.about, s.todo.next())
 	s.todo.advance(0)
 	return s.record(ctx, blank, failure)
 }
