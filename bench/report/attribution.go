@@ -64,8 +64,11 @@ func (g *group) ratiosLine(label string, pairs []pair) line {
 	return listLine(label, items)
 }
 
-const mixesDesignAndStoreText = " The rows differ in design as well as in store; " +
-	"add zk:log or etcd:log to tell the two apart."
+// mixedDesignsWarning is empty, or a sentence with a space before it.
+func mixedDesignsWarning(groups []*group) string {
+	return textIf(slices.ContainsFunc(groups, (*group).mixesDesignAndStore),
+		" The rows differ in design as well as in store; add zk:log or etcd:log to tell the two apart.")
+}
 
 // mixesDesignAndStore reports whether raft wins against targets that all differ from it in design as well as in
 // store. A reader might then credit the store with what the design does.

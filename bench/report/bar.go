@@ -40,19 +40,26 @@ func (s barScale) column(ms float64) int {
 	return min(max(int(math.Round(share*barWidth)), 0), barWidth)
 }
 
-// heading labels the powers of ten, as far as there is room. Each label begins where a bar of that time ends.
+// heading labels the powers of ten, or every second or third where they would touch.
+// Each label begins where a bar of that time ends, so the last may reach past the longest bar.
 func (s barScale) heading() string {
-	text := ""
-	for power := s.firstPower; power < s.lastPower; power++ {
-		ms := math.Pow10(int(power))
-		label := tickLabel(ms)
-		gap := s.column(ms) - width(text)
-		fits := s.column(ms)+width(label) <= barWidth
-		if text == "" || gap > 0 && fits {
-			text += spaces(gap) + label
+	for step := 1.0; ; step++ {
+		if text, fits := s.labelEvery(step); fits {
+			return text + spaces(max(barWidth-width(text), 0))
 		}
 	}
-	return text + spaces(barWidth-width(text))
+}
+
+func (s barScale) labelEvery(step float64) (text string, fits bool) {
+	for power := s.firstPower; power < s.lastPower; power += step {
+		ms := math.Pow10(int(power))
+		gap := s.column(ms) - width(text)
+		if text != "" && gap < 1 {
+			return "", false
+		}
+		text += spaces(gap) + tickLabel(ms)
+	}
+	return text, true
 }
 
 // bar is never empty, and an interval that is narrower than a column still shades one.
@@ -62,5 +69,6 @@ func (s barScale) bar(e stats.Estimate) string {
 	if e.Low == e.High {
 		solid = length
 	}
-	return strings.Repeat(barSolid, solid) + strings.Repeat(barShade, length-solid) + spaces(barWidth-length)
+	padding := spaces(width(s.heading()) - length)
+	return strings.Repeat(barSolid, solid) + strings.Repeat(barShade, length-solid) + padding
 }

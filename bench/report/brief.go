@@ -36,7 +36,7 @@ func (g *group) briefTable(scale barScale) *table {
 	for _, c := range g.cells {
 		t.rows = append(t.rows, c.briefRow(scale)[:len(headings)])
 	}
-	t.addText("Result: " + verdict(g))
+	t.addText("Result: " + bareVerdict(g))
 	if unsteady := namesOf(filter(g.cells, (*cell).roundsDisagree)); len(unsteady) > 0 {
 		t.addText("Rounds disagree twofold or more on " + andList(unsteady) + ".")
 	}
@@ -92,7 +92,7 @@ func (s *summary) briefNotes() []string {
 	method := fmt.Sprintf("%s Network: %s. Bars are on a log scale.", s.certainty(), strings.Join(s.networks(), "; "))
 	return []string{
 		method + textIf(slices.ContainsFunc(cells, (*cell).hasInterval), " Brackets hold 95% intervals."),
-		briefTargets(cells) + " Left out: message data and log recovery. More: --verbose.",
+		briefTargets(cells) + mixedDesignsWarning(s.groups()) + " Left out: message data and log recovery. More: --verbose.",
 	}
 }
 

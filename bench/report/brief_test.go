@@ -39,12 +39,19 @@ func TestTheFirstScreenOfADefaultRunIsShortAndLeavesTheRestToVerbose(t *testing.
 func TestABarIsSolidUpToItsIntervalAndShadedAcrossIt(t *testing.T) {
 	run := runOf(detectedAfter(0, trialsOf("a", 80, 100, 125)), detectedAfter(0, trialsOf("b", 2, 2, 2)))
 	want := []string{
-		"target  recovery  ▒ 95% interval  1ms        10ms",
+		"target  recovery  ▒ 95% interval  1ms        10ms      100ms",
 		"a          100ms      57.4-174ms  ███████████████████▒▒▒▒▒",
 		"b         2.00ms     1.95-2.05ms  ██▒",
 	}
 	if diff := cmp.Diff(want, strings.Split(render(t, Table, run), "\n")[1:4]); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestAWideScaleIsLabelledUpToItsEnd(t *testing.T) {
+	scale := barScale{firstPower: 0, lastPower: 4.4}
+	if got, want := scale.heading(), "1ms        100ms      10s"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

@@ -21,9 +21,7 @@ func (s *summary) winnersAnswer() answer {
 	}
 
 	evidence := s.winsWithDetection()
-	if slices.ContainsFunc(groups, (*group).mixesDesignAndStore) {
-		evidence += mixesDesignAndStoreText
-	}
+	evidence += mixedDesignsWarning(groups)
 	return answer{headline: s.countWins(), evidence: strings.TrimSpace(evidence)}
 }
 

@@ -11,14 +11,6 @@ func (s *summary) fullDocument() document {
 	return d
 }
 
-func (s *summary) migrationTables() []*table {
-	var tables []*table
-	for _, m := range s.migrations() {
-		tables = append(tables, m.table())
-	}
-	return tables
-}
-
 // timesTable has a row for each cell. The lines below it say what was measured, and who won.
 func (g *group) timesTable() *table {
 	t := &table{title: g.title(), rows: [][]string{timeColumns(g)}}

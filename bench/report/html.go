@@ -163,8 +163,7 @@ func (p *page) countTrials(cells []*cell) {
 }
 
 func (p *page) addMigrations(s *summary) {
-	for _, m := range s.migrations() {
-		t := m.table()
+	for _, t := range s.migrationTables() {
 		shown := pageMigration{Title: t.title, Columns: t.rows[0], Lines: t.lines}
 		for _, row := range t.rows[1:] {
 			shown.Rows = append(shown.Rows, pageRow{Name: row[0], Figures: row[1:]})

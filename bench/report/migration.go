@@ -103,6 +103,20 @@ func (f migrationFigure) savedText(p pair) string {
 	return differenceText(p.difference(f.of), f.format)
 }
 
+// migrationTables gives the notes that several tables in a row have in common only below the last of them.
+func (s *summary) migrationTables() []*table {
+	var tables []*table
+	for _, m := range s.migrations() {
+		tables = append(tables, m.table())
+	}
+	for i := 1; i < len(tables); i++ {
+		if slices.EqualFunc(tables[i-1].lines, tables[i].lines, slices.Equal) {
+			tables[i-1].lines = nil
+		}
+	}
+	return tables
+}
+
 func (m migration) table() *table {
 	t := &table{
 		title: "From ZooKeeper to KRaft: " + m[0].shape.String(),

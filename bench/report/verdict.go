@@ -7,6 +7,11 @@ import (
 
 // verdict says who won one group, or several groups whose rankings agree, and who did not recover.
 func verdict(groups ...*group) string {
+	return bareVerdict(groups...) + mixedDesignsWarning(groups)
+}
+
+// bareVerdict is verdict, for a report that gives the warning about designs once for all its groups.
+func bareVerdict(groups ...*group) string {
 	var unrecovered []string
 	for _, c := range filter(cellsOf(groups), (*cell).hasUnrecovered) {
 		name := c.target.name
@@ -73,12 +78,7 @@ func winnerText(groups []*group) string {
 			text += " at one size or more"
 		}
 	}
-	text += "."
-
-	if slices.ContainsFunc(groups, (*group).mixesDesignAndStore) {
-		text += mixesDesignAndStoreText
-	}
-	return text
+	return text + "."
 }
 
 // lead pairs the runner-up of a group with its winner.
