@@ -47,7 +47,7 @@ bench-hosts: build
 	bin/kctl setup zookeeper
 	TEST_STRICT=1 go test -timeout 60m -run '^$$' -bench . -benchtime 1x -v ./internal/host/remote
 
-# How often compare's gate fails on real runs beside a load that comes and goes. It takes about 25 minutes.
+# How often compare's gate fails on real runs beside a load that comes and goes. It takes about 15 minutes.
 bench-gate:
 	go test -timeout 60m -run '^$$' -bench Gate -benchtime $(or $(COUNT),15)x ./bench
 
@@ -102,7 +102,7 @@ $(APIDIFF):
 docs:
 	go test -count=1 ./cmd/kctl -run '^TestTheReferenceMatchesTheCode$$' -update-docs
 
-# Renders the tables of docs/results.md, and the README's table, from the runs in docs/results.
+# Renders the tables of docs/results.md, and the README's table and plot, from the runs in docs/results.
 results:
 	go test -count=1 ./bench/report -run '^TestTheDocsShowTheCommittedRuns$$' -update-docs
 

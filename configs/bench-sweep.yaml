@@ -1,4 +1,4 @@
-# Recovery against size, in batches and on a log. It takes about half an hour on 2 cores, and saves each trial at once.
+# Recovery against size, in batches and on a log. It takes 20 to 30 minutes on 2 cores, and saves each trial at once.
 #
 #   kctl bench -c configs/bench-sweep.yaml
 

@@ -30,18 +30,24 @@ func TestTheDocsShowTheCommittedRuns(t *testing.T) {
 		}
 		sections[name] = overviewInMarkdown(run, figure) + sourceInMarkdown(name, run)
 	}
+	sections["saved"] = savingsInMarkdown(runs["kafka"])
+	sections["memory"] = overviewInMarkdown(largestShutdowns(runs["sweep"]), controllerMemoryText)
 	generated.CheckPage(t, moduleDir+"/docs/results.md", generated.Sections{Text: sections})
 
 	firstScreen := "```\n" + render(t, Table, runs["default"]) + "```"
 	generated.CheckPage(t, moduleDir+"/README.md", generated.Sections{Text: map[string]string{"default": firstScreen}})
+	generated.CheckFile(t, filepath.Join(resultsDir, "sweep.svg"), render(t, SVG, runs["sweep"]))
 }
 
 // readCommittedRuns returns them by name. It refuses one that is not a whole run, as kctl wrote it.
 func readCommittedRuns(t *testing.T) map[string]*bench.Results {
 	t.Helper()
 	runs := map[string]*bench.Results{}
-	for _, name := range []string{"default", "faults"} {
-		file := filepath.Join(resultsDir, name+".json")
+	files, err := filepath.Glob(filepath.Join(resultsDir, "*.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, file := range files {
 		run, err := bench.Read(file)
 		if err != nil {
 			t.Fatal(err)
@@ -55,7 +61,7 @@ func readCommittedRuns(t *testing.T) map[string]*bench.Results {
 				t.Errorf("%s: %s has %d of %d trials, and %d failed", file, c, len(c.trials), m.Trials, c.failures())
 			}
 		}
-		runs[name] = run
+		runs[strings.TrimSuffix(filepath.Base(file), ".json")] = run
 	}
 	return runs
 }
@@ -81,4 +87,27 @@ func sourceInMarkdown(name string, run *bench.Results) string {
 		flagged += len(filter(c.counted, isFlagged))
 	}
 	return text + textIf(flagged > 0, fmt.Sprintf(" %d of its %d trials are flagged.", flagged, len(run.Trials))) + "\n\n"
+}
+
+func savingsInMarkdown(run *bench.Results) string {
+	rows := [][]string{{"with detection", "kafka:zk", "kafka", "saved"}}
+	for _, m := range summarize(run).migrations() {
+		for _, g := range m {
+			row := g.migrationFigures()[0].row(g)
+			row[0] = g.scenario.name + ", " + shortCount(g.shape.Partitions)
+			rows = append(rows, row)
+		}
+	}
+	var m markdown
+	m.table(rows)
+	return m.String()
+}
+
+// largestShutdowns keeps those at a million partitions or more.
+func largestShutdowns(run *bench.Results) *bench.Results {
+	narrowed := *run
+	narrowed.Trials = filter(run.Trials, func(t bench.Trial) bool {
+		return t.Scenario == "shutdown" && t.Partitions >= 1_000_000
+	})
+	return &narrowed
 }
