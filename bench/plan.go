@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/measure"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/harness/targets"
 	"github.com/kctl/kctl/internal/host/hosting"
@@ -44,9 +45,6 @@ type plan struct {
 	cells    []cell
 	warnings warnings
 }
-
-// ifFlagged is in the warnings that foresee unplanned elections or expiries. A run that has none drops them.
-const ifFlagged = "if trials are flagged, use --failure-timeout"
 
 // warnings lists each text once, in the order in which they first came.
 type warnings []string
@@ -188,7 +186,7 @@ func (p *plan) warnOfNetworks() {
 	safeTimeout := 10 * (farthest.RTT + farthest.Jitter)
 	if p.cfg.FailureTimeout < safeTimeout {
 		p.warnings.addf("at a round trip of %v, distance alone can end sessions; %s %v",
-			farthest.RTT, ifFlagged, safeTimeout)
+			farthest.RTT, measure.IfFlagged, safeTimeout)
 	}
 	if !p.provider.About().Zoned {
 		return

@@ -11,6 +11,7 @@ import (
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/job"
+	"github.com/kctl/kctl/internal/harness/measure"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host/machine"
 	"github.com/kctl/kctl/internal/input/config"
@@ -187,6 +188,6 @@ func (l *layout) warnOfLoad(shape harness.Shape, room machine.Info) {
 	limit := partitionsPerCore * room.Cores
 	if limit > 0 && shape.Partitions > limit && shape.Config.FailureTimeout < timeoutForLargeLoads {
 		l.warnings.addf("above %s partitions on %d cores, load alone can end sessions; %s %v",
-			humanize.Comma(int64(limit)), room.Cores, ifFlagged, timeoutForLargeLoads)
+			humanize.Comma(int64(limit)), room.Cores, measure.IfFlagged, timeoutForLargeLoads)
 	}
 }

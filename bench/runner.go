@@ -199,7 +199,6 @@ func (r *runner) warnOfUnplanned() {
 		}
 	}
 	hadUnplanned := func(t Target) bool { return *t.Unplanned != Unplanned{} }
-	hasFailed := func(t Trial) bool { return !t.Verified }
 	switch {
 	case disturbed > 0:
 		r.warn("unplanned elections or expiries disturbed %d of the trials; "+
@@ -207,9 +206,5 @@ func (r *runner) warnOfUnplanned() {
 	case slices.ContainsFunc(r.results.Manifest.Targets, hadUnplanned):
 		r.warn("there were unplanned elections or expiries, though only between trials; " +
 			"a longer --failure-timeout may avoid them")
-	case !slices.ContainsFunc(r.results.Trials, hasFailed):
-		manifest := &r.results.Manifest
-		foresawThem := func(warning string) bool { return strings.Contains(warning, ifFlagged) }
-		manifest.Warnings = slices.DeleteFunc(manifest.Warnings, foresawThem)
 	}
 }

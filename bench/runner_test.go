@@ -5,10 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/job"
 	"github.com/kctl/kctl/internal/harness/scenario"
-	"github.com/kctl/kctl/internal/host/machine"
 )
 
 func TestSlowScenarioLosesTrialsAndTheNextGetsItsOwnAllowance(t *testing.T) {
@@ -80,24 +78,5 @@ func TestALongListOfAffectedTopicsIsSavedOnceForEachTest(t *testing.T) {
 	}
 	if want := []int{100, 100, 1000, 5, 999, 1000}; !slices.Equal(saved, want) {
 		t.Errorf("the trials have %v topics, want %v", saved, want)
-	}
-}
-
-func TestAWarningOfLoadIsKeptOnlyIfTheLoadHasDisturbedTheRun(t *testing.T) {
-	for elections, wantKept := range []bool{false, true} {
-		p := planned(t, "bench.backends=raft", "bench.out="+t.TempDir())
-		l := &layout{}
-		l.warnOfLoad(harness.Shape{Config: p.cfg, Partitions: 1_000_000}, machine.Info{Cores: 2})
-		p.warnings = l.warnings
-		r, err := newRunner(p, Options{}.withListeners())
-		if err != nil {
-			t.Fatal(err)
-		}
-
-		r.results.Manifest.Targets[0].Unplanned.Elections = elections
-		r.warnOfUnplanned()
-		if kept := slices.Contains(r.results.Manifest.Warnings, l.warnings[0]); kept != wantKept {
-			t.Errorf("after %d elections, the warnings are %q", elections, r.results.Manifest.Warnings)
-		}
 	}
 }

@@ -128,10 +128,15 @@ func (s *summary) designAnswer() answer {
 	}
 	leastGain := slices.MinFunc(byDesign, byRatioOfRecovery)
 	widestGap := slices.MaxFunc(byStore, byRatioOfRecovery)
+	subject := "A log"
+	if len(shown) < len(s.groups()) {
+		// The other groups may have a smaller gain, or a wider gap.
+		subject = "There, a log"
+	}
 	return answer{
 		headline: "In " + s.describeRecoveryIn(shown) + ", design counts for more than store.",
-		evidence: fmt.Sprintf("A log gains at least %s on batched writes, and stores with a log differ by at most %s.",
-			leastGain.ratioText(recoveryOf), widestGap.ratioText(recoveryOf)),
+		evidence: fmt.Sprintf("%s gains at least %s on batched writes, and stores with a log differ by at most %s.",
+			subject, leastGain.ratioText(recoveryOf), widestGap.ratioText(recoveryOf)),
 	}
 }
 

@@ -25,6 +25,13 @@ func TestAStoreIsNotCreditedWithWhatADesignDoes(t *testing.T) {
 		wantNoText(t, got, "The rows differ", "recovers fastest")
 	})
 
+	t.Run("a log is fast on every store in one scenario alone", func(t *testing.T) {
+		fast := slices.Concat(zk, etcd, raft, sixOfTarget("zk:log", 20), sixOfTarget("etcd:log", 10))
+		slow := slices.Concat(zk, etcd, raft, sixOfTarget("zk:log", 100), sixOfTarget("etcd:log", 45))
+		wantText(t, render(t, Table, runOf(fast, inScenario("crash", slow))),
+			"In recovery from failover, design counts for more than store. There, a log gains at least 9.00x")
+	})
+
 	t.Run("a log is fast on raft alone", func(t *testing.T) {
 		got := render(t, HTML, runOf(zk, etcd, raft, sixOfTarget("zk:log", 100), sixOfTarget("etcd:log", 45)))
 		wantNoText(t, got, "counts for more")

@@ -57,7 +57,7 @@ func (s *summary) addRun(r *run) {
 	if cutShort(r.manifest) {
 		s.warn("the run did not finish, so trials may be missing")
 	}
-	s.warn(r.manifest.Warnings...)
+	s.warn(r.warningsThatApply()...)
 
 	r.setup = s.setupLike(r.manifest)
 	if r.setup == nil {

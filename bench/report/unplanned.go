@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kctl/kctl/bench"
+	"github.com/kctl/kctl/internal/harness/measure"
 )
 
 // An election, or the expiry of a broker's session, is unplanned if no fault called for it.
@@ -19,6 +20,15 @@ const epochFlagPrefix = "the epoch went from "
 func isDisturbed(t bench.Trial) bool {
 	isEpochFlag := func(flag string) bool { return strings.HasPrefix(flag, epochFlagPrefix) }
 	return t.Disturbed() || slices.ContainsFunc(t.Flags, isEpochFlag)
+}
+
+// warningsThatApply leaves out those that foresaw a disturbance, if the run had none.
+func (r *run) warningsThatApply() []string {
+	wentWrong := func(t bench.Trial) bool { return !t.Verified || t.Disturbed() }
+	if slices.ContainsFunc(r.trials, wentWrong) || slices.ContainsFunc(r.manifest.Targets, hadUnplanned) {
+		return r.manifest.Warnings
+	}
+	return filter(r.manifest.Warnings, func(text string) bool { return !strings.Contains(text, measure.IfFlagged) })
 }
 
 // warnOfUnplanned gives a run's counts of unplanned elections and expiries, where there were any.

@@ -11,6 +11,18 @@ func countedRun(counts bench.Unplanned) *bench.Results {
 	return etcdRun(100, func(_ *bench.Manifest, target *bench.Target) { target.Unplanned = &counts })
 }
 
+func TestAWarningOfLoadIsShownOnlyIfTheRunWasDisturbed(t *testing.T) {
+	const warning = "load alone can end sessions; if trials are flagged, use --failure-timeout 3s"
+	calm := countedRun(bench.Unplanned{})
+	calm.Manifest.Warnings = []string{warning, "the disk is slow"}
+	wantText(t, render(t, Table, calm), "the disk is slow")
+	wantNoText(t, render(t, Table, calm), warning)
+
+	disturbed := countedRun(bench.Unplanned{Expiries: 1})
+	disturbed.Manifest.Warnings = []string{warning}
+	wantText(t, render(t, Table, disturbed), warning)
+}
+
 func TestNothingUnplannedIsClaimedOnlyWhereItWasCounted(t *testing.T) {
 	const (
 		nothingUnplanned = "No unplanned election or expiry, in or between trials, on etcd."

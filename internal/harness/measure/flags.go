@@ -9,6 +9,9 @@ import (
 	"github.com/kctl/kctl/internal/trace"
 )
 
+// IfFlagged is in each warning that foresees unplanned elections or expiries, before the timeout that would avoid them.
+const IfFlagged = "if trials are flagged, use --failure-timeout"
+
 // IsUnplanned says whether a trial's flag is that of an unplanned election or expiry.
 func IsUnplanned(flag string) bool {
 	return strings.HasPrefix(flag, record.UnplannedPrefix)
