@@ -138,8 +138,14 @@ func (m migration) methodText() string {
 	for _, c := range []*cell{p.first, p.second} {
 		timeouts = appendNew(timeouts, exactDuration(c.trials[0].FailureTimeoutMS))
 	}
-	return "Medians and their 95% intervals, with detection at a failure timeout of " + andList(timeouts) +
-		" on both sides; Kafka's stock timeouts differ. Saved is the first less the second, given two rounds. " +
+	figures := "Medians"
+	saved := "What is saved can be told only from two rounds or more. "
+	if slices.ContainsFunc(m, func(g *group) bool { return g.kafkaPair().hasInterval() }) {
+		figures += " and their 95% intervals"
+		saved = "Saved is the first less the second. "
+	}
+	return figures + ", with detection at a failure timeout of " + andList(timeouts) +
+		" on both sides; Kafka's stock timeouts differ. " + saved +
 		"There is no ratio, since it would not hold for whole clusters. " + m[0].scenario.networkSentence()
 }
 

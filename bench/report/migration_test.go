@@ -3,6 +3,7 @@ package report
 import (
 	"html"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -73,6 +74,13 @@ func TestWhatHoldsForEverySizeIsSaidOnce(t *testing.T) {
 			t.Errorf("%q is there %d times:\n%s", note, count, got)
 		}
 	}
+}
+
+func TestAMigrationOnOneClusterClaimsNoInterval(t *testing.T) {
+	trials := slices.Concat(sixOfTarget("kafka:zk", 1800), sixOfTarget("kafka:kraft", 100))
+	got := render(t, Table, runOf(edited(trials, func(t *bench.Trial) { t.Round = 1 })))
+	wantText(t, got, "What is saved can be told only from two rounds")
+	wantNoText(t, got, "95%")
 }
 
 func TestAMigrationNeedsBothControllersUnderTheSameSettings(t *testing.T) {
