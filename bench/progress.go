@@ -45,8 +45,8 @@ func (r *runner) progress(j job.Job, doing string) Progress {
 
 // report says what the session does now.
 func (s *session) report(doing string) {
-	now := s.runner.progress(s.job, doing)
-	start := s.runner.forecast.start(s.job)
+	now := s.runner.progress(s.todo.job, doing)
+	start := s.runner.forecast.start(s.todo.job)
 	if s.started {
 		now.Left -= start
 	} else {

@@ -119,7 +119,7 @@ func (r *runner) keepToBudget() {
 // It returns an error only if the whole run must end.
 func (r *runner) runJob(ctx context.Context, a *agenda) error {
 	for !a.done() {
-		s := &session{runner: r, job: a.job, about: r.entryOf(a.job), todo: a, began: time.Now()}
+		s := &session{runner: r, about: r.entryOf(a.job), todo: a, began: time.Now()}
 		s.report("starting")
 		err := r.clusters.Run(ctx, a.job, s)
 		if lost := r.plan.provider.Err(); lost != nil {

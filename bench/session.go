@@ -14,10 +14,9 @@ import (
 // A session is the life of one cluster in a bench. It implements job.Task.
 type session struct {
 	runner *runner
-	job    job.Job
 	// about is the job's entry in the manifest.
 	about *Target
-	// todo belongs to the job, and passes to the next session if this one fails.
+	// todo has the job, and passes to the next session if this one fails.
 	todo *agenda
 	// failed says that a trial has failed, which leaves the cluster unfit for more.
 	failed bool
@@ -33,7 +32,7 @@ type session struct {
 // Play works through the agenda until a trial fails. It returns an error only if the whole run must end.
 func (s *session) Play(ctx context.Context, cluster *harness.TestCluster) error {
 	report := cluster.Subject.Report()
-	s.about.revise(report, s.job.Shape.Config.Quorum)
+	s.about.revise(report, s.todo.job.Shape.Config.Quorum)
 	for _, warning := range report.Warnings {
 		s.runner.warn("%s: %s", s.about.Name, warning)
 	}
@@ -65,7 +64,7 @@ func (s *session) Finish(ctx context.Context, outcome job.Outcome) (job.Keep, er
 		// Another start would most likely fail alike, so this one stands for every trial that is left.
 		err = s.failRest(ctx, outcome.Err)
 	}
-	if s.failed || !s.job.Shape.Hosting().About().SharesFiles {
+	if s.failed || !s.todo.job.Shape.Hosting().About().SharesFiles {
 		return job.KeepLogs, err
 	}
 	return job.KeepNothing, err
@@ -73,10 +72,10 @@ func (s *session) Finish(ctx context.Context, outcome job.Outcome) (job.Keep, er
 
 // warmUp plays the trial that is discarded, if the target wants one.
 func (s *session) warmUp(ctx context.Context, cluster *harness.TestCluster) error {
-	if s.job.WarmUp == "" {
+	if s.todo.job.WarmUp == "" {
 		return nil
 	}
-	sc, err := scenario.Find(s.job.WarmUp)
+	sc, err := scenario.Find(s.todo.job.WarmUp)
 	if err != nil {
 		return err
 	}
@@ -130,11 +129,11 @@ func (s *session) takeBackLast() *Trial {
 func (s *session) advance(sc scenario.Scenario, result Trial, failure error) {
 	s.inTrials += result.withFirstAttempt()
 	if failure == nil {
-		s.runner.forecast.learnTrial(s.job, sc, milliseconds(result.ElapsedMS))
+		s.runner.forecast.learnTrial(s.todo.job, sc, milliseconds(result.ElapsedMS))
 	}
 	if dropped := s.todo.advance(result.withFirstAttempt()); dropped > 0 {
 		s.runner.warn("where trials were slow, bench.scenario_time (%s) left fewer than %d of them",
-			s.job.Shape.Config.Bench.ScenarioTime, s.runner.plan.askedTrials())
+			s.todo.job.Shape.Config.Bench.ScenarioTime, s.runner.plan.askedTrials())
 	}
 }
 
@@ -143,7 +142,7 @@ func (s *session) trial(
 	ctx context.Context, cluster *harness.TestCluster, sc scenario.Scenario, pause time.Duration,
 ) (Trial, error) {
 	began := time.Now()
-	result, unplanned, err := runTrial(ctx, cluster, blankTrial(s.job, *s.about, sc), sc, pause)
+	result, unplanned, err := runTrial(ctx, cluster, blankTrial(s.todo.job, *s.about, sc), sc, pause)
 	result.ElapsedMS = clock.Milliseconds(time.Since(began))
 	s.about.Unplanned.Elections += unplanned.Elections
 	s.about.Unplanned.Expiries += unplanned.Expiries
@@ -172,7 +171,7 @@ func blankTrial(j job.Job, about Target, sc scenario.Scenario) Trial {
 
 // failNext records the next trial as failed, without playing it.
 func (s *session) failNext(ctx context.Context, failure error) error {
-	blank := blankTrial(s.job, *s.about, s.todo.next())
+	blank := blankTrial(s.todo.job, *s.about, s.todo.next())
 	s.todo.advance(0)
 	return s.record(ctx, blank, failure)
 }
@@ -207,7 +206,7 @@ func (s *session) record(ctx context.Context, result Trial, failure error) error
 // noteFailure warns only of a cluster's first failure, since any others have the same cause.
 func (s *session) noteFailure(scenarioName string, failure error) {
 	if !s.failed {
-		s.runner.opts.Warn(fmt.Sprintf("%s failed on %s: %v", scenarioName, s.job.Target, failure))
+		s.runner.opts.Warn(fmt.Sprintf("%s failed on %s: %v", scenarioName, s.todo.job.Target, failure))
 	}
 	s.failed = true
 }

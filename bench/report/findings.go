@@ -20,8 +20,7 @@ func (s *summary) winnersAnswer() answer {
 		return answer{headline: headline, evidence: rest}
 	}
 
-	evidence := s.winsWithDetection()
-	evidence += mixedDesignsWarning(groups)
+	evidence := s.winsWithDetection() + mixedDesignsWarning(groups)
 	return answer{headline: s.countWins(), evidence: strings.TrimSpace(evidence)}
 }
 

@@ -68,7 +68,7 @@ func TestWhatHoldsForEverySizeIsSaidOnce(t *testing.T) {
 			sixOfTarget("kafka:zk", 1800), sixOfTarget("kafka:kraft", 100),
 			sixOfTarget("zk:classic", 900), sixOfTarget("raft:log", 10))
 	}
-	got := strings.Join(strings.Fields(render(t, Table, runOf(atEach(10_000), atEach(100_000)))), " ")
+	got := flattened(render(t, Table, runOf(atEach(10_000), atEach(100_000))))
 	for _, note := range []string{"This is not what a migration gains", "The rows differ in design"} {
 		if count := strings.Count(got, note); count != 1 {
 			t.Errorf("%q is there %d times:\n%s", note, count, got)
