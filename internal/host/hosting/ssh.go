@@ -1,6 +1,7 @@
 package hosting
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,9 +78,17 @@ func (p *sshProvider) Room(machine.Info) machine.Info {
 		sum.Cores += login.Info.Cores
 		sum.AvailableBytes += login.Info.AvailableBytes
 		sum.DiskFreeBytes += login.Info.DiskFreeBytes
+
+		// A broker may be placed on any of the machines.
+		sum.OpenFiles = lowerLimit(sum.OpenFiles, login.Info.OpenFiles)
+		sum.Mappings = lowerLimit(sum.Mappings, login.Info.Mappings)
+		sum.NoSparseFiles = sum.NoSparseFiles || login.Info.NoSparseFiles
 	}
 	return sum
 }
+
+// lowerLimit passes over a limit of 0, which is not known.
+func lowerLimit(a, b int64) int64 { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
 func (p *sshProvider) Logins() []Login {
 	if p.group == nil {

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/kctl/kctl/internal/host"
 )
@@ -44,8 +45,16 @@ type Version struct {
 	Major int    // such as 17; 8 for "1.8.0"
 }
 
+// knownVersions has each Version by its command's path. A plan asks for every size that it tries,
+// and each answer takes the start of a JVM.
+var knownVersions sync.Map
+
 // JavaVersion runs the java command at path and returns the version that it prints.
 func JavaVersion(ctx context.Context, path string) (Version, error) {
+	if known, ok := knownVersions.Load(path); ok {
+		return known.(Version), nil
+	}
+
 	// macOS has a java command that only fails until a runtime is installed.
 	out, err := host.Run(ctx, "", path, "-version")
 	if err != nil {
@@ -60,7 +69,9 @@ func JavaVersion(ctx context.Context, path string) (Version, error) {
 			path, line)
 	}
 	major, _ := strconv.Atoi(m[2])
-	return Version{Full: m[1], Major: major}, nil
+	version := Version{Full: m[1], Major: major}
+	knownVersions.Store(path, version)
+	return version, nil
 }
 
 // Java returns a java command that is new enough to run p, and its version.

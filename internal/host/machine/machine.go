@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -35,6 +37,10 @@ type Info struct {
 
 	Load      float64 `json:"load"`       // over the last minute
 	OpenFiles int64   `json:"open_files"` // the limit
+	// Mappings is the limit on a process's mapped regions of memory.
+	Mappings int64 `json:"mappings"`
+	// NoSparseFiles says that the disk gives a file room for its whole length, written or not.
+	NoSparseFiles bool `json:"no_sparse_files"`
 }
 
 // Probe describes this machine, and the disk that dir is on or would be created on.
@@ -59,6 +65,9 @@ func Probe(dir string) Info {
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err == nil {
 		info.OpenFiles = int64(min(limit.Cur, math.MaxInt64))
 	}
+	if text, err := os.ReadFile("/proc/sys/vm/max_map_count"); err == nil {
+		info.Mappings, _ = strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+	}
 
 	dir = nearestExisting(dir)
 	if usage, err := disk.Usage(dir); err == nil {
@@ -70,6 +79,7 @@ func Probe(dir string) Info {
 		info.FileSystem = name
 	}
 	info.Fsync, _ = timeFsync(dir)
+	info.NoSparseFiles = fillsHoles(dir)
 	return info
 }
 
@@ -107,6 +117,29 @@ func mountType(dir string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// fillsHoles says whether a file that has only been made long takes room. It is false if that cannot be tried.
+func fillsHoles(dir string) bool {
+	const (
+		length    = 10 << 20
+		blockSize = 512
+	)
+	f, err := os.CreateTemp(dir, ".kctl-sparse-*")
+	if err != nil {
+		return false
+	}
+	defer os.Remove(f.Name())
+	defer f.Close()
+
+	if err := f.Truncate(length); err != nil {
+		return false
+	}
+	var stat syscall.Stat_t
+	if err := syscall.Fstat(int(f.Fd()), &stat); err != nil {
+		return false
+	}
+	return stat.Blocks*blockSize >= length
 }
 
 // timeFsync returns the median time to append a block and sync it. On a slow disk it takes fewer samples.
