@@ -69,6 +69,8 @@ soak-kafka: build
 	bin/kctl setup kafka
 	bin/kctl bench isolate partial link zone stall --network zones \
 		--backends kafka:zk,kafka --partitions 1k --trials 1 --failure-timeout 3s $(ARGS)
+	bin/kctl bench isolate partial link zone stall --network zones \
+		--backends kafka:zk-full,kafka:full --partitions 300 --brokers 4 --trials 1 $(ARGS)
 
 lint: $(LINT)
 	go vet ./...
@@ -112,6 +114,9 @@ RUN_sweep := -c configs/bench-sweep.yaml
 RUN_wide := -c configs/bench-1000-brokers.yaml
 RUN_topics := -c configs/bench-many-topics.yaml
 RUN_kafka := --backends kafka:zk,kafka,zk:classic,raft --partitions 10k,100k
+RUN_whole := shutdown crash failover --backends kafka:zk-full,kafka:full --partitions 2k --brokers 4 --trials 6
+RUN_calibration := crash shutdown failover --backends kafka:zk-full,kafka:full,kafka:zk,kafka \
+	--partitions 500,4k --brokers 4 --failure-timeout stock
 RUN_distance := -c configs/bench-distance.yaml
 RUN_faults := all --network zones
 RUN_pull := --backends raft,kraft --partitions 10k,2m --failure-timeout 2s --trials 8

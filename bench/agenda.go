@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/job"
 	"github.com/kctl/kctl/internal/harness/scenario"
 )
@@ -34,7 +35,7 @@ func (a *agenda) done() bool { return len(a.pending) == 0 }
 func (a *agenda) next() scenario.Scenario { return a.pending[0].Scenario }
 
 // pause returns the wait before that trial's fault.
-func (a *agenda) pause() time.Duration { return pauseBefore(a.next(), a.job.Timeout(), a.draw) }
+func (a *agenda) pause() time.Duration { return pauseBefore(a.next(), a.job.Shape, a.draw) }
 
 // advance takes off the first trial. If its scenario has now used up the allowance, it also drops the rest of that
 // scenario's trials, and returns how many those were.
@@ -54,10 +55,11 @@ func (a *agenda) advance(took time.Duration) (dropped int) {
 
 // pauseBefore turns a random number between 0 and 1 into the wait before a fault.
 // No target's heartbeats are more than a third of the failure timeout apart, so the fault lands anywhere between two.
-func pauseBefore(sc scenario.Scenario, timeout time.Duration, draw float64) time.Duration {
+func pauseBefore(sc scenario.Scenario, shape harness.Shape, draw float64) time.Duration {
+	timeout := shape.Config.FailureTimeout
 	window := timeout / 3
-	if sc.Announced() {
-		// No timeout has to run out after such a fault.
+	if sc.Announced() && !shape.Whole {
+		// No timeout has to run out after such a fault. A real broker on KRaft still waits for heartbeats.
 		window = timeout / 10
 	}
 	return time.Duration(draw * float64(window))

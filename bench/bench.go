@@ -34,6 +34,10 @@ type Options struct {
 	// Resume is the directory of a run that was cut short, to go on with. That run's settings apply.
 	// Any that are given again must be the same, but for bench.budget.
 	Resume string
+	// Migration compares real Kafka on ZooKeeper and on KRaft, in place of the targets and scenarios of the settings.
+	// Whole clusters run at the largest scale of the topology that fits, and stand-ins at its full size.
+	// What is missing of Kafka and ZooKeeper is fetched first.
+	Migration bool
 	// Progress and Warn may be nil.
 	Progress func(Progress)
 	Warn     func(string)
@@ -111,6 +115,11 @@ func planBench(ctx context.Context, opts Options) (*plan, error) {
 	cfg, err := opts.loadConfig()
 	if err != nil {
 		return nil, err
+	}
+	if opts.Migration {
+		if err := adaptForMigration(cfg); err != nil {
+			return nil, err
+		}
 	}
 	return newPlan(ctx, cfg, opts, targets.ComparedModes)
 }

@@ -20,7 +20,7 @@ var keysNotAsVariables = []string{
 	"dir", "hosts", "topology", "brokers", "failure_timeout", "network.preset", "network.rtt", "network.fsync",
 	"bench.failure_timeouts", "bench.probe", "bench.load", "bench.scenarios", "bench.backends", "bench.partitions",
 	"bench.replicas", "bench.partitions_per_topic", "bench.trials", "bench.rounds", "bench.budget",
-	"bench.seed", "bench.out",
+	"bench.seed", "bench.out", "kafka.whole_partitions",
 }
 
 // A commandLine is words that are quoted for a shell.
@@ -47,18 +47,36 @@ func (p *plan) command(file string) string {
 		}
 	}
 
-	line.add("kctl", "bench")
-	line.add(p.cfg.Bench.Scenarios...)
+	if p.isMigration() {
+		line.add("kctl", "migration", "--whole-partitions", strconv.Itoa(p.migration.WholePartitions))
+	} else {
+		line.add("kctl", "bench")
+		line.add(p.cfg.Bench.Scenarios...)
+	}
 	if file != "" {
 		line.add("-c", file)
 	}
-	line.add("--backends", joinWithCommas(p.choice.Targets, harness.Target.String))
+	if !p.isMigration() {
+		line.add("--backends", joinWithCommas(p.choice.Targets, harness.Target.String))
+	}
 	line.addShape(p.cfg)
 	if slices.Contains(outsideFile, "hosts") {
 		line.add("--hosts", strings.Join(p.cfg.Remote().Addresses(), ","))
 	}
-	line.addTrials(p.cfg.Bench, p.askedRounds(), p.timeouts)
+	line.addTrials(p.cfg.Bench, p.askedRounds(), p.timeoutsAsFlag())
 	return strings.Join(line, " ")
+}
+
+// timeoutsAsFlag is empty where the targets' defaults differ, which no one value would repeat.
+func (p *plan) timeoutsAsFlag() string {
+	following := len(followTimeout(p.cells))
+	switch {
+	case p.cfg.NamesTimeout(), following == len(p.cells):
+		return joinWithCommas(p.timeouts, config.Timeout.String)
+	case following == 0:
+		return config.Stock.String()
+	}
+	return ""
 }
 
 func (c *commandLine) addShape(cfg *config.Config) {
@@ -77,13 +95,15 @@ func (c *commandLine) addShape(cfg *config.Config) {
 	}
 }
 
-func (c *commandLine) addTrials(asked config.Bench, trialsByRound []int, timeouts []time.Duration) {
+func (c *commandLine) addTrials(asked config.Bench, trialsByRound []int, timeouts string) {
 	c.add("--trials", strconv.Itoa(sum(trialsByRound)))
 	c.add("--rounds", strconv.Itoa(len(trialsByRound)))
 	if asked.Budget > 0 {
 		c.add("--budget", asked.Budget.String())
 	}
-	c.add("--failure-timeout", joinWithCommas(timeouts, time.Duration.String))
+	if timeouts != "" {
+		c.add("--failure-timeout", timeouts)
+	}
 	if asked.Probe {
 		c.add("--probe")
 	}

@@ -21,6 +21,8 @@ type Plan struct {
 	// Jobs are in the order in which they would run.
 	Jobs     []PlannedJob `json:"jobs"`
 	Warnings []string     `json:"warnings"`
+	// Migration is nil unless the run is one.
+	Migration *Migration `json:"migration,omitempty"`
 }
 
 // A PlannedJob is one fresh cluster, and the trials on it.
@@ -34,6 +36,8 @@ type PlannedJob struct {
 	Network          string  `json:"network"`
 	RTTMS            float64 `json:"rtt_ms"`
 	FailureTimeoutMS float64 `json:"failure_timeout_ms"`
+	// OwnTimers is the [Target]'s.
+	OwnTimers bool `json:"own_timers,omitempty"`
 
 	Scenarios []string `json:"scenarios"`
 	// Trials counts those of all its scenarios. bench.scenario_time may leave fewer.
@@ -75,7 +79,8 @@ func DryRun(ctx context.Context, opts Options) (*Plan, error) {
 
 // describeRest lists the jobs that are not finished, each with the trials that it has left.
 func (r *runner) describeRest() *Plan {
-	described := &Plan{Jobs: []PlannedJob{}, Warnings: r.results.Manifest.Warnings}
+	manifest := r.results.Manifest
+	described := &Plan{Jobs: []PlannedJob{}, Warnings: manifest.Warnings, Migration: manifest.Migration}
 	for len(r.queue) > 0 || r.beginRound() {
 		j := r.queue[0].job
 		j.Trials = r.queue[0].pending
@@ -103,6 +108,7 @@ func (r *runner) describeJob(j job.Job) PlannedJob {
 		Network:          j.Shape.Hosting().About().Name,
 		RTTMS:            clock.Milliseconds(j.Network().RTT),
 		FailureTimeoutMS: clock.Milliseconds(j.Timeout()),
+		OwnTimers:        c.about.OwnTimers,
 		Trials:           job.CountTrials(j.Trials),
 		EstimateS:        roundedSeconds(r.forecast.job(j)),
 		MemoryBytes:      c.needs.MemoryBytes,

@@ -49,7 +49,8 @@ func checkSavedTrial(t Trial) error {
 	}
 
 	figures := slices.Concat(
-		savedTimeline(t.Timeline), savedClient(t.Client), savedLoad(t.Load), savedTimes(t), savedAmounts(t))
+		savedTimeline(t.Timeline), savedClient(t.Client), savedLoad(t.Load), savedTimes(t), savedAmounts(t),
+		savedMarks(t.Marks), savedProducer(t.Producer))
 	for _, f := range figures {
 		if f.value < 0 || f.value > f.limit {
 			return fmt.Errorf("%s is %g, which is impossible", f.name, f.value)
@@ -99,6 +100,34 @@ func savedLoad(load *Load) []savedFigure {
 	return []savedFigure{
 		savedTime("a figure in load", lowest),
 		{name: "load.waiting", value: float64(waiting), limit: float64(load.Writes)},
+	}
+}
+
+func savedMarks(marks *Marks) []savedFigure {
+	if marks == nil {
+		return nil
+	}
+	return []savedFigure{
+		savedTime("marks_ms.leaders_moved", marks.LeadersMoved),
+		savedTime("marks_ms.released", marks.Released),
+		savedTime("marks_ms.exited", marks.Exited),
+		savedTime("marks_ms.logs_loaded", marks.LogsLoaded),
+		savedTime("marks_ms.in_sync", marks.InSync),
+	}
+}
+
+func savedProducer(p *Producer) []savedFigure {
+	if p == nil {
+		return nil
+	}
+	return []savedFigure{
+		savedTime("producer.longest_gap_ms", p.LongestGapMS),
+		savedTime("producer.led_gap_ms", p.LedGapMS),
+		savedTime("producer.followed_gap_ms", p.FollowedGapMS),
+		savedTime("producer.untouched_gap_ms", p.UntouchedGapMS),
+		savedTime("producer.interval_ms", p.IntervalMS),
+		savedTime("producer.delivery_timeout_ms", p.DeliveryTimeoutMS),
+		savedAmount("a count in producer", min(p.Sent, p.Acknowledged, p.TimedOut, p.Lost, p.Duplicated, p.Reordered)),
 	}
 }
 

@@ -54,6 +54,7 @@ func (f *forecast) paceOf(j job.Job) harness.Pace {
 	shape := j.Shape
 	// An emulated disk is never faster than the real one.
 	shape.Network.Fsync = max(shape.Network.Fsync, f.plan.here.Fsync)
+	shape.Cores = f.plan.cores
 	return j.Target.Pace(shape)
 }
 

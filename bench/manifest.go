@@ -17,25 +17,21 @@ import (
 // file is the user's config file, if there is one.
 func (p *plan) manifest(file string) Manifest {
 	m := Manifest{
-		Version:  version.String(),
-		Go:       runtime.Version(),
-		Started:  time.Now().UTC().Truncate(time.Second),
-		Command:  p.command(file),
-		Machine:  describeMachine(p.here),
-		Hosts:    p.describeHosts(),
-		Seed:     p.cfg.Bench.Seed,
-		Quorum:   p.cfg.Quorum,
-		Topology: p.cfg.Topology,
-		Settings: p.settingsThatChangeTheWork(),
-		Warnings: append([]string{}, p.warnings...),
+		Version:    version.String(),
+		Go:         runtime.Version(),
+		Started:    time.Now().UTC().Truncate(time.Second),
+		Command:    p.command(file),
+		Machine:    describeMachine(p.here),
+		Hosts:      p.describeHosts(),
+		Seed:       p.cfg.Bench.Seed,
+		Quorum:     p.cfg.Quorum,
+		Topology:   p.cfg.Topology,
+		Settings:   p.settingsThatChangeTheWork(),
+		Properties: p.describeProperties(),
+		Migration:  p.migration,
+		Warnings:   append([]string{}, p.warnings...),
 	}
-	if len(p.timeouts) == 1 {
-		m.FailureTimeoutMS = clock.Milliseconds(p.timeouts[0])
-	} else {
-		for _, timeout := range p.timeouts {
-			m.FailureTimeoutsMS = append(m.FailureTimeoutsMS, clock.Milliseconds(timeout))
-		}
-	}
+	p.describeTimeouts(&m)
 	for _, sc := range p.choice.Scenarios {
 		if sc.Own {
 			m.Scenarios = append(m.Scenarios, Definition{Name: sc.Name, Summary: sc.Summary, Text: sc.Text})
@@ -47,10 +43,24 @@ func (p *plan) manifest(file string) Manifest {
 	return m
 }
 
+func (p *plan) describeTimeouts(m *Manifest) {
+	if len(p.timeouts) == 1 {
+		if len(followTimeout(p.cells)) > 0 {
+			m.FailureTimeoutMS = clock.Milliseconds(p.cfg.FailureTimeout)
+		}
+		return
+	}
+	for _, timeout := range p.timeouts {
+		if timeout != config.Stock {
+			m.FailureTimeoutsMS = append(m.FailureTimeoutsMS, clock.Milliseconds(time.Duration(timeout)))
+		}
+	}
+}
+
 // keysThatChangeTheWork have no field of their own in a manifest. Neither has any key of the section "controller".
 var keysThatChangeTheWork = []string{
 	"bench.victim", "bench.probe", "bench.probe_interval", "bench.load", "bench.min_insync_replicas",
-	"racks", "racks_file", "log_level",
+	"racks", "racks_file", "log_level", "kafka.producer_rate", "kafka.acks", "kafka.delivery_timeout",
 }
 
 // settingsThatChangeTheWork returns those that differ from their defaults, as text by their key.

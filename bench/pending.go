@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kctl/kctl/internal/atomicfile"
@@ -52,6 +53,9 @@ func (p *plan) pending(opts Options) *Pending {
 	if _, given := pending.Set["bench.scenarios"]; given {
 		pending.Set["bench.scenarios"] = joinWithCommas(p.cfg.Bench.Scenarios, scenarioFromAnywhere)
 	}
+	if p.isMigration() {
+		pending.Set["kafka.whole_partitions"] = strconv.Itoa(p.migration.WholePartitions)
+	}
 	return pending
 }
 
@@ -71,8 +75,10 @@ func scenarioFromAnywhere(name string) string {
 }
 
 // keysBesideTheWork may differ when a run is resumed. So may those of the sections "source" and "tune".
-// The work has the scenarios and targets themselves, and not the words that named them.
-var keysBesideTheWork = []string{"dir", "bench.out", "bench.budget", "bench.scenarios", "bench.backends"}
+// The work has the scenarios, targets and sizes themselves, and not the words that named them.
+var keysBesideTheWork = []string{
+	"dir", "bench.out", "bench.budget", "bench.scenarios", "bench.backends", "kafka.whole_partitions",
+}
 
 // settingsOfTheWork returns those that are not at their defaults. It must be called before a listing changes any.
 func settingsOfTheWork(cfg *config.Config) map[string]string {
@@ -92,6 +98,14 @@ func (p *plan) work() map[string]string {
 		}
 	}
 	work["the checksum of the brokers' racks"] = checksum(fmt.Append(nil, p.cells[0].shape.Brokers))
+	for _, file := range p.describeProperties() {
+		for key, value := range file.Taken {
+			work[key+" on "+strings.Join(file.Sides, " and ")] = value
+		}
+	}
+	if p.isMigration() {
+		work["the size of the whole clusters"] = strconv.Itoa(p.migration.WholePartitions)
+	}
 	return work
 }
 

@@ -26,7 +26,7 @@ type plan struct {
 	cfg    *config.Config
 	choice targets.Choice
 	// timeouts and networks are in rising order.
-	timeouts []time.Duration
+	timeouts []config.Timeout
 	networks []spec.Network
 	// out is the directory of the results.
 	out   string
@@ -39,8 +39,14 @@ type plan struct {
 
 	// here describes this machine.
 	here machine.Info
+	// cores counts those of all the machines, or is 0 if they have not been looked at.
+	cores int
 	// provider must be closed by whoever has made the plan.
 	provider hosting.Provider
+
+	// migration is nil in a plan of any other kind.
+	migration *Migration
+	isDryRun  bool
 
 	cells    []cell
 	warnings warnings
@@ -62,20 +68,10 @@ func (w *warnings) addf(format string, args ...any) { w.add(fmt.Sprintf(format, 
 
 // newPlan runs the usual selection of targets unless the config names some.
 func newPlan(ctx context.Context, cfg *config.Config, opts Options, usual targets.Selection) (*plan, error) {
-	timeouts := cfg.FailureTimeouts()
-	p := &plan{
-		cfg:      cfg.At(timeouts[0]),
-		timeouts: timeouts,
-		networks: cfg.Networks(),
-		out:      cfg.Bench.Out,
-		began:    time.Now(),
-		given:    cfg.GivenOutsideFile(opts.input()),
-		settings: settingsOfTheWork(cfg),
-		provider: harness.ChooseHosting(cfg),
+	if err := cfg.ReadProperties(); err != nil {
+		return nil, err
 	}
-	if p.out == "" {
-		p.out = filepath.Join("kctl-results", p.began.Format("2006-01-02-150405"))
-	}
+	p := emptyPlan(cfg, opts)
 	if err := p.choose(ctx, opts, usual); err != nil {
 		p.provider.Close()
 		return nil, err
@@ -83,7 +79,30 @@ func newPlan(ctx context.Context, cfg *config.Config, opts Options, usual target
 	for _, warning := range p.warnings {
 		opts.Warn(warning)
 	}
+	p.tellOfProperties(opts)
 	return p, nil
+}
+
+// emptyPlan has the settings, and no cells yet.
+func emptyPlan(cfg *config.Config, opts Options) *plan {
+	p := &plan{
+		cfg:      atShortestTimeout(cfg),
+		timeouts: cfg.FailureTimeouts(),
+		networks: cfg.Networks(),
+		out:      cfg.Bench.Out,
+		began:    time.Now(),
+		given:    cfg.GivenOutsideFile(opts.input()),
+		settings: settingsOfTheWork(cfg),
+		provider: harness.ChooseHosting(cfg),
+		isDryRun: opts.dryRun,
+	}
+	if opts.Migration {
+		p.migration = &Migration{}
+	}
+	if p.out == "" {
+		p.out = filepath.Join("kctl-results", p.began.Format("2006-01-02-150405"))
+	}
+	return p
 }
 
 // choose fills in the plan. The checks that take least time come first.
@@ -96,9 +115,18 @@ func (p *plan) choose(ctx context.Context, opts Options, usual targets.Selection
 	if err := p.checkSettings(); err != nil {
 		return err
 	}
+	if err := p.checkTimeouts(); err != nil {
+		return err
+	}
 	shapes, err := p.chooseShapes(ctx, opts)
 	if err != nil {
 		return err
+	}
+
+	if p.isMigration() && !p.isDryRun {
+		if err := targets.Fetch(ctx, p.cfg, opts.say); err != nil {
+			return err
+		}
 	}
 
 	opts.say("looking at the machine and the stores")
@@ -115,8 +143,12 @@ func (p *plan) choose(ctx context.Context, opts Options, usual targets.Selection
 	}
 
 	p.warnOfNetworks()
+	p.warnOfUnusedProperties()
 	if err := p.provider.Check(); err != nil {
 		return err
+	}
+	if p.isMigration() && p.isDryRun {
+		return targets.CheckJava(ctx, p.cfg)
 	}
 	return targets.Check(ctx, p.cfg, named.Targets)
 }
@@ -131,13 +163,15 @@ func (p *plan) connectAndChooseCells(ctx context.Context, opts Options, shapes [
 		opts.say("logging in to " + strings.Join(addresses, ", ") + ", and copying kctl to those that lack it")
 	}
 	// A login copies kctl to the host, and starts an agent there.
-	if !opts.dryRun {
+	if !p.isDryRun {
 		if err := p.provider.Connect(ctx, announce); err != nil {
 			return err
 		}
 	}
 
-	chosen, err := p.chooseCells(shapes, p.provider.Room(p.here))
+	room := p.provider.Room(p.here)
+	p.cores = room.Cores
+	chosen, err := p.chooseCells(shapes, room)
 	if err != nil {
 		return err
 	}
@@ -154,6 +188,9 @@ func (p *plan) checkSettings() error {
 	if cfg.Combined {
 		return cfg.Errorf("combined",
 			"a bench times the loss of a controller and of a broker apart, so each needs its own process")
+	}
+	if cfg.IsSet("kafka.whole_partitions") && !p.isMigration() {
+		p.warnOfKey("kafka.whole_partitions", "has no effect outside a migration; a bench takes --partitions")
 	}
 	if cfg.IsSet("backend") && len(p.choice.Targets) == 0 {
 		p.warnOfKey("backend", "has no effect in a bench; choose its targets with --backends")
@@ -184,7 +221,8 @@ func (p *plan) warnOfKey(key, problem string) {
 func (p *plan) warnOfNetworks() {
 	farthest := p.networks[len(p.networks)-1]
 	safeTimeout := 10 * (farthest.RTT + farthest.Jitter)
-	if p.cfg.FailureTimeout < safeTimeout {
+	isTooShort := func(c cell) bool { return c.shape.Config.FailureTimeout < safeTimeout }
+	if slices.ContainsFunc(p.cells, isTooShort) {
 		p.warnings.addf("at a round trip of %v, distance alone can end sessions; %s %v",
 			farthest.RTT, measure.IfFlagged, safeTimeout)
 	}

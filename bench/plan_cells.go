@@ -1,16 +1,13 @@
 package bench
 
-// This file asks each target what it can play, and whether that fits the machines.
+// This file asks each target what it can play.
 
 import (
 	"errors"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness"
-	"github.com/kctl/kctl/internal/harness/job"
 	"github.com/kctl/kctl/internal/harness/measure"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host/machine"
@@ -28,6 +25,8 @@ type cell struct {
 	target harness.Target
 	// shape is on the first of the plan's networks.
 	shape harness.Shape
+	// asked is the plan's timeout that the cell belongs to. The target may run at its default instead.
+	asked config.Timeout
 	// scenarios are those that the target can play.
 	scenarios []scenario.Scenario
 	needs     harness.Needs
@@ -46,6 +45,9 @@ type layout struct {
 // chooseCells gives each broker a process of its own if a scenario or a target needs that,
 // unless the user has said how many processes there are, or there is no room for more.
 func (p *plan) chooseCells(shapes []harness.Shape, room machine.Info) (*layout, error) {
+	if p.isMigration() {
+		return p.layOutMigration(shapes[0], room)
+	}
 	shared, sharedErr := p.layOut(shapes, p.cfg.Bench.BrokerProcesses, room)
 	if !shared.wantsOwnProcesses || p.cfg.IsSet("bench.broker_processes") {
 		return shared, sharedErr
@@ -64,11 +66,9 @@ func (p *plan) layOut(shapes []harness.Shape, brokerProcesses int, room machine.
 	for _, shape := range shapes {
 		// The victim needs one process, and the other brokers at least one more.
 		shape.Processes = min(len(shape.Brokers), max(brokerProcesses, 2))
-		for _, timeout := range p.timeouts {
-			for _, target := range p.targetsAt(shape.Partitions) {
-				if err := p.addCell(l, target, job.At(shape, p.networks[0], timeout), room); err != nil {
-					return l, err
-				}
+		for _, asked := range p.timeouts {
+			if err := p.addCompared(l, shape, asked, room); err != nil {
+				return l, err
 			}
 		}
 	}
@@ -76,6 +76,27 @@ func (p *plan) layOut(shapes []harness.Shape, brokerProcesses int, room machine.
 		return l, p.cfg.Errorf("bench.limits", "leaves no target at any size")
 	}
 	return l, nil
+}
+
+// addCompared adds a cell for each target that runs at one size and one of the plan's timeouts.
+func (p *plan) addCompared(l *layout, shape harness.Shape, asked config.Timeout, room machine.Info) error {
+	for _, target := range p.targetsAt(shape.Partitions) {
+		timeout, runs := p.timeoutFor(target, asked)
+		if !runs {
+			continue
+		}
+		if err := p.addCell(l, target, shape, timeout, p.choice.Scenarios); err != nil {
+			return err
+		}
+
+		added := &l.cells[len(l.cells)-1]
+		added.asked = asked
+		if err := p.checkFit(*added, room); err != nil {
+			return err
+		}
+		l.warnOfLoad(added.shape, room)
+	}
+	return nil
 }
 
 // targetsAt leaves out the targets that the user has limited to fewer partitions.
@@ -90,7 +111,10 @@ func (p *plan) targetsAt(partitions int) []harness.Target {
 	return within
 }
 
-func (p *plan) addCell(l *layout, target harness.Target, shape harness.Shape, room machine.Info) error {
+func (p *plan) addCell(
+	l *layout, target harness.Target, shape harness.Shape, timeout config.Timeout, wanted []scenario.Scenario,
+) error {
+	shape = p.shapeAt(shape, target, timeout)
 	needs, err := target.Plan(shape)
 	if _, isUsage := errors.AsType[*config.Error](err); isUsage {
 		return err
@@ -98,30 +122,29 @@ func (p *plan) addCell(l *layout, target harness.Target, shape harness.Shape, ro
 	if err != nil {
 		return p.cfg.Errorf("bench.backends", "%s cannot run: %v", target, err)
 	}
-	scenarios, err := p.playableScenarios(l, target, shape)
+	scenarios, err := p.playableScenarios(l, target, shape, wanted)
 	if err != nil {
 		return err
 	}
 
 	shape.BatchesWrites = needs.BatchesWrites
-	c := cell{target: target, shape: shape, scenarios: scenarios, needs: needs}
+	shape.Whole = needs.Whole != nil
+	c := cell{target: target, shape: shape, asked: timeout, scenarios: scenarios, needs: needs}
 	c.about = p.describeTarget(c)
-	if err := p.checkFit(c, room); err != nil {
-		return err
-	}
 	for _, warning := range needs.Warnings {
 		l.warnings.addf("%s: %s", target, warning)
 	}
-	l.warnOfLoad(shape, room)
 	l.cells = append(l.cells, c)
 	return nil
 }
 
 // playableScenarios refuses a scenario that the user has named and that the target cannot play.
 // If the user has asked for all scenarios, it leaves that one out with a warning.
-func (p *plan) playableScenarios(l *layout, target harness.Target, shape harness.Shape) ([]scenario.Scenario, error) {
+func (p *plan) playableScenarios(
+	l *layout, target harness.Target, shape harness.Shape, wanted []scenario.Scenario,
+) ([]scenario.Scenario, error) {
 	var playable []scenario.Scenario
-	for _, sc := range p.choice.Scenarios {
+	for _, sc := range wanted {
 		why := whyUnplayable(target, shape, sc)
 		if why == nil {
 			playable = append(playable, sc)
@@ -153,7 +176,11 @@ func (p *plan) describeTarget(c cell) Target {
 		Partitions: c.shape.Partitions,
 		Name:       c.target.String(),
 		Embedded:   needs.Embedded,
+		OwnTimers:  c.shape.Config.Kafka.OwnTimers,
 		Unplanned:  &Unplanned{},
+	}
+	if about.OwnTimers {
+		about.ControllerTimeoutMS = clock.Milliseconds(needs.ControllerTimeout)
 	}
 	about.revise(needs.Report, p.cfg.Quorum)
 	if len(p.timeouts) > 1 {
@@ -162,32 +189,10 @@ func (p *plan) describeTarget(c cell) Target {
 	return about
 }
 
-// checkFit refuses a cell that needs more memory or disk than is free. A figure of 0 in room is not known.
-func (p *plan) checkFit(c cell, room machine.Info) error {
-	needs := c.needs
-	if room.AvailableBytes > 0 && needs.MemoryBytes > room.AvailableBytes {
-		return p.tooLarge(c, "memory", needs.MemoryBytes, room.AvailableBytes)
-	}
-	if room.DiskFreeBytes > 0 && needs.DiskBytes > room.DiskFreeBytes {
-		return p.tooLarge(c, "disk", needs.DiskBytes, room.DiskFreeBytes)
-	}
-	return nil
-}
-
-func (p *plan) tooLarge(c cell, resource string, needed, free int64) error {
-	key := "bench.partitions"
-	if p.cfg.Topology != "" {
-		key = "topology"
-	}
-	return p.cfg.Errorf(key, "%s with %s partitions and %d broker processes needs about %s of %s, and %s is free",
-		c.target, humanize.Comma(int64(c.shape.Partitions)), c.shape.Processes,
-		humanize.IBytes(uint64(needed)), resource, humanize.IBytes(uint64(free)))
-}
-
 func (l *layout) warnOfLoad(shape harness.Shape, room machine.Info) {
 	limit := partitionsPerCore * room.Cores
 	if limit > 0 && shape.Partitions > limit && shape.Config.FailureTimeout < timeoutForLargeLoads {
 		l.warnings.addf("above %s partitions on %d cores, load alone can end sessions; %s %v",
-			humanize.Comma(int64(limit)), room.Cores, measure.IfFlagged, timeoutForLargeLoads)
+			thousands(limit), room.Cores, measure.IfFlagged, timeoutForLargeLoads)
 	}
 }

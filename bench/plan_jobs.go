@@ -40,8 +40,7 @@ func groupCompared(cells []cell) [][]cell {
 }
 
 func (c cell) isComparedWith(other cell) bool {
-	sameTimeout := c.shape.Config.FailureTimeout == other.shape.Config.FailureTimeout
-	return sameTimeout && c.shape.Partitions == other.shape.Partitions
+	return c.asked == other.asked && c.shape.Partitions == other.shape.Partitions
 }
 
 // rotate moves the first so many cells to the end.
@@ -69,6 +68,10 @@ func (c cell) job(round int, network spec.Network, trials int) job.Job {
 // warmUp is empty where the first trial needs none. That trial then warms the cluster for the later ones.
 func (c cell) warmUp() string {
 	if c.needs.StartWarmsWrites && !c.scenarios[0].Awaits(scenario.NewController) {
+		return ""
+	}
+	// On a whole cluster a fault that has to be detected is mostly that wait, which a cold JVM hardly lengthens.
+	if c.shape.Whole && !c.scenarios[0].Announced() {
 		return ""
 	}
 	return c.needs.WarmUp

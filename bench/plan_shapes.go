@@ -8,8 +8,12 @@ import (
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/job"
 	"github.com/kctl/kctl/internal/harness/scenario"
+	"github.com/kctl/kctl/internal/harness/targets"
 	"github.com/kctl/kctl/internal/input/topology"
 )
+
+// usualWholePartitions is the default size beside a whole Kafka cluster, of which two cores hold no 10,000.
+const usualWholePartitions = 2000
 
 // chooseShapes returns the shape of the user's listing, or else one for each number of partitions, in rising order.
 func (p *plan) chooseShapes(ctx context.Context, opts Options) ([]harness.Shape, error) {
@@ -64,6 +68,10 @@ func (p *plan) generatedShapes() ([]harness.Shape, error) {
 		return nil, cfg.Errorf(key,
 			"%d replicas do not fit on %d brokers: a partition has at most one on each, and %d in all",
 			cfg.Bench.Replicas, cfg.Brokers, metadata.MaxReplicas)
+	}
+
+	if !cfg.IsSet("bench.partitions") && !p.isMigration() && slices.ContainsFunc(p.choice.Targets, targets.IsWhole) {
+		cfg.Bench.Partitions = []int{usualWholePartitions}
 	}
 
 	var shapes []harness.Shape

@@ -59,17 +59,23 @@ func wantJobs(t *testing.T, jobs []job.Job, want ...string) {
 	}
 }
 
+func setOf(settings []string) map[string]string {
+	set := map[string]string{}
+	for _, setting := range settings {
+		key, value, _ := strings.Cut(setting, "=")
+		set[key] = value
+	}
+	return set
+}
+
 // planned makes a real plan, which starts nothing, from settings given as "key=value".
 func planned(t *testing.T, settings ...string) *plan {
 	t.Helper()
 	opts := Options{
 		Drivers: []backend.Driver{etcd.Driver(), raft.Driver()},
-		Set:     map[string]string{"bench.out": filepath.Join(t.TempDir(), "out")},
+		Set:     setOf(settings),
 	}
-	for _, setting := range settings {
-		key, value, _ := strings.Cut(setting, "=")
-		opts.Set[key] = value
-	}
+	opts.Set["bench.out"] = filepath.Join(t.TempDir(), "out")
 	cfg, err := opts.loadConfig()
 	if err != nil {
 		t.Fatal(err)

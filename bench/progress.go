@@ -13,11 +13,11 @@ import (
 
 // label names a job by its target and size, and by whatever else differs between the jobs of this run.
 func (r *runner) label(j job.Job) string {
-	label := fmt.Sprintf("%s, %s partitions", j.Target, humanize.Comma(int64(j.Shape.Partitions)))
+	label := fmt.Sprintf("%s, %s partitions", j.Target, thousands(j.Shape.Partitions))
 	if len(r.plan.networks) > 1 {
 		label += ", " + j.Network().RTT.String()
 	}
-	if len(r.plan.timeouts) > 1 {
+	if len(r.plan.timeouts) > 1 && !j.Shape.Config.Kafka.OwnTimers {
 		label += ", timeout " + j.Timeout().String()
 	}
 	return label

@@ -40,15 +40,20 @@ type Manifest struct {
 	Trials           int     `json:"trials"` // for each scenario, target and size
 	Rounds           int     `json:"rounds"`
 	Quorum           int     `json:"quorum"`             // the number of controllers
-	FailureTimeoutMS float64 `json:"failure_timeout_ms"` // as asked for; 0 if several were
+	FailureTimeoutMS float64 `json:"failure_timeout_ms"` // as asked for; 0 if several were, or only stock
 	Topology         string  `json:"topology,omitempty"` // its source, if not generated
 	// Settings has, by key, any other config that was set and changes the work, such as bench.victim.
 	Settings map[string]string `json:"settings,omitempty"`
 
-	// FailureTimeoutsMS has those that were asked for, if there were several.
+	// FailureTimeoutsMS has the durations that were asked for, if there were several, or one beside stock.
 	FailureTimeoutsMS []float64 `json:"failure_timeouts_ms,omitempty"`
 	// Scenarios has those that came from the user's own files.
 	Scenarios []Definition `json:"scenarios,omitempty"`
+
+	// Properties says what real Kafka took from the user's files.
+	Properties []Properties `json:"properties,omitempty"`
+	// Migration is nil unless the run is one.
+	Migration *Migration `json:"migration,omitempty"`
 
 	// Networks has each emulated network that trials ran on. On loopback there is none.
 	Networks []Network `json:"networks,omitempty"`
@@ -129,6 +134,10 @@ type Target struct {
 	Settings         map[string]string `json:"settings"`
 	// AskedTimeoutMS says which of several failure timeouts these are the settings for. It is 0 in a run with one.
 	AskedTimeoutMS float64 `json:"asked_timeout_ms,omitempty"`
+	// OwnTimers says that real Kafka kept its default timers, or those of the user's properties.
+	// FailureTimeoutMS is then that of a broker, and ControllerTimeoutMS that of the controller.
+	OwnTimers           bool    `json:"own_timers,omitempty"`
+	ControllerTimeoutMS float64 `json:"controller_timeout_ms,omitempty"`
 	// StoreMembers is how many servers the store had, or 0 if that is not known.
 	StoreMembers int `json:"store_members"`
 	// Unplanned covers the whole life of this target's clusters, between the trials too.
@@ -161,6 +170,8 @@ type Trial struct {
 	Run int `json:"run,omitempty"`
 	// FailureTimeoutMS is as asked for. If it is 0, the manifest's applies.
 	FailureTimeoutMS float64 `json:"failure_timeout_ms,omitempty"`
+	// OwnTimers is the [Target]'s. FailureTimeoutMS is then Kafka's own for a broker.
+	OwnTimers bool `json:"own_timers,omitempty"`
 	// Network is "loopback", "hosts" or a preset, and empty in the results of a release that had only loopback.
 	// RTTMS and FsyncMS are as asked for.
 	Network string  `json:"network,omitempty"`
@@ -208,6 +219,10 @@ type Trial struct {
 
 	ControllerPeakRSSBytes int64     `json:"controller_peak_rss_bytes"`
 	Resources              Resources `json:"resources"`
+
+	// Marks and Producer are nil except on a whole Kafka cluster.
+	Marks    *Marks    `json:"marks_ms,omitempty"`
+	Producer *Producer `json:"producer,omitempty"`
 
 	// Client and Load are nil unless they were asked for. A scenario that deletes the topics has neither.
 	Client   *Client `json:"client,omitempty"`

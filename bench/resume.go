@@ -80,6 +80,10 @@ func resumedRunner(ctx context.Context, opts Options, saved *Results) (*runner, 
 	if now := version.String(); saved.Manifest.Version != now {
 		return nil, cannotResume(dir, fmt.Errorf("it was begun by kctl %q, and this is %s", saved.Manifest.Version, now))
 	}
+	if opts.Migration && saved.Manifest.Migration == nil {
+		return nil, cannotResume(dir, errors.New("it is no migration; go on with `kctl bench --resume`"))
+	}
+	opts.Migration = saved.Manifest.Migration != nil
 	opts, err := opts.over(saved.Pending, dir)
 	if err != nil {
 		return nil, cannotResume(dir, err)
@@ -199,7 +203,8 @@ func (r *runner) subtract(t Trial) (took time.Duration, planned bool) {
 func (t Trial) ranAs(blank Trial) bool {
 	sameTarget := t.Backend == blank.Backend && t.Mode == blank.Mode
 	sameShape := t.Partitions == blank.Partitions && t.BrokerProcesses == blank.BrokerProcesses
-	sameConditions := t.FailureTimeoutMS == blank.FailureTimeoutMS && t.RTTMS == blank.RTTMS
+	sameConditions := t.FailureTimeoutMS == blank.FailureTimeoutMS && t.OwnTimers == blank.OwnTimers &&
+		t.RTTMS == blank.RTTMS
 	return t.Scenario == blank.Scenario && t.Round == blank.Round && sameTarget && sameShape && sameConditions
 }
 

@@ -142,7 +142,8 @@ func (r *runner) entryOf(j job.Job) *Target {
 
 func (t Target) describes(j job.Job) bool {
 	sameTimeout := t.AskedTimeoutMS == 0 || t.AskedTimeoutMS == clock.Milliseconds(j.Timeout())
-	return t.Name == j.Target.String() && t.Partitions == j.Shape.Partitions && sameTimeout
+	sameTimers := sameTimeout && t.OwnTimers == j.Shape.Config.Kafka.OwnTimers
+	return t.Name == j.Target.String() && t.Partitions == j.Shape.Partitions && sameTimers
 }
 
 // warn gives a warning that the plan could not, unless it has been given before.

@@ -162,6 +162,7 @@ func blankTrial(j job.Job, about Target, sc scenario.Scenario) Trial {
 		BrokerProcesses:  j.Shape.Processes,
 		Round:            j.Round,
 		FailureTimeoutMS: clock.Milliseconds(j.Timeout()),
+		OwnTimers:        about.OwnTimers,
 		Network:          j.Shape.Hosting().About().Name,
 		RTTMS:            clock.Milliseconds(j.Network().RTT),
 		FsyncMS:          clock.Milliseconds(j.Network().Fsync),

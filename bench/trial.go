@@ -30,9 +30,13 @@ func runTrial(
 	if len(rec.Timed()) > 0 {
 		t.measureTimes(rec)
 		t.measureLeaders(rec, cluster.Shape.Hosting().About())
-		t.measurePartitions(rec, cluster.Shape.Config)
+		t.measurePartitions(rec, cluster)
 		t.measureResources(rec)
 		t.measureClients(rec, cluster.Shape.Config.Bench)
+		if cluster.Shape.Whole {
+			t.Marks = marksOf(rec)
+			t.Producer = producerOf(rec, cluster.Shape.Config.Kafka.DeliveryTimeout)
+		}
 	}
 	return t, Unplanned(measure.UnplannedOf(rec)), err
 }
@@ -81,13 +85,13 @@ func (t *Trial) measureLeaders(rec *record.Record, hosts hosting.About) {
 	}
 }
 
-func (t *Trial) measurePartitions(rec *record.Record, cfg *config.Config) {
+func (t *Trial) measurePartitions(rec *record.Record, cluster *harness.TestCluster) {
 	leaderless := measure.LeaderlessOf(rec)
 	t.PartitionsLeaderless = leaderless.Partitions
 	t.LeaderlessMS = clock.Milliseconds(leaderless.Longest)
 	t.LeaderlessPartitionSeconds = leaderless.PartitionSeconds
 
-	impact := measure.ImpactOf(rec, func(topic topology.Topic) int { return minISR(cfg, topic) })
+	impact := measure.ImpactOf(rec, func(topic topology.Topic) int { return minISR(cluster, topic) })
 	t.PartitionsOffline = impact.Offline
 	t.PartitionsUnderMinISR = impact.UnderMinISR
 	for _, topic := range impact.Worst {
@@ -96,9 +100,13 @@ func (t *Trial) measurePartitions(rec *record.Record, cfg *config.Config) {
 }
 
 // minISR returns a topic's own min.insync.replicas, unless it has none or the user has set one for all.
-func minISR(cfg *config.Config, topic topology.Topic) int {
+func minISR(cluster *harness.TestCluster, topic topology.Topic) int {
+	cfg := cluster.Shape.Config
 	if cfg.IsSet("bench.min_insync_replicas") {
 		return cfg.Bench.MinISR
+	}
+	if keeper, whole := cluster.Subject.(harness.MessageKeeper); whole {
+		return keeper.MinISR(topic)
 	}
 	return cmp.Or(topic.MinISR, cfg.Bench.MinISR)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/kctl/kctl/internal/clock"
@@ -114,6 +115,11 @@ func checkTuning(cfg *config.Config) error {
 			return cfg.Errorf("tune.stall", "%v", err)
 		}
 	}
+	// The plan reports a name that means nothing.
+	if named, _ := targets.Choose(cfg); slices.ContainsFunc(named.Targets, targets.IsWhole) {
+		return cfg.Errorf("bench.backends", "a whole cluster takes too long to start for a search; "+
+			"the advice for kafka:zk and kafka allows for real brokers")
+	}
 	if cfg.Quorum == 1 {
 		return cfg.Errorf("quorum", "a quorum of 1 has no standby, and so no failover to tune")
 	}
@@ -134,8 +140,8 @@ func adaptForTuning(cfg *config.Config) {
 	}
 	cfg.Bench.Scenarios = []string{"failover"}
 	cfg.Bench.Probe = false
-	cfg.Bench.FailureTimeouts = nil
 	cfg.FailureTimeout = cmp.Or(cfg.Tune.FailureTimeout, ampleTimeout)
+	cfg.Bench.FailureTimeouts = []config.Timeout{config.Timeout(cfg.FailureTimeout)}
 }
 
 // describeTuning returns the question, with no advice yet.

@@ -111,7 +111,7 @@ func (c *candidate) disturbances(ctx context.Context) iter.Seq[harness.Disturban
 func (c *candidate) timeFailover(ctx context.Context, cluster *harness.TestCluster, sc scenario.Scenario) error {
 	c.say("timing a failover")
 	blank := blankTrial(c.job, c.tuner.cell.about, sc)
-	pause := pauseBefore(sc, c.job.Timeout(), c.random.Float64())
+	pause := pauseBefore(sc, c.job.Shape, c.random.Float64())
 	trial, _, err := runTrial(ctx, cluster, blank, sc, pause)
 	if err != nil {
 		return fmt.Errorf("in a failover: %w", err)

@@ -127,7 +127,7 @@ func (t *tuner) accept(c *candidate) {
 
 	maps.Copy(a.Settings, c.store.Timers)
 	a.Changes = storeChanges(c.store)
-	if _, isReference := t.cell.target.(harness.Reference); !isReference {
+	if !isKafka(t.cell.target) {
 		a.Changes = append(a.Changes, nodeChange(c.store))
 	}
 }

@@ -33,6 +33,10 @@ func (driver) Describe() backend.Description {
 	own := []backend.Option{
 		{Key: local.HomeKey, Kind: backend.Path, Help: "the ZooKeeper installation to run, if not the one that kctl finds"},
 		{
+			Key: local.SyncLimitKey, Kind: backend.Duration,
+			Help: "how long local servers wait for a silent leader; by default twice the failure timeout, or more",
+		},
+		{
 			Key: client.ConnectKey, Kind: backend.String,
 			Help: "your own ensemble, as host:port,host:port/chroot; the chroot defaults to " + defaultChroot,
 		},

@@ -21,7 +21,7 @@ func (s *summary) briefDocument() document {
 	for _, g := range s.groups() {
 		d.tables = append(d.tables, g.briefTable(scale))
 	}
-	d.notes = slices.Concat(s.roundTripFindings(), s.timeoutFindings(), s.briefNotes())
+	d.notes = slices.Concat(s.roundTripFindings(), s.timeoutFindings(), s.propertiesNotes(), s.briefNotes())
 	return d
 }
 
@@ -41,7 +41,7 @@ func (g *group) briefTable(scale barScale) *table {
 		t.addText("Rounds disagree twofold or more on " + andList(unsteady) + ".")
 	}
 	t.addText(g.electionCaveat())
-	t.addLines(g.clockErrorLine())
+	t.addLines(g.timeoutsLine(), g.clockErrorLine())
 	t.addLines(g.harmLines()...)
 	t.addLines(g.topicsLine())
 	t.addText(keyToHarm(g.cells)...)
@@ -92,24 +92,31 @@ func (s *summary) briefNotes() []string {
 	method := fmt.Sprintf("%s Network: %s. Bars are on a log scale.", s.certainty(), strings.Join(s.networks(), "; "))
 	return []string{
 		method + textIf(slices.ContainsFunc(cells, (*cell).hasInterval), " Brackets hold 95% intervals."),
-		briefTargets(cells) + mixedDesignsWarning(s.groups()) + " Left out: message data and log recovery. More: --verbose.",
+		briefTargets(cells) + mixedDesignsWarning(s.groups()) + " " + leftOutOfBrokers(cells) + " More: --verbose.",
 	}
 }
 
 // briefTargets is describeTargets, but for how each of kctl's targets keeps its metadata.
 func briefTargets(cells []*cell) string {
-	kafkas := namesOf(filter(cells, (*cell).isRealKafka))
+	wholes := namesOf(filter(cells, (*cell).isWhole))
+	standIns := namesOf(filter(cells, (*cell).hasStandIns))
 	own := filter(cells, func(c *cell) bool { return !c.isRealKafka() })
 
 	var sentences []string
 	switch {
-	case len(kafkas) == 0:
+	case len(own) == len(cells):
 		sentences = []string{"Every row is kctl's own controller, not Kafka's; the targets kafka and kafka:zk are Kafka's."}
-	case len(own) == 0:
+	case len(own)+len(wholes) == 0:
 		sentences = []string{"Every row is Kafka's real controller, with stand-in brokers: the times are its share."}
+	case len(own)+len(standIns) == 0:
+		sentences = []string{"Every row is a whole Kafka cluster, with real brokers."}
 	default:
-		sentences = []string{"Kafka's real controller runs in " + andList(kafkas) +
-			", with stand-in brokers: the times are its share. The other rows are kctl's own controller, not Kafka's."}
+		sentences = withoutEmpty([]string{
+			textIf(len(wholes) > 0, "Whole Kafka clusters, with real brokers, run in "+andList(wholes)+"."),
+			textIf(len(standIns) > 0, "Kafka's real controller runs in "+andList(standIns)+
+				", with stand-in brokers: the times are its share."),
+			textIf(len(own) > 0, "The other rows are kctl's own controller, not Kafka's."),
+		})
 	}
 
 	for _, c := range own {

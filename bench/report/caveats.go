@@ -8,22 +8,25 @@ import (
 
 // describeTargets says what the targets of some cells are, so that no table passes for a measurement of Kafka.
 func describeTargets(cells []*cell) string {
-	var kafkas, own []string
+	var wholes, standIns, own []string
 	for _, c := range cells {
 		name := " (" + c.target.name + ")"
 		switch {
-		case !c.isRealKafka():
-			own = appendNew(own, c.describeDesign()+name)
-		case c.target.key == kafkaZK:
-			kafkas = appendNew(kafkas, "on ZooKeeper"+name)
+		case c.isWhole():
+			wholes = appendNew(wholes, c.describeSide()+name)
+		case c.hasStandIns():
+			standIns = appendNew(standIns, c.describeSide()+name)
 		default:
-			kafkas = appendNew(kafkas, "on KRaft"+name)
+			own = appendNew(own, c.describeDesign()+name)
 		}
 	}
 
 	var sentences []string
-	if len(kafkas) > 0 {
-		sentences = append(sentences, "Kafka's real controller "+andList(kafkas)+
+	if len(wholes) > 0 {
+		sentences = append(sentences, "whole Kafka clusters "+andList(wholes)+", with real brokers.")
+	}
+	if len(standIns) > 0 {
+		sentences = append(sentences, "Kafka's real controller "+andList(standIns)+
 			", with stand-in brokers that keep no messages: the times are the controller's share.")
 	}
 	if len(own) > 0 {
@@ -35,6 +38,17 @@ func describeTargets(cells []*cell) string {
 		text += " This etcd compacts only between bursts of writes, as no stock one does."
 	}
 	return text
+}
+
+func (c *cell) isKafkaOnZooKeeper() bool {
+	return c.target.key == kafkaZK || c.target.key == kafkaZKWhole
+}
+
+func (c *cell) describeSide() string {
+	if c.isKafkaOnZooKeeper() {
+		return "on ZooKeeper"
+	}
+	return "on KRaft"
 }
 
 func (c *cell) compactsBetweenBursts() bool {
@@ -100,8 +114,12 @@ func (c *cell) caveats() []string {
 		all = append(all, "Clients' requests, starts, and the first write after a failover of kafka "+
 			"come from kctl's own machine, so their times include the way through ssh.")
 	}
-	all = append(all, c.group.electionCaveat())
-	if scenario == "store-failover" && (key.backend == "zk" || key == kafkaZK) {
+	if c.isWhole() && c.group.scenario.network.isOwnHosts() {
+		all = append(all, "A whole cluster is watched, and its producers run, on kctl's own machine, "+
+			"so its times include the way through ssh.")
+	}
+	all = append(all, c.group.electionCaveat(), keyToGap([]*cell{c}))
+	if scenario == "store-failover" && (key.backend == "zk" || c.isKafkaOnZooKeeper()) {
 		all = append(all, c.syncLimitCaveat())
 	}
 	if key == kafkaZK && c.hadClients() {
@@ -160,16 +178,31 @@ func embeddedStoreCaveat(cells []*cell) string {
 		"The other stores lose one only in store-failover, restart and zone."
 }
 
+// leftOutOfWhole has no full stop.
+const leftOutOfWhole = "large logs, heavy traffic, consumers, and a loss of power"
+
+// leftOutOfBrokers says what the brokers of some cells did not have to do.
+func leftOutOfBrokers(cells []*cell) string {
+	wholes := len(filter(cells, (*cell).isWhole))
+	switch wholes {
+	case 0:
+		return "Left out: message data and log recovery."
+	case len(cells):
+		return "Left out: " + leftOutOfWhole + "."
+	}
+	return "Left out: large logs, and except in whole clusters all message data and log recovery."
+}
+
 // leftOutCaveat speaks of the last network that was not emulated, if there is one.
 func leftOutCaveat(cells []*cell) string {
 	for _, c := range slices.Backward(cells) {
 		n := c.group.scenario.network
 		switch {
 		case n.isLoopback():
-			return "Left out: message data, log recovery, and the network between controllers and brokers."
+			return leftOutOfBrokers(cells) + " So is the network between controllers and brokers."
 		case n.isOwnHosts():
-			return "Left out: message data and log recovery."
+			return leftOutOfBrokers(cells)
 		}
 	}
-	return "Left out: message data and log recovery. An emulated network shares the machine's cores with all its hosts."
+	return leftOutOfBrokers(cells) + " An emulated network shares the machine's cores with all its hosts."
 }

@@ -72,7 +72,8 @@ func (c *cell) conclude() {
 
 // readManifest notes what a run's manifest says of the cluster that a trial ran on.
 func (c *cell) readManifest(m bench.Manifest, t bench.Trial) {
-	c.about, _ = findTarget(m, c.target.key, t.Partitions, t.FailureTimeoutMS)
+	timeout := askedTimeout{ms: t.FailureTimeoutMS, ownTimers: t.OwnTimers}
+	c.about, _ = findTarget(m, c.target.key, t.Partitions, timeout)
 	if c.about.Unplanned == nil || cutShort(m) {
 		c.unplannedUnknown = true
 	}

@@ -75,6 +75,9 @@ func trialFields(c *cell, number int, t bench.Trial, warnings []string) []csvFie
 			{"recovered", strconv.FormatBool(recovered(t))},
 		},
 		onlyIfRecovered(t, optionalFields(t)),
+		onlyIfRecovered(t, wholeTimeFields(t)),
+		messageFields(t),
+		[]csvField{{"own_timers", strconv.FormatBool(t.OwnTimers)}},
 	)
 }
 
@@ -138,11 +141,11 @@ func resourceFields(c *cell, t bench.Trial) []csvField {
 		{"controller_peak_rss_bytes", ifSet(controllerMemoryOf(t), csvNumber)},
 		{"store_peak_rss_bytes", textIf(storeWasMeasured, csvNumber(storeMemoryOf(t)))},
 		{"broker_peak_rss_bytes", ifSet(brokerMemoryOf(t), csvNumber)},
-		{"controller_cpu_ms", csvNumber(controllerCPUOf(t))},
+		{"controller_cpu_ms", textIf(c.target.key != kafkaZKWhole, csvNumber(controllerCPUOf(t)))},
 		{"store_cpu_ms", textIf(storeWasMeasured, csvNumber(storeCPUOf(t)))},
 		{"broker_cpu_ms", csvNumber(brokerCPUOf(t))},
-		{"store_bytes_written", csvNumber(writtenToStoreOf(t))},
-		{"broker_bytes_sent", csvNumber(sentToBrokersOf(t))},
+		{"store_bytes_written", textIf(!c.isWhole(), csvNumber(writtenToStoreOf(t)))},
+		{"broker_bytes_sent", textIf(!c.isWhole(), csvNumber(sentToBrokersOf(t)))},
 		{"disk_bytes", textIf(storeIsLocal, ifSet(onDiskOf(t), csvNumber))},
 	}
 }
@@ -172,6 +175,30 @@ func optionalFields(t bench.Trial) []csvField {
 		{"clock_error_ms", ifSet(t.ClockErrorMS, csvNumber)},
 		{"load_waiting", textIf(load.Waiting != nil, strconv.Itoa(waitingWrites(load)))},
 		{"load_shortest_wait_ms", ifSet(load.ShortestWaitMS, csvNumber)},
+	}
+}
+
+func wholeTimeFields(t bench.Trial) []csvField {
+	return []csvField{
+		{"leaders_moved_ms", ifSet(leadersMovedOf(t), csvNumber)},
+		{"released_ms", ifSet(releasedOf(t), csvNumber)},
+		{"exited_ms", ifSet(exitedOf(t), csvNumber)},
+		{"logs_loaded_ms", ifSet(logsLoadedOf(t), csvNumber)},
+		{"in_sync_ms", ifSet(inSyncOf(t), csvNumber)},
+		{"producer_longest_gap_ms", ifSet(longestGapOf(t), csvNumber)},
+	}
+}
+
+// messageFields are also for a trial that has failed, since a lost message makes it fail.
+func messageFields(t bench.Trial) []csvField {
+	producer := producerOf(t)
+	counted := func(n int) string { return textIf(t.Producer != nil, strconv.Itoa(n)) }
+	return []csvField{
+		{"producer_acknowledged", counted(producer.Acknowledged)},
+		{"producer_timed_out", counted(producer.TimedOut)},
+		{"producer_lost", counted(producer.Lost)},
+		{"producer_duplicated", counted(producer.Duplicated)},
+		{"producer_reordered", counted(producer.Reordered)},
 	}
 }
 

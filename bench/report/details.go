@@ -15,6 +15,7 @@ import (
 func (g *group) harmLines() []line {
 	return presentLines(slices.Concat(
 		[]line{g.linePerTarget("Did not recover", unrecoveredText)},
+		g.producerLines(),
 		g.probeLines(),
 		g.loadLines(),
 		[]line{
@@ -28,8 +29,10 @@ func (g *group) harmLines() []line {
 // detailLines returns all else that a group's tables have no column for.
 func (g *group) detailLines() []line {
 	return presentLines(slices.Concat(
+		g.wholeDetailLines(),
 		g.attributionLines(),
 		[]line{
+			g.timeoutsLine(),
 			g.clockErrorLine(),
 			g.linePerTarget("Controller in the zone of the store's leader", sameZoneText),
 			g.linePerTarget("A broker's leaving and rejoining", rollingRestartText),

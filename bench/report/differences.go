@@ -34,8 +34,9 @@ func timeoutConditions(m bench.Manifest) map[string]string {
 	for _, ms := range m.FailureTimeoutsMS {
 		timeouts = append(timeouts, exactDuration(ms))
 	}
+	hasOwnTimers := slices.ContainsFunc(m.Targets, func(t bench.Target) bool { return t.OwnTimers })
 	return map[string]string{
-		"failure timeout":  ifSet(m.FailureTimeoutMS, exactDuration),
+		"failure timeout":  cmp.Or(ifSet(m.FailureTimeoutMS, exactDuration), textIf(hasOwnTimers, "stock")),
 		"failure timeouts": strings.Join(timeouts, ","),
 	}
 }
@@ -155,8 +156,9 @@ func differingTargets(a, b bench.Manifest) []difference {
 
 	var all []difference
 	for _, inA := range a.Targets {
-		timeoutMS := cmp.Or(inA.AskedTimeoutMS, a.FailureTimeoutMS)
-		inB, ok := findTarget(b, keyOfTarget(inA), inA.Partitions, timeoutMS)
+		timeout := timeoutOfTarget(inA)
+		timeout.ms = cmp.Or(timeout.ms, a.FailureTimeoutMS)
+		inB, ok := findTarget(b, keyOfTarget(inA), inA.Partitions, timeout)
 		if !ok {
 			continue
 		}

@@ -49,5 +49,7 @@ func (s *summary) notes() []string {
 		return []string{s.answer().headline}
 	}
 	return slices.Concat(
-		s.roundTripFindings(), s.timeoutFindings(), []string{keyToColumns}, s.unplannedNotes(), caveats(s.cells()))
+		s.roundTripFindings(), s.timeoutFindings(), []string{keyToColumns},
+		s.propertiesNotes(), s.unplannedNotes(), caveats(s.cells()),
+	)
 }

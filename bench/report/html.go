@@ -1,7 +1,7 @@
 package report
 
 import (
-	_ "embed"
+	"embed"
 	"fmt"
 	"html/template"
 	"io"
@@ -10,8 +10,14 @@ import (
 	"github.com/kctl/kctl/bench"
 )
 
-//go:embed page.html
-var pageTemplate string
+//go:embed *.html
+var templateFiles embed.FS
+
+// parseTemplates returns each page by the name of its file. parts.html has what they share.
+func parseTemplates() (*template.Template, error) {
+	functions := template.FuncMap{"plural": plural, "count": count, "clean": clean}
+	return template.New("").Funcs(functions).ParseFS(templateFiles, "*.html")
+}
 
 // maxOpenGroups is the most groups that a report may have for the page to show its tables unfolded.
 const maxOpenGroups = 4
@@ -112,7 +118,6 @@ type pageRun struct {
 func writeHTML(w io.Writer, s *summary) error {
 	p := newPage(s)
 	p.countTrials(s.cells())
-	p.addMigrations(s)
 	p.addTables(s)
 	p.addTopics(s)
 	p.addRuns(s)
@@ -123,12 +128,11 @@ func writeHTML(w io.Writer, s *summary) error {
 		return err
 	}
 
-	functions := template.FuncMap{"plural": plural, "count": count, "clean": clean}
-	tmpl, err := template.New("page").Funcs(functions).Parse(pageTemplate)
+	templates, err := parseTemplates()
 	if err != nil {
 		return err
 	}
-	return tmpl.Execute(w, p)
+	return templates.ExecuteTemplate(w, "page.html", p)
 }
 
 // newPage returns a page with the sentences that all formats share.
@@ -144,12 +148,13 @@ func newPage(s *summary) *page {
 		Provenance:        s.provenances(),
 		Targets:           textIf(len(cells) > 0, briefTargets(cells)),
 		Warnings:          s.warnings,
+		Migrations:        pageMigrations(s.migrationTables()),
 		TimeoutFindings:   s.timeoutFindings(),
 		RoundTripFindings: s.roundTripFindings(),
 		KeyToColumns:      keyToColumns,
 		Incidents:         incidents(cells),
 		UnplannedNotes:    s.unplannedNotes(),
-		Caveats:           caveats(cells),
+		Caveats:           slices.Concat(s.propertiesNotes(), caveats(cells)),
 		Command:           s.commands(),
 	}
 }
@@ -162,14 +167,16 @@ func (p *page) countTrials(cells []*cell) {
 	}
 }
 
-func (p *page) addMigrations(s *summary) {
-	for _, t := range s.migrationTables() {
+func pageMigrations(tables []*table) []pageMigration {
+	var all []pageMigration
+	for _, t := range tables {
 		shown := pageMigration{Title: t.title, Columns: t.rows[0], Lines: t.lines}
 		for _, row := range t.rows[1:] {
 			shown.Rows = append(shown.Rows, pageRow{Name: row[0], Figures: row[1:]})
 		}
-		p.Migrations = append(p.Migrations, shown)
+		all = append(all, shown)
 	}
+	return all
 }
 
 func (p *page) addFindings(s *summary) error {

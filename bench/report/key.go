@@ -55,6 +55,9 @@ func keyToHarm(cells []*cell) []string {
 	if slices.ContainsFunc(cells, (*cell).hasWaitingWrites) {
 		key = append(key, keyToLowerBound)
 	}
+	if slices.ContainsFunc(cells, func(c *cell) bool { return c.target.key == kafkaZKWhole && c.hadClients() }) {
+		key = append(key, "On kafka:zk-full a client's write of a topic's config needs no controller.")
+	}
 	return key
 }
 

@@ -17,12 +17,22 @@ type fact struct{ Label, Value string }
 // cutShort reports whether a run is known not to have finished.
 func cutShort(m bench.Manifest) bool { return !m.Complete && !m.Started.IsZero() }
 
+// An askedTimeout is one of a run's failure timeouts, as one target had it.
+type askedTimeout struct {
+	ms        float64
+	ownTimers bool
+}
+
+func timeoutOfTarget(t bench.Target) askedTimeout {
+	return askedTimeout{ms: t.AskedTimeoutMS, ownTimers: t.OwnTimers}
+}
+
 // findTarget returns what a manifest says of a target at a size. If the manifest lacks that size, it returns the
 // target's last entry and false. The timeout matters only in a run that had several.
-func findTarget(m bench.Manifest, key targetKey, partitions int, timeoutMS float64) (bench.Target, bool) {
+func findTarget(m bench.Manifest, key targetKey, partitions int, timeout askedTimeout) (bench.Target, bool) {
 	var atOtherSize bench.Target
 	for _, t := range m.Targets {
-		timeoutFits := t.AskedTimeoutMS == 0 || t.AskedTimeoutMS == timeoutMS
+		timeoutFits := t.AskedTimeoutMS == 0 || timeoutOfTarget(t) == timeout
 		if keyOfTarget(t) != key || !timeoutFits {
 			continue
 		}
@@ -77,6 +87,7 @@ func networkFact(m bench.Manifest, n bench.Network) fact {
 // targetSettings returns the settings that were in force for a target, by name.
 func targetSettings(t bench.Target) map[string]string {
 	settings := map[string]string{"effective failure timeout": ifSet(t.FailureTimeoutMS, exactDuration)}
+	settings["effective timeout of the controller"] = ifSet(t.ControllerTimeoutMS, exactDuration)
 	maps.Copy(settings, t.Settings)
 
 	// Where the target's files or keys were differs from run to run, and moves no figure.

@@ -32,7 +32,13 @@ func (m *markdown) String() string { return strings.TrimRight(m.text.String(), "
 
 func (m *markdown) document(d document) {
 	m.list(prefixed("Warning: ", d.warnings))
-	for _, t := range d.tables {
+	m.tables(d.tables)
+	m.heading("Notes")
+	m.list(d.notes)
+}
+
+func (m *markdown) tables(tables []*table) {
+	for _, t := range tables {
 		if t.title != "" {
 			m.heading(t.title)
 		}
@@ -44,10 +50,9 @@ func (m *markdown) document(d document) {
 		}
 		m.list(items)
 	}
-	m.heading("Notes")
-	m.list(d.notes)
 }
 
+func (m *markdown) title(text string)     { m.text.WriteString("# " + escapeMarkdown(text) + "\n\n") }
 func (m *markdown) heading(text string)   { m.text.WriteString("### " + escapeMarkdown(text) + "\n\n") }
 func (m *markdown) paragraph(text string) { m.text.WriteString(escapeMarkdown(text) + "\n\n") }
 

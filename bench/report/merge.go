@@ -82,6 +82,7 @@ func (s *summary) pool(su *setup, m bench.Manifest, runNumber int) {
 	su.addTargets(m.Targets)
 	// Clipping keeps the append from writing into the caller's results.
 	su.manifest.Scenarios = appendNew(slices.Clip(su.manifest.Scenarios), m.Scenarios...)
+	su.manifest.Properties = slices.Concat(su.manifest.Properties, m.Properties)
 
 	subject := fmt.Sprintf("runs %d and %d are pooled, but", su.firstRun, runNumber)
 	s.warn(explainDifferences(subject, measuredDifferences(su.manifest, m))...)
@@ -111,7 +112,7 @@ func (s *summary) addSetup(m bench.Manifest, runNumber int) *setup {
 
 func (su *setup) addTargets(targets []bench.Target) {
 	for _, t := range targets {
-		_, listed := findTarget(su.manifest, keyOfTarget(t), t.Partitions, t.AskedTimeoutMS)
+		_, listed := findTarget(su.manifest, keyOfTarget(t), t.Partitions, timeoutOfTarget(t))
 		if listed {
 			continue
 		}

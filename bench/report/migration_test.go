@@ -49,7 +49,8 @@ func TestAReportWithBothOfKafkasControllersOpensWithTheMigration(t *testing.T) {
 		"rolling: its wait to be registered 380ms (",
 		"kafka:zk/zk:classic 1.55x (")
 	wantText(t, render(t, Markdown, run),
-		"the controller's share on KRaft, against ZooKeeper, is 3.00s (2.88s to 3.12s) shorter in failover")
+		"the controller's share on KRaft, against ZooKeeper, is 1.50s (1.44s to 1.56s) shorter in crash, "+
+			"3.00s (2.88s to 3.12s) shorter in failover")
 
 	for _, got := range renderProse(t, run) {
 		wantText(t, got, "failure timeout of 1s", "Left out: all that real brokers do", "Not run: shutdown.")
@@ -101,7 +102,7 @@ func TestNoFormatGivesARatioBetweenKafkasControllers(t *testing.T) {
 		if found := ratio.FindString(got); found != "" {
 			t.Errorf("there is a ratio, %q, in:\n%.3000s", found, got)
 		}
-		wantText(t, got, "This is not what a migration gains.")
+		wantText(t, got, "This is not what a migration gains")
 	}
 	wantText(t, render(t, Table, run), "kafka:zk takes 1.70s (1.63s to 1.77s) longer.")
 	wantText(t, render(t, HTML, run),

@@ -38,6 +38,10 @@ func planDocument(plan *bench.Plan) document {
 		scenarios = appendNew(scenarios, jobs[0].Scenarios...)
 	}
 	t.addText("Scenarios: " + clean(andList(scenarios)) + ".")
+	if sizes := plan.Migration; sizes != nil {
+		t.addText(fmt.Sprintf("The whole clusters have %d of the %s. %s",
+			sizes.WholeBrokers, plural(sizes.Brokers, "broker"), limitText(*sizes)))
+	}
 
 	estimate := fmt.Sprintf("Estimate: about %s, and at most %s of memory and %s of disk.",
 		roughSeconds(plan.EstimateS), byteSize(plan.MemoryBytes), byteSize(plan.DiskBytes))
@@ -45,12 +49,17 @@ func planDocument(plan *bench.Plan) document {
 	return document{tables: []*table{t}, notes: []string{estimate, method}}
 }
 
+func limitText(sizes bench.Migration) string {
+	return textIf(sizes.LimitedBy != "", "What keeps them smaller than the topology: "+clean(sizes.LimitedBy)+".")
+}
+
 // jobsByRow gathers the jobs that differ only in their round.
 func jobsByRow(jobs []bench.PlannedJob) [][]bench.PlannedJob {
 	var rows [][]bench.PlannedJob
 	for _, j := range jobs {
 		i := slices.IndexFunc(rows, func(row []bench.PlannedJob) bool {
-			sameConditions := row[0].RTTMS == j.RTTMS && row[0].FailureTimeoutMS == j.FailureTimeoutMS
+			sameTimers := row[0].FailureTimeoutMS == j.FailureTimeoutMS && row[0].OwnTimers == j.OwnTimers
+			sameConditions := row[0].RTTMS == j.RTTMS && sameTimers
 			return row[0].Name == j.Name && row[0].Partitions == j.Partitions && sameConditions
 		})
 		if i < 0 {
@@ -75,7 +84,7 @@ func planRow(jobs []bench.PlannedJob) []string {
 		clean(first.Name),
 		count(first.Partitions),
 		commaList(clean(first.Network), ifSet(first.RTTMS, exactDuration)),
-		exactDuration(first.FailureTimeoutMS),
+		exactDuration(first.FailureTimeoutMS) + textIf(first.OwnTimers, ", its own"),
 		count(len(jobs)),
 		count(trials),
 		roughSeconds(seconds),

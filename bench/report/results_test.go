@@ -91,9 +91,9 @@ func sourceInMarkdown(name string, run *bench.Results) string {
 
 func savingsInMarkdown(run *bench.Results) string {
 	rows := [][]string{{"with detection", "kafka:zk", "kafka", "saved"}}
-	for _, m := range summarize(run).migrations() {
-		for _, g := range m {
-			row := g.migrationFigures()[0].row(g)
+	for _, m := range summarize(run).migrations(standInMove) {
+		for _, g := range m.groups {
+			row := standInFigures(m.pair(g))[0].row(m.pair(g))
 			row[0] = g.scenario.name + ", " + shortCount(g.shape.Partitions)
 			rows = append(rows, row)
 		}

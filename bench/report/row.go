@@ -126,7 +126,7 @@ func (c *cell) ratioText(r ranking) string {
 	switch {
 	case r.wonBy(c):
 		return "fastest"
-	case r.outcome == unopposed, areKafkasControllers(c, r.lowest()):
+	case r.outcome == unopposed, hasNoRatio(c, r.lowest()):
 		return markNone
 	case c == r.lowest():
 		return "lowest"

@@ -102,7 +102,7 @@ type scenario struct {
 	// settingsExceptRTT is equal in scenarios that differ only in their network's round trip.
 	settingsExceptRTT string
 
-	timeoutMS float64 // the failure timeout
+	timeoutMS float64 // the failure timeout, or 0 if the scenario has only Kafka's own timers
 	// timeoutVaries says that the run tried other failure timeouts too.
 	timeoutVaries bool
 
@@ -120,11 +120,18 @@ func newScenario(r *run, t bench.Trial) *scenario {
 		timeoutMS:     t.FailureTimeoutMS,
 		timeoutVaries: t.FailureTimeoutMS != r.manifest.FailureTimeoutMS,
 	}
+	timers := "failure timeout " + exactDuration(t.FailureTimeoutMS)
+	if t.OwnTimers {
+		// Each side has timers of its own, and is compared with the other all the same.
+		sc.timeoutMS = r.manifest.FailureTimeoutMS
+		sc.timeoutVaries = len(r.manifest.FailureTimeoutsMS) > 0
+		timers = "stock timers"
+	}
 	sc.network, sc.measuredDelays = networkOf(r.manifest, t)
 
 	labels := slices.Clone(r.setup.labels)
 	if sc.timeoutVaries {
-		labels = append(labels, "failure timeout "+exactDuration(t.FailureTimeoutMS))
+		labels = append(labels, timers)
 	}
 	if !sc.network.isLoopback() {
 		sc.settingsExceptRTT = strings.Join(labels, ", ") + sc.network.exceptRTT()

@@ -155,7 +155,8 @@ func (s *summary) timeoutFindings() []string {
 func (s *summary) timeoutSweep(g *group) []*group {
 	sweep := filter(s.groups(), func(other *group) bool {
 		sameNetwork := other.scenario.network == g.scenario.network
-		return other.scenario.timeoutVaries && sameTestAndSetup(g, other) && sameNetwork
+		hasOneTimeout := other.scenario.timeoutMS > 0
+		return other.scenario.timeoutVaries && hasOneTimeout && sameTestAndSetup(g, other) && sameNetwork
 	})
 	slices.SortFunc(sweep, func(a, b *group) int { return cmp.Compare(a.scenario.timeoutMS, b.scenario.timeoutMS) })
 	return sweep

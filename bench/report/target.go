@@ -19,16 +19,18 @@ type targetKey struct{ backend, mode string }
 
 // The targets that the report knows the meaning of.
 var (
-	kafkaZK     = targetKey{"kafka", "zk"}
-	kafkaKRaft  = targetKey{"kafka", "kraft"}
-	zkClassic   = targetKey{"zk", "classic"}
-	zkBatched   = targetKey{"zk", "batched"}
-	zkLog       = targetKey{"zk", "log"}
-	etcdClassic = targetKey{"etcd", "classic"}
-	etcdBatched = targetKey{"etcd", "batched"}
-	etcdLog     = targetKey{"etcd", "log"}
-	raftLog     = targetKey{"raft", "log"}
-	kraftLog    = targetKey{"kraft", "log"}
+	kafkaZK         = targetKey{"kafka", "zk"}
+	kafkaKRaft      = targetKey{"kafka", "kraft"}
+	kafkaZKWhole    = targetKey{"kafka", "zk-full"}
+	kafkaKRaftWhole = targetKey{"kafka", "full"}
+	zkClassic       = targetKey{"zk", "classic"}
+	zkBatched       = targetKey{"zk", "batched"}
+	zkLog           = targetKey{"zk", "log"}
+	etcdClassic     = targetKey{"etcd", "classic"}
+	etcdBatched     = targetKey{"etcd", "batched"}
+	etcdLog         = targetKey{"etcd", "log"}
+	raftLog         = targetKey{"raft", "log"}
+	kraftLog        = targetKey{"kraft", "log"}
 )
 
 func keyOfTarget(t bench.Target) targetKey { return targetKey{t.Backend, t.Mode} }
@@ -40,6 +42,11 @@ func nameOf(t bench.Target) string { return clean(cmp.Or(t.Name, keyOfTarget(t).
 
 // isRealKafka reports whether the cell measured Kafka's controller, and not kctl's.
 func (c *cell) isRealKafka() bool { return c.target.key.backend == "kafka" }
+
+// isWhole reports whether the cell's brokers were real Kafka's too.
+func (c *cell) isWhole() bool { return c.target.key == kafkaZKWhole || c.target.key == kafkaKRaftWhole }
+
+func (c *cell) hasStandIns() bool { return c.isRealKafka() && !c.isWhole() }
 
 // addTargets adds the targets that have trials in a run: first those that its manifest lists, then any others.
 func (s *summary) addTargets(r *run) {

@@ -101,7 +101,7 @@ func leadText(groups []*group) string {
 // gapText says how much longer a cell takes than the group's lowest. It is empty if that took no time.
 func (g *group) gapText(c *cell) string {
 	p := g.byRecovery.againstLowest(c)
-	if areKafkasControllers(p.first, p.second) {
+	if hasNoRatio(p.first, p.second) {
 		return differenceText(p.difference(recoveryOf), duration) + " longer"
 	}
 	if !p.hasRatio(recoveryOf) {

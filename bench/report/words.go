@@ -27,6 +27,9 @@ func andList(items []string) string {
 	return strings.Join(items[:last], ", ") + " and " + items[last]
 }
 
+// joinSentences skips those that are empty.
+func joinSentences(sentences ...string) string { return strings.Join(withoutEmpty(sentences), " ") }
+
 // commaList joins the items that are not empty, as "a, b, c".
 func commaList(items ...string) string { return strings.Join(withoutEmpty(items), ", ") }
 

@@ -33,6 +33,7 @@ these (default: shutdown and failover; "all" for every one):
 		Example: `  kctl bench
   kctl bench failover --backends zk:classic,raft --partitions 1k,10k,100k
   kctl bench --backends kafka:zk,kafka --dry-run
+  kctl bench crash --backends kafka:zk-full,kafka:full --brokers 4
   kctl bench all --network zones --budget 20m
   kctl bench --resume kctl-results/2026-01-31-120000
   kctl bench all --topology my-cluster.txt --scale 10
@@ -46,61 +47,28 @@ these (default: shutdown and failover; "all" for every one):
 	fileFlag(cmd, configFileUsage)
 	trialFlags(cmd)
 	shapeFlags(cmd)
+	kafkaFlags(cmd)
 	networkFlags(cmd, severalRoundTrips)
 	show := cmd.Flags().String("show", "", "print the file of a `SCENARIO`, and run nothing")
-	bind(cmd, "out", "bench.out", "DIR", "where results go (default: a new directory)")
-	bind(cmd, "budget", "bench.budget", "DURATION", "fit the run into this time, with fewer trials of everything")
-	dryRun := cmd.Flags().Bool("dry-run", false, "print the plan with its time, memory and disk, and start nothing")
-	resume := cmd.Flags().String("resume", "", "go on with the run in `DIR` that was cut short")
+	run := runFlags(cmd, "fit the run into this time, with fewer trials of everything")
 	format := formatFlag(cmd, report.Table, report.JSON, report.CSV, report.Markdown, report.Benchstat)
 	verbose := verboseFlag(cmd)
 	a.completeTargets(cmd)
 	completeFlag(cmd, "show", scenarioCompletions()...)
-	_ = cmd.MarkFlagDirname("out")
-	_ = cmd.MarkFlagDirname("resume")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("show") {
 			return a.showScenario(*show, args)
 		}
-		if cmd.Flags().Changed("resume") && *resume == "" {
-			return usagef("--resume is empty; name the directory of the run")
-		}
 
 		options := a.benchOptions(cmd)
-		options.Resume = *resume
 		if len(args) > 0 {
 			options.Set["bench.scenarios"] = strings.Join(args, ",")
 			options.Names["bench.scenarios"] = "bench"
 		}
-		if *dryRun {
-			return a.printPlan(cmd.Context(), options, report.Format(format.value))
-		}
-		return a.runBench(cmd.Context(), options, rendering{format: report.Format(format.value), verbose: *verbose})
+		return a.planOrRun(cmd, options, run, rendering{format: report.Format(format.value), verbose: *verbose})
 	}
 	return cmd
-}
-
-// trialFlags are those that say which trials a bench runs.
-func trialFlags(cmd *cobra.Command) {
-	bind(cmd, "backends", "bench.backends", kindList, "targets, such as zk:classic,etcd,raft (default: all that can run)")
-	bind(cmd, "partitions", "bench.partitions", kindList, "sizes, such as 1k,10k,2m")
-	bind(cmd, "replicas", "bench.replicas", "N", "replicas of each partition")
-	bind(cmd, "partitions-per-topic", "bench.partitions_per_topic", "N", "partitions of each topic")
-	bind(cmd, "trials", "bench.trials", "N", "trials of each scenario, target and size")
-	bind(cmd, "rounds", "bench.rounds", "N", "fresh clusters that the trials are spread over, at most one for each")
-	bind(cmd, "seed", "bench.seed", "N", "seed of every random choice")
-	bind(cmd, "victim", "bench.victim", "ID", "the broker to stop (default: the one that leads most)")
-	bind(cmd, "broker-processes", "bench.broker_processes", "N", "most processes that brokers take; more share them")
-	bind(cmd, "trial-timeout", "bench.trial_timeout", "DURATION", "limit on one trial (default: by size)")
-	bind(cmd, "recovery-timeout", "bench.recovery_timeout", "DURATION",
-		"time to recover from a network's fault (default: by size)")
-	bind(cmd, "failure-timeout", "bench.failure_timeouts", "DURATIONS",
-		"typical times to notice a death, such as 500ms,2s (default "+config.DefaultText("failure_timeout")+")")
-	bind(cmd, "probe", "bench.probe", kindBool, "run Kafka clients through each trial, and report their outage")
-	bind(cmd, "load", "bench.load", "N", "keep N metadata writes a second going (default: none)")
-	bind(cmd, "min-insync-replicas", "bench.min_insync_replicas", "N",
-		"count partitions left with fewer (default: the topology's, or 2)")
 }
 
 // scenarioHelp lists the built-in scenarios with their summaries.
@@ -123,6 +91,17 @@ func scenarioCompletions() []string {
 		completions = append(completions, s.Name+"\t"+s.Summary)
 	}
 	return completions
+}
+
+func (a *app) planOrRun(cmd *cobra.Command, options bench.Options, run *runChoices, how rendering) error {
+	if cmd.Flags().Changed("resume") && run.resume == "" {
+		return usagef("--resume is empty; name the directory of the run")
+	}
+	options.Resume = run.resume
+	if run.dryRun {
+		return a.printPlan(cmd.Context(), options, how.format)
+	}
+	return a.runBench(cmd.Context(), options, how)
 }
 
 func (a *app) printPlan(ctx context.Context, options bench.Options, format report.Format) error {
@@ -148,11 +127,15 @@ func (a *app) runBench(ctx context.Context, options bench.Options, how rendering
 		return err
 	}
 
+	command, publish := "bench", a.publish
+	if results.Manifest.Migration != nil {
+		command, publish = "migration", a.publishMemo
+	}
 	if len(results.Trials) > 0 {
-		err = errors.Join(err, a.publish(results, dir, how))
+		err = errors.Join(err, publish(results, dir, how))
 	}
 	if results.Pending != nil {
-		fmt.Fprintf(a.stderr, "To go on: kctl bench --resume %s\n", shell.Quote(shortPath(dir)))
+		fmt.Fprintf(a.stderr, "To go on: kctl %s --resume %s\n", command, shell.Quote(shortPath(dir)))
 	}
 	return err
 }

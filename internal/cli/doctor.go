@@ -12,6 +12,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/targets"
 	"github.com/kctl/kctl/internal/host/hosting"
 	"github.com/kctl/kctl/internal/host/jvm"
 	"github.com/kctl/kctl/internal/host/machine"
@@ -88,17 +89,17 @@ func writeFindings(w io.Writer, findings []hosting.Finding) error {
 func examinePrograms(ctx context.Context, cfg *config.Config) []hosting.Finding {
 	java := examineJava(ctx)
 	findings := []hosting.Finding{java}
-	for _, p := range javaPrograms(cfg) {
-		install, err := p.Find(p.home)
+	for _, p := range targets.JavaPrograms(cfg) {
+		install, err := p.Program.Find(p.Home)
 		// A missing Java has a finding of its own, but one that is too old for this program has not.
 		if err == nil && java.Status == hosting.StatusOK {
-			_, _, err = p.Java(ctx)
+			_, _, err = p.Program.Java(ctx)
 		}
 		if err != nil {
-			findings = append(findings, hosting.Warning(p.label, "only "+p.neededBy+" needs it", err.Error()))
+			findings = append(findings, hosting.Warning(p.Label, "only "+p.NeededBy+" needs it", err.Error()))
 			continue
 		}
-		findings = append(findings, hosting.OK(p.label, fmt.Sprintf("%s (%s)", install.Version, install.Source)))
+		findings = append(findings, hosting.OK(p.Label, fmt.Sprintf("%s (%s)", install.Version, install.Source)))
 	}
 	return findings
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/core/node"
+	"github.com/kctl/kctl/internal/harness/kafka/standin"
 	"github.com/kctl/kctl/internal/harness/own"
-	"github.com/kctl/kctl/internal/harness/targets"
 	"github.com/kctl/kctl/internal/host/emulated"
 	"github.com/kctl/kctl/internal/host/remote"
 	"github.com/kctl/kctl/internal/input/config"
@@ -116,14 +116,9 @@ func (a *app) storeMemberCommand() *cobra.Command {
 	})
 }
 
-func (a *app) standInCommand() *cobra.Command {
-	return childCommand("stand-in TARGET [ARG...]", 1, func(cmd *cobra.Command, args []string) error {
-		for _, reference := range targets.References() {
-			if reference.String() == args[0] {
-				return reference.StandIn(cmd.Context(), args[1:])
-			}
-		}
-		return usagef("a stand-in is started by a bench; run `kctl bench --backends kafka` instead")
+func standInCommand() *cobra.Command {
+	return childCommand(standin.Command+" SETTINGS", 1, func(cmd *cobra.Command, args []string) error {
+		return standin.Run(cmd.Context(), args)
 	})
 }
 

@@ -22,10 +22,10 @@ func (a *app) root() *cobra.Command {
 		Short: "Run a Kafka-style controller on etcd, ZooKeeper or raft, and time how it recovers",
 		Long: "Run a Kafka-style controller on etcd, ZooKeeper or raft, and time how it recovers.\n\n" +
 			config.WhichAreKafka,
-		Example: `  kctl bench                             compare the stores, under kctl's own controller
-  kctl bench --backends kafka:zk,kafka   compare real Kafka on ZooKeeper and on KRaft
-  kctl cluster up                        start a cluster to break by hand
-  kctl doctor                            see what this machine lacks`,
+		Example: `  kctl bench        compare the stores, under kctl's own controller
+  kctl migration    compare real Kafka on ZooKeeper and on KRaft
+  kctl cluster up   start a cluster to break by hand
+  kctl doctor       see what this machine lacks`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -38,6 +38,7 @@ func (a *app) root() *cobra.Command {
 
 	addUnderHeading(root, "Measure",
 		a.benchCommand(),
+		a.migrationCommand(),
 		a.tuneCommand(),
 		a.checkCommand(),
 		a.reportCommand(),
@@ -59,7 +60,7 @@ func (a *app) root() *cobra.Command {
 		a.versionCommand(),
 	)
 	// These commands are hidden. They are how kctl starts its own child processes.
-	root.AddCommand(a.storeMemberCommand(), a.standInCommand(), switchCommand(), agentCommand(), a.hostMemberCommand())
+	root.AddCommand(a.storeMemberCommand(), standInCommand(), switchCommand(), agentCommand(), a.hostMemberCommand())
 	addBuiltIns(root)
 
 	a.applyCommonBehavior(root)

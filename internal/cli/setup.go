@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kctl/kctl/internal/harness/targets"
-	"github.com/kctl/kctl/internal/host/jvm"
 	"github.com/kctl/kctl/internal/input/config"
 )
 
@@ -18,9 +17,9 @@ func (a *app) setupCommand() *cobra.Command {
 Maven takes a proxy from ~/.m2/settings.xml, not from HTTPS_PROXY.`
 
 	// There is one command for each name, which may fetch several versions.
-	programsByName := map[string][]javaProgram{}
-	for _, p := range javaPrograms(new(config.Config)) {
-		programsByName[p.Name] = append(programsByName[p.Name], p)
+	programsByName := map[string][]targets.JavaProgram{}
+	for _, p := range targets.JavaPrograms(new(config.Config)) {
+		programsByName[p.Program.Name] = append(programsByName[p.Program.Name], p)
 	}
 	for name, programs := range programsByName {
 		cmd.AddCommand(a.fetchCommand(name, programs))
@@ -28,37 +27,10 @@ Maven takes a proxy from ~/.m2/settings.xml, not from HTTPS_PROXY.`
 	return cmd
 }
 
-// A javaProgram is one version of a program that kctl may need.
-type javaProgram struct {
-	jvm.Program
-	label    string // its name in `kctl doctor`
-	home     string // the installation that the config names, if any
-	neededBy string // a part of kctl, such as "the zk backend"
-}
-
-func javaPrograms(cfg *config.Config) []javaProgram {
-	programs := []javaProgram{{
-		Program:  jvm.ZooKeeper(),
-		label:    "zookeeper",
-		home:     cfg.Sections["zk"]["home"],
-		neededBy: "the zk backend",
-	}}
-	for _, reference := range targets.References() {
-		program, home := reference.Program(cfg)
-		programs = append(programs, javaProgram{
-			Program:  program,
-			label:    reference.String(),
-			home:     home,
-			neededBy: "`kctl bench --backends " + reference.String() + "`",
-		})
-	}
-	return programs
-}
-
-func (a *app) fetchCommand(name string, programs []javaProgram) *cobra.Command {
+func (a *app) fetchCommand(name string, programs []targets.JavaProgram) *cobra.Command {
 	var versions []string
 	for _, p := range programs {
-		versions = append(versions, p.Version+" for "+p.neededBy)
+		versions = append(versions, p.Program.Version+" for "+p.NeededBy)
 	}
 	return &cobra.Command{
 		Use:     name,
@@ -77,15 +49,15 @@ func (a *app) fetchCommand(name string, programs []javaProgram) *cobra.Command {
 }
 
 // fetch puts a program into the cache, and checks that this machine has a Java that can run it.
-func (a *app) fetch(ctx context.Context, p javaProgram) error {
-	a.progress.step("fetching " + p.Name)
-	install, err := p.Fetch(ctx, a.stderr)
+func (a *app) fetch(ctx context.Context, p targets.JavaProgram) error {
+	a.progress.step("fetching " + p.Program.Name)
+	install, err := p.Program.Fetch(ctx, a.stderr)
 	if err != nil {
 		return err
 	}
-	if _, _, err := p.Java(ctx); err != nil {
-		return fmt.Errorf("%s is fetched, but cannot run: %w", p.Name, err)
+	if _, _, err := p.Program.Java(ctx); err != nil {
+		return fmt.Errorf("%s is fetched, but cannot run: %w", p.Program.Name, err)
 	}
-	_, err = fmt.Fprintf(a.stdout, "%s %s is ready: %s\n", p.Name, install.Version, install.Classpath)
+	_, err = fmt.Fprintf(a.stdout, "%s %s is ready: %s\n", p.Program.Name, install.Version, install.Classpath)
 	return err
 }

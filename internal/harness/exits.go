@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/kctl/kctl/internal/clock"
+	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/spec"
 )
@@ -69,9 +71,22 @@ func (f *Fleet) watch(name string, r *run) {
 	go f.judgeExit(name, r)
 }
 
+func (f *Fleet) noteExit(name string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.exits = append(f.exits, record.Exit{At: clock.Now(), Process: name})
+}
+
+func (f *Fleet) exitsSince(moment clock.Stamp) []record.Exit {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(f.exits), func(exit record.Exit) bool { return exit.At < moment })
+}
+
 // judgeExit waits until a process is gone, and fails the fleet unless the process ended as it was told to.
 func (f *Fleet) judgeExit(name string, r *run) {
 	<-r.Exited()
+	f.noteExit(name)
 	exit := r.Exit()
 	f.mu.Lock()
 	told := r.told

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/datadir"
+	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/host/hosting"
 	"github.com/kctl/kctl/internal/spec"
@@ -49,6 +50,7 @@ type Fleet struct {
 	// network is what the hosts have been asked to emulate.
 	network spec.Network
 	runs    map[string]*run
+	exits   []record.Exit
 	// failed ends when a process does that was not told to. Its cause is the error.
 	failed context.Context
 	fail   context.CancelCauseFunc

@@ -10,11 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host/jvm"
 	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/trace"
 )
@@ -41,13 +43,14 @@ type Target interface {
 	Start(context.Context, *Fleet, Shape) (Subject, error)
 }
 
-// A Reference is a Target that runs someone else's controllers, with brokers that stand in for theirs.
+// A Reference is a Target that runs real Kafka.
 type Reference interface {
 	Target
 	// Program is what `kctl setup` fetches and `kctl doctor` looks for, with its home if the user names one.
 	Program(*config.Config) (program jvm.Program, home string)
-	// StandIn runs one broker, as `kctl stand-in TARGET ARGS`. The end of ctx starts its controlled shutdown.
-	StandIn(ctx context.Context, args []string) error
+	// OwnTimeout returns how long a dead broker goes unnoticed under Kafka's own timers,
+	// and whether the target keeps those if the user names no failure timeout.
+	OwnTimeout(*config.Config) (timeout time.Duration, byDefault bool)
 }
 
 // Needs is what a target says of itself before anything starts. The estimates cover all its processes.
@@ -61,14 +64,28 @@ type Needs struct {
 	WarmUp string
 	// StartWarmsWrites says that only a new controller's reading needs that warm-up.
 	StartWarmsWrites bool
+	// ControllerTimeout is how long a dead controller goes unnoticed. Only real Kafka says.
+	ControllerTimeout time.Duration
+	// Whole is nil unless the brokers are real.
+	Whole *Footprint
 	backend.Report
+}
+
+// A Footprint is what real brokers need of the machines, beside memory and disk.
+type Footprint struct {
+	// Cores is how many it takes for all processes to keep their sessions through a recovery.
+	Cores float64
+	// OpenFiles and Mappings are those of the busiest broker.
+	OpenFiles, Mappings int64
+	// SparseBytes is the size of all index files, which take next to no room where files can be sparse.
+	SparseBytes int64
 }
 
 // A Subject is a target's running cluster. The fleet starts, signals and meters its processes.
 type Subject interface {
 	// Leader waits until a controller is active or a member of the store leads, and returns its name.
 	Leader(context.Context, spec.Role) (string, error)
-	// Settle waits until all is in sync, current and warm, with the preferred leaders. Every process is running.
+	// Settle waits until all is in sync and current, with the preferred leaders. Every process is running.
 	Settle(context.Context) error
 	// AwaitServing waits until processes that have been started again do their jobs.
 	// Unlike Settle, it changes nothing.
@@ -100,10 +117,22 @@ type Prompter interface {
 	PromptSuccessor(context.Context) error
 }
 
+// A Warmer is a Subject whose controllers are slow until they have done their work once.
+type Warmer interface {
+	// WarmUp exercises each one that has started since the last call. It takes a settled cluster, and leaves one.
+	WarmUp(context.Context) error
+}
+
 // A Weigher is a Subject whose controllers' resident size says more about their settings than about their needs.
 type Weigher interface {
 	// LiveHeap returns the bytes that the active controller keeps alive. It stalls it, so no trial may follow.
 	LiveHeap(context.Context) (int64, error)
+}
+
+// A MessageKeeper is a Subject whose brokers store messages. Producers run through each of its trials.
+type MessageKeeper interface {
+	// MinISR returns the min.insync.replicas that is in force for a topic.
+	MinISR(topology.Topic) int
 }
 
 // Name returns the name of a node's process.

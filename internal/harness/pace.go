@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -20,13 +21,15 @@ type Pace struct {
 	Takeover, ControllerRestart time.Duration
 	// StoreRestart is the return of a member of the store.
 	StoreRestart time.Duration
+	// ControllerTimeout is 0 unless a dead controller is noticed at another time than the failure timeout.
+	ControllerTimeout time.Duration
 }
 
 // Trial guesses all the time that one trial of a scenario takes.
 func (p Pace) Trial(sc scenario.Scenario, shape Shape) time.Duration {
 	var steps time.Duration
 	for _, step := range sc.Steps {
-		steps += step.After + timeoutsOf(step, shape) + p.workOf(step, shape)
+		steps += step.After + p.timeoutsOf(step, shape) + p.workOf(step, shape)
 	}
 	if sc.Hits(scenario.EachBroker) {
 		steps *= time.Duration(len(shape.Brokers))
@@ -34,9 +37,12 @@ func (p Pace) Trial(sc scenario.Scenario, shape Shape) time.Duration {
 	return p.Upkeep + steps
 }
 
-// timeoutsOf is the time for which a step waits on timers, whatever the target.
-func timeoutsOf(step scenario.Step, shape Shape) time.Duration {
+// timeoutsOf is the time for which a step waits on timers.
+func (p Pace) timeoutsOf(step scenario.Step, shape Shape) time.Duration {
 	timeout := shape.Config.FailureTimeout
+	if step.SelectsOnly(scenario.Controller) {
+		timeout = cmp.Or(p.ControllerTimeout, timeout)
+	}
 
 	var waits time.Duration
 	if step.Do.Fault() && step.Do != scenario.Stop {

@@ -64,8 +64,9 @@ func (c *TestCluster) clientPlan(sc scenario.Scenario) clients.Plan {
 	plan.Interval = cmp.Or(c.Shape.Config.Bench.ProbeInterval, max(forWrites, forViews))
 
 	// Where no broker is harmed, no view should go stale, and watching closely would only slow the recovery.
+	// In a whole cluster the controller may be a broker too.
 	plan.ViewInterval = plan.Interval
-	if !hitsSeveralBrokers(sc) && !sc.Hits(scenario.Victim) {
+	if !hitsSeveralBrokers(sc) && !sc.Hits(scenario.Victim) && !c.Shape.Whole {
 		plan.ViewInterval *= 10
 	}
 	return plan
@@ -78,7 +79,7 @@ func hitsSeveralBrokers(sc scenario.Scenario) bool {
 // watchedTopics returns the topics that a scenario can leave without a leader, or all if there are none.
 func (c *TestCluster) watchedTopics(sc scenario.Scenario) []topology.Topic {
 	all := c.Shape.Topology.Topics
-	if hitsSeveralBrokers(sc) {
+	if hitsSeveralBrokers(sc) || c.Shape.Whole && sc.Hits(scenario.Controller) {
 		return all
 	}
 

@@ -36,6 +36,10 @@ type Shape struct {
 	Busy bool
 	// BatchesWrites is copied from the target's Needs. It shortens the usual RecoveryLimit.
 	BatchesWrites bool
+	// Whole is set if the target's Needs say that the brokers are real. It lengthens the usual WaitLimit.
+	Whole bool
+	// Cores counts those of all the machines. It is set only for a forecast, and is 0 if it is not known.
+	Cores int
 	// WaitLimit bounds each wait. It is there to end a hang, and says nothing about speed.
 	WaitLimit time.Duration
 	// RecoveryLimit is how long the cluster gets to recover from a fault of the network or from a scenario of the

@@ -64,6 +64,7 @@ func (c *TestCluster) describe() record.Cluster {
 		Topology:       c.Shape.Topology,
 		Preferred:      map[int32]int{},
 		FailureTimeout: c.Subject.Report().FailureTimeout,
+		Whole:          c.Shape.Whole,
 		RTT:            c.Shape.Network.RTT,
 		RecoveryLimit:  c.Shape.RecoveryLimit,
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/internal/clock"
+	"github.com/kctl/kctl/internal/harness/producers"
 	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
@@ -29,16 +30,28 @@ func (c *TestCluster) Trial(ctx context.Context, sc scenario.Scenario, pause tim
 			return fmt.Errorf("before the fault: %w", err)
 		}
 
+		senders, err := c.startProducers(ctx)
+		if err != nil {
+			return fmt.Errorf("before the fault: %w", err)
+		}
+		if senders != nil {
+			defer senders.Close()
+		}
+
 		began := time.Now()
-		if err := c.playAndWatch(ctx, sc, named.Steps, pause); err != nil {
+		if err := c.playAndWatch(ctx, sc, named.Steps, pause, senders); err != nil {
 			return err
 		}
-		err := c.verifyAndRestore(ctx, sc)
+		err = c.verifyAndRestore(ctx, sc)
 		c.lastTrial = time.Since(began)
-		return err
+		if err != nil || senders == nil {
+			return err
+		}
+		return c.verifyMessages(ctx, senders)
 	})
 
 	c.recordInjections()
+	rec.Exits = c.Fleet.exitsSince(rec.Began)
 	rec.DiskBytes = c.Fleet.DiskUsage()
 	if disturbances := rec.Disturbances(); err != nil && len(disturbances) > 0 {
 		err = fmt.Errorf("%w (after an unplanned %s)", err, disturbances[0])
@@ -50,6 +63,11 @@ func (c *TestCluster) Trial(ctx context.Context, sc scenario.Scenario, pause tim
 func (c *TestCluster) prepare(ctx context.Context) error {
 	if err := c.Subject.Settle(ctx); err != nil {
 		return err
+	}
+	if warmer, ok := c.Subject.(Warmer); ok {
+		if err := warmer.WarmUp(ctx); err != nil {
+			return err
+		}
 	}
 	c.record.Settled = clock.Now()
 
@@ -83,7 +101,7 @@ func (c *TestCluster) prepare(ctx context.Context) error {
 
 // playAndWatch plays the steps, beside clients if there are any, and watches until the recovery is over.
 func (c *TestCluster) playAndWatch(
-	ctx context.Context, sc scenario.Scenario, steps []scenario.Step, pause time.Duration,
+	ctx context.Context, sc scenario.Scenario, steps []scenario.Step, pause time.Duration, senders *producers.Producers,
 ) error {
 	watchers, err := c.startClients(ctx, sc)
 	if err != nil {
@@ -109,6 +127,9 @@ func (c *TestCluster) playAndWatch(
 	}
 	if err := c.awaitExits(ctx); err != nil {
 		return err
+	}
+	if senders != nil {
+		c.pauseProducers(ctx, senders)
 	}
 	return c.compareClocks(ctx)
 }

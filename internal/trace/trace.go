@@ -35,6 +35,9 @@ const (
 	Rejected Kind = "rejected" // it refused an update from a deposed controller
 	Released Kind = "released" // a broker was told that it may stop
 	Learned  Kind = "learned"  // a stand-in for a Kafka broker saw a broker fenced
+
+	Moved      Kind = "moved"       // a real Kafka broker names other leaders in place of one that is down
+	LogsLoaded Kind = "logs-loaded" // a real Kafka broker has opened its partitions' logs
 )
 
 // Cause is why a controller wrote.

@@ -90,6 +90,10 @@ func usualWaitLimit(shape harness.Shape) time.Duration {
 	network := shape.Network
 	slowWrite := 20*time.Millisecond + 2*(network.RTT+network.Fsync)
 	joins := network.JoinLimit(len(shape.Brokers))
+	if shape.Whole {
+		// A rolling restart starts one JVM after another.
+		joins += time.Duration(len(shape.Brokers)) * time.Minute
+	}
 	return time.Minute + 30*shape.Config.FailureTimeout + forEachPartition(shape, slowWrite) + joins
 }
 

@@ -1,29 +1,23 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/kafka/control"
 	"github.com/kctl/kctl/internal/harness/kafka/launch"
-	"github.com/kctl/kctl/internal/harness/kafka/metalog"
 	"github.com/kctl/kctl/internal/harness/kafka/standin"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/input/serverprops"
 	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/spec"
 )
 
 // pollInterval paces the waits that no figure depends on.
 const pollInterval = 20 * time.Millisecond
-
-// phaseLoggers log the lines that end phases.
-var phaseLoggers = []string{
-	"org.apache.kafka.controller.QuorumController",
-	"org.apache.kafka.controller.BrokerHeartbeatManager",
-	"org.apache.kafka.controller.ReplicationControlManager",
-	"org.apache.kafka.image.publisher.SnapshotGenerator",
-}
 
 // A cluster is Kafka's controllers and the stand-in brokers. It implements harness.Subject.
 type cluster struct {
@@ -35,33 +29,25 @@ type cluster struct {
 	standIns    *standin.Link
 	standInsLog host.Tail // their trace
 
-	// The harness reads the metadata log into an image of its own.
-	client   *wire.Client
-	observer *wire.Observer
-	image    metalog.Image
-	journal  *journal
+	client  *wire.Client
+	log     *control.MetadataLog
+	journal *journal
 
 	// warm has the JVMs that have led, and have drained a broker.
 	warm map[host.ID]bool
 }
 
 // Start implements harness.Target.
-func (t Target) Start(ctx context.Context, fleet *harness.Fleet, shape harness.Shape) (harness.Subject, error) {
+func (Target) Start(ctx context.Context, fleet *harness.Fleet, shape harness.Shape) (harness.Subject, error) {
 	given := settings{shape}
-	controllers, err := launch.Start(ctx, fleet, launch.Config{
-		Home:       shape.Config.Kafka.Home,
-		Nodes:      launch.Controllers(shape),
-		Heap:       given.heap(),
-		Properties: given.properties(),
-		FormatArgs: []string{"--feature", elrFeature + "=0"},
-		Loggers:    phaseLoggers,
-	})
+	conf := given.conf()
+	controllers, err := launch.Start(ctx, fleet, given.launchConfig())
 	if err != nil {
 		return nil, err
 	}
 
 	voters := controllers.Addrs("CONTROLLER")
-	client := wire.NewQuorum(voters, given.fetchTimeout()).Client()
+	client := wire.NewQuorum(voters, conf.ControllerTimeout()).Client()
 	client.Dial = fleet.Dial
 	c := &cluster{
 		shape:       shape,
@@ -70,16 +56,18 @@ func (t Target) Start(ctx context.Context, fleet *harness.Fleet, shape harness.S
 		kafka:       controllers,
 		standInsLog: host.Tail{Host: fleet.Host, Path: fleet.Dir.Trace()},
 		client:      client,
-		observer:    wire.NewObserver(client, wire.Nobody),
+		log:         control.NewMetadataLog(client),
 		warm:        map[host.ID]bool{},
 	}
-	c.journal = newJournal(fleet, controllers.Logs(), c.image.Tally)
+	c.journal = newJournal(fleet, controllers.Logs(), c.log.Image.Tally)
+	c.log.Fetched = func(bytes int64) { c.journal.decision.Bytes += int(bytes) }
+	c.log.Applied = c.journal.note
 
-	c.standIns, err = standin.Launch(fleet, t, shape, standin.Config{
+	c.standIns, err = standin.Launch(fleet, shape, standin.Config{
 		ClusterID:    controllers.ID,
 		Voters:       voters,
-		Heartbeat:    given.heartbeat(),
-		FetchTimeout: given.fetchTimeout(),
+		Heartbeat:    serverprops.Duration(conf.Properties, serverprops.Heartbeat),
+		FetchTimeout: conf.ControllerTimeout(),
 	})
 	if err != nil {
 		return c, err
@@ -88,10 +76,19 @@ func (t Target) Start(ctx context.Context, fleet *harness.Fleet, shape harness.S
 	if err := c.settle(ctx); err != nil {
 		return c, err
 	}
-	if err := c.seed(ctx); err != nil {
+	if err := control.Seed(ctx, client, shape.Topology.Topics); err != nil {
 		return c, err
 	}
-	return c, c.Settle(ctx)
+	if err := c.Settle(ctx); err != nil {
+		return c, err
+	}
+	return c, c.WarmUp(ctx)
+}
+
+// catchUp applies all that is committed to the harness's own image, and has the journal note it.
+func (c *cluster) catchUp(ctx context.Context) (*control.QuorumState, error) {
+	quorum, err := c.log.CatchUp(ctx)
+	return quorum, cmp.Or(err, c.journal.err)
 }
 
 // active returns the controller that was last known to lead.
@@ -101,7 +98,7 @@ func (c *cluster) active() string {
 
 // Leader implements harness.Subject. The active controller is also the store's leader.
 func (c *cluster) Leader(ctx context.Context, _ spec.Role) (string, error) {
-	_, err := c.describeQuorum(ctx)
+	_, err := c.log.DescribeQuorum(ctx)
 	return c.active(), err
 }
 
@@ -121,7 +118,7 @@ func (c *cluster) Close(context.Context) error {
 func (c *cluster) Audit(ctx context.Context) (*harness.Audit, error) {
 	for {
 		records := c.journal.records
-		digests, err := c.standIns.Digests(ctx, c.image.Next)
+		digests, err := c.standIns.Digests(ctx, c.log.Image.Next)
 		if err != nil {
 			return nil, err
 		}
@@ -130,7 +127,7 @@ func (c *cluster) Audit(ctx context.Context) (*harness.Audit, error) {
 		}
 		// If the log has changed meanwhile, the brokers may have been ahead of the image.
 		if c.journal.records == records {
-			return standin.Audit(&c.image, digests), nil
+			return control.Audit(&c.log.Image, digests), nil
 		}
 	}
 }

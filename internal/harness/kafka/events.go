@@ -30,11 +30,11 @@ func (c *cluster) Events(ctx context.Context) ([]trace.Event, error) {
 // Reading the metadata log before that would slow the controller while it is being timed.
 func (c *cluster) awaitDepartures(ctx context.Context) error {
 	for _, b := range c.shape.Brokers {
-		if !c.image.Active(b.ID) || c.fleet.Runs(harness.Name(b.ID)) {
+		if !c.log.Image.Active(b.ID) || c.fleet.Runs(harness.Name(b.ID)) {
 			continue
 		}
 		_, err := c.awaitBrokers(ctx, func(e trace.Event) bool {
-			return e.Kind == trace.Learned && e.Broker == b.ID && e.Position.Seq >= c.image.Next
+			return e.Kind == trace.Learned && e.Broker == b.ID && e.Position.Seq >= c.log.Image.Next
 		})
 		if err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka/launch"
+	"github.com/kctl/kctl/internal/harness/kafka/logline"
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
 	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/trace"
@@ -39,7 +40,7 @@ type journal struct {
 
 	logs launch.Logs
 	// logged has when each of the phase lines was last logged.
-	logged map[string]clock.Stamp
+	logged map[phaseLine]clock.Stamp
 	// lastActive is the last controller to log that it is active.
 	lastActive wire.Leader
 
@@ -53,7 +54,7 @@ type journal struct {
 func newJournal(fleet *harness.Fleet, logs launch.Logs, tally func() metalog.Tally) *journal {
 	return &journal{
 		logs:   logs,
-		logged: map[string]clock.Stamp{},
+		logged: map[phaseLine]clock.Stamp{},
 		since:  clock.Both(),
 		runs:   fleet.Runs,
 		wall:   fleet.Wall,
@@ -165,8 +166,8 @@ func (j *journal) notePartition(c metalog.Change, at clock.Stamp, position backe
 
 // noteFencing ends the decision that took a broker out. Only the log lines tell why and when it began.
 func (j *journal) noteFencing(broker int32, position backend.Position) {
-	drained := j.takeLogged(drainLine, int64(broker))
-	expired := j.takeLogged(expiryLine, int64(broker))
+	drained := j.takeLogged(logline.Draining, int64(broker))
+	expired := j.takeLogged(logline.Fencing, int64(broker))
 	j.decision.Broker = broker
 	j.decision.Began = max(drained, expired)
 	j.decision.At = j.decision.Decided
@@ -220,7 +221,7 @@ func (j *journal) noteProbe(asked, acknowledged clock.Stamp) {
 // noteFirstWrite makes a takeover of the last grant of producer ids, which was a new controller's first write.
 func (j *journal) noteFirstWrite(committed clock.Stamp) error {
 	epoch := j.lastWrite.Epoch
-	active := j.takeLogged(activeLine, epoch)
+	active := j.takeLogged(logline.Active, epoch)
 	if active == 0 {
 		return fmt.Errorf("controller %d did not log that it became active", j.controller)
 	}
@@ -240,7 +241,7 @@ func (j *journal) noteResignation() {
 		return
 	}
 	previous := j.terms[0]
-	if at := j.takeLogged(resignLine, previous); at != 0 {
+	if at := j.takeLogged(logline.Resigned, previous); at != 0 {
 		j.add(trace.Event{At: at, Kind: trace.Resigned, Epoch: previous})
 		j.terms = j.terms[1:]
 	}

@@ -1,28 +1,20 @@
 package kafka
 
 import (
-	"fmt"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/kctl/kctl/internal/clock"
+	"github.com/kctl/kctl/internal/harness/kafka/logline"
 	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/trace"
 )
 
-// The phase lines. A controller logs them as it takes up a request or an expiry, and as its term begins and ends.
-const (
-	drainLine  = "Unfenced broker %d has requested and been granted"
-	expiryLine = "Fencing broker %d "
-	activeLine = "Becoming the active controller at epoch %d,"
-	resignLine = "We were the leader at epoch %d,"
-)
-
-const snapshotLine = "Creating new KRaft snapshot file"
-
-var anyPhaseLine = regexp.MustCompile(
-	strings.ReplaceAll(drainLine+"|"+expiryLine+"|"+activeLine+"|"+resignLine, "%d", `\d+`))
+// A phaseLine is what a controller logs as it takes up a request or an expiry, and as its term begins and ends.
+// The number is the broker or the epoch.
+type phaseLine struct {
+	kind   logline.Kind
+	number int64
+}
 
 // readLogs takes in what the controllers have logged since the last call.
 func (j *journal) readLogs() {
@@ -31,29 +23,26 @@ func (j *journal) readLogs() {
 
 func (j *journal) noteLine(node int32, wall time.Time, line string) {
 	at := j.stamp(node, wall)
-	if strings.Contains(line, snapshotLine) {
-		j.add(trace.Event{At: at, Node: node, Kind: trace.Snapshot})
-	}
-
-	text := anyPhaseLine.FindString(line)
-	if text == "" {
-		return
-	}
-	j.logged[text] = max(j.logged[text], at)
-
-	var epoch int32
-	_, err := fmt.Sscanf(text, activeLine, &epoch)
-	if err == nil && epoch > j.lastActive.Epoch {
-		j.lastActive = wire.Leader{ID: node, Epoch: epoch}
+	for _, mark := range logline.Parse(line) {
+		if mark.Kind == logline.Snapshot {
+			j.add(trace.Event{At: at, Node: node, Kind: trace.Snapshot})
+		}
+		for _, number := range mark.Numbers {
+			logged := phaseLine{kind: mark.Kind, number: int64(number)}
+			j.logged[logged] = max(j.logged[logged], at)
+			if mark.Kind == logline.Active && number > j.lastActive.Epoch {
+				j.lastActive = wire.Leader{ID: node, Epoch: number}
+			}
+		}
 	}
 }
 
 // takeLogged returns when a phase line was last logged with a number, or 0.
 // It forgets the line, so that one line never explains two records.
-func (j *journal) takeLogged(format string, number int64) clock.Stamp {
+func (j *journal) takeLogged(kind logline.Kind, number int64) clock.Stamp {
 	j.readLogs()
-	text := fmt.Sprintf(format, number)
-	at := j.logged[text]
-	delete(j.logged, text)
+	line := phaseLine{kind: kind, number: number}
+	at := j.logged[line]
+	delete(j.logged, line)
 	return at
 }

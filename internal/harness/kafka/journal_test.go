@@ -31,7 +31,7 @@ func journalOfADeparture(t *testing.T, line string) *journal {
 	j := &journal{
 		controller: 9,
 		logs:       launch.Logs{9: &log},
-		logged:     map[string]clock.Stamp{},
+		logged:     map[phaseLine]clock.Stamp{},
 		since:      clock.Instant{Wall: midnight},
 		runs:       func(string) bool { return false },
 		wall:       func(_ int32, theirs time.Time) time.Time { return theirs },

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/kafka/serverconf"
 )
 
 // Pace implements harness.Target. Most of it is the warming up of each JVM that starts.
@@ -16,5 +17,6 @@ func (Target) Pace(shape harness.Shape) harness.Pace {
 		Drain:             shape.ForEachReplicaOfABroker(25 * time.Microsecond),
 		Refill:            session + shape.ForEachReplicaOfABroker(50*time.Microsecond),
 		ControllerRestart: 10*time.Second + session + shape.ForEachPartition(150*time.Microsecond),
+		ControllerTimeout: serverconf.OnKRaft(shape.Config).ControllerTimeout(),
 	}
 }

@@ -1,14 +1,13 @@
 package kafka
 
 import (
-	"fmt"
-	"strconv"
-	"time"
-
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka/launch"
-	"github.com/kctl/kctl/internal/host/jvm"
+	"github.com/kctl/kctl/internal/harness/kafka/logline"
+	"github.com/kctl/kctl/internal/harness/kafka/serverconf"
+	"github.com/kctl/kctl/internal/harness/kafka/standin"
+	"github.com/kctl/kctl/internal/input/serverprops"
 )
 
 // settings is what Kafka is given for a shape.
@@ -16,49 +15,32 @@ type settings struct {
 	shape harness.Shape
 }
 
-const (
-	// elrFeature is turned off, since kctl's own controller keeps no eligible leader replicas.
-	elrFeature = "eligible.leader.replicas.version"
-	// idleFetch is the longest that Kafka's leader holds a voter's fetch. It cannot be configured.
-	idleFetch = 500 * time.Millisecond
-)
+// elrFeature is turned off, since kctl's own controller keeps no eligible leader replicas.
+const elrFeature = "eligible.leader.replicas.version"
 
-// heartbeat is the brokers' interval. A broker dies half an interval after its last heartbeat on
-// average, and the controller looks for expired sessions every eighth of a session. With this
-// interval the two cancel, and the typical time to notice is the session timeout.
-func (s settings) heartbeat() time.Duration { return s.shape.Config.FailureTimeout / 8 }
-
-// fetchTimeout runs from a voter's last reply, which is on average half an idle fetch before the
-// leader's death. With less than two idle fetches, healthy followers would time out.
-func (s settings) fetchTimeout() time.Duration {
-	return max(s.shape.Config.FailureTimeout+idleFetch/2, 2*idleFetch)
-}
-
-func millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
-
-func (s settings) timers() map[string]string {
-	election := max(s.shape.Config.FailureTimeout/10, 100*time.Millisecond)
-	return map[string]string{
-		sessionKey:   millis(s.shape.Config.FailureTimeout),
-		heartbeatKey: millis(s.heartbeat()),
-		fetchKey:     millis(s.fetchTimeout()),
-		// These are the price of a split vote, which should not outweigh the timeout itself.
-		electionKey: millis(election),
-		backoffKey:  millis(election),
+func (s settings) conf() serverconf.Conf {
+	conf := serverconf.OnKRaft(s.shape.Config)
+	if !s.shape.Config.Kafka.OwnTimers {
+		// kctl's own controller does not linger either.
+		conf.SetTimers(map[string]string{serverprops.Linger: "0"})
 	}
+	return conf
 }
 
-func (s settings) properties() map[string]string {
-	all := s.timers()
-	all["controller.quorum.append.linger.ms"] = "0"
-	all["auto.leader.rebalance.enable"] = "false"
-	// A trial's records have to outlast its verification.
-	all["metadata.max.retention.bytes"] = "-1"
-	return all
+// launchConfig has a heap of about twice what a controller keeps alive, which leaves the collector room.
+func (s settings) launchConfig() launch.Config {
+	cfg := launch.Config{
+		Nodes:      launch.Controllers(s.shape),
+		Heap:       launch.Heap(s.shape, 1536),
+		Properties: s.conf().Properties,
+		Loggers:    logline.Loggers(),
+	}
+	cfg.Program, cfg.Home = serverconf.KRaftProgram(s.shape.Config)
+	if !serverconf.KRaftIsBefore4(s.shape.Config) {
+		cfg.FormatArgs = []string{"--feature", elrFeature + "=0"}
+	}
+	return cfg
 }
-
-// heap is about twice what a controller keeps alive, which leaves the collector room.
-func (s settings) heap() string { return launch.Heap(s.shape, 1536) }
 
 // logPerReplica and emptyLogs estimate a controller's files.
 // Neither the metadata log nor the server's own is trimmed, and each trial adds to them.
@@ -68,16 +50,15 @@ const (
 )
 
 func (s settings) report() backend.Report {
-	cfg := s.shape.Config
-	r := launch.Report(s.shape, jvm.Kafka(), cfg.Kafka.Home, s.heap(), s.properties())
-	r.Settings[elrFeature] = "0"
-	r.DiskBytes = int64(cfg.Quorum) * (emptyLogs + logPerReplica*int64(s.shape.Replicas))
-	s.advise(&r)
-
-	if s.fetchTimeout() > cfg.FailureTimeout+idleFetch/2 {
-		warning := fmt.Sprintf("Kafka's leader holds an idle fetch for %v, so its voters' fetch timeout stays at %v",
-			idleFetch, s.fetchTimeout())
-		r.Warnings = append(r.Warnings, warning)
+	cfg := s.launchConfig()
+	r := backend.Report{
+		FailureTimeout: s.conf().BrokerTimeout(),
+		Settings:       cfg.Describe(s.shape),
+		Warnings:       s.conf().Warnings,
+		MemoryBytes:    cfg.MemoryBytes() + standin.MemoryBytes(s.shape),
+		DiskBytes:      int64(len(cfg.Nodes)) * (emptyLogs + logPerReplica*int64(s.shape.Replicas)),
 	}
+	r.Settings[elrFeature] = "0"
+	s.advise(&r)
 	return r
 }

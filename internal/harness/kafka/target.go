@@ -4,13 +4,16 @@ package kafka
 
 import (
 	"context"
+	"time"
 
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka/launch"
+	"github.com/kctl/kctl/internal/harness/kafka/serverconf"
 	"github.com/kctl/kctl/internal/harness/kafka/standin"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host/jvm"
 	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/input/serverprops"
 )
 
 // Target is Kafka on KRaft. It implements harness.Reference.
@@ -19,27 +22,32 @@ type Target struct{}
 func (Target) String() string { return "kafka" }
 
 // Program implements harness.Reference.
-func (Target) Program(cfg *config.Config) (jvm.Program, string) { return jvm.Kafka(), cfg.Kafka.Home }
+func (Target) Program(cfg *config.Config) (jvm.Program, string) { return serverconf.KRaftProgram(cfg) }
 
-// StandIn implements harness.Reference.
-func (Target) StandIn(ctx context.Context, args []string) error { return standin.Run(ctx, args) }
+// OwnTimeout implements harness.Reference.
+func (Target) OwnTimeout(cfg *config.Config) (time.Duration, bool) {
+	return serverconf.OwnTimeout(cfg, serverprops.KRaft)
+}
 
 // Check implements harness.Target.
-func (Target) Check(ctx context.Context, cfg *config.Config) error {
-	return launch.Check(ctx, jvm.Kafka(), cfg.Kafka.Home)
+func (t Target) Check(ctx context.Context, cfg *config.Config) error {
+	program, home := t.Program(cfg)
+	return launch.Check(ctx, program, home)
 }
 
 // Plan implements harness.Target.
 func (t Target) Plan(shape harness.Shape) (harness.Needs, error) {
-	if err := standin.CheckShape(t, shape); err != nil {
+	if err := launch.CheckShape(t, shape); err != nil {
 		return harness.Needs{}, err
 	}
+	given := settings{shape}
 	return harness.Needs{
-		Backend:       "kafka",
-		Mode:          "kraft",
-		Embedded:      true,
-		BatchesWrites: true,
-		Report:        settings{shape}.report(),
+		Backend:           "kafka",
+		Mode:              "kraft",
+		Embedded:          true,
+		BatchesWrites:     true,
+		ControllerTimeout: given.conf().ControllerTimeout(),
+		Report:            given.report(),
 	}, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/kafka/serverconf"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/spec"
@@ -28,9 +29,9 @@ const (
 	losingElection = 50 * time.Millisecond
 )
 
-// warmUp has each cold controller take over and drain the victim, untimed.
+// warmControllers has each cold controller take over and drain the victim, untimed.
 // So no trial pays for loading and compiling the code of a leader.
-func (c *cluster) warmUp(ctx context.Context) error {
+func (c *cluster) warmControllers(ctx context.Context) error {
 	c.journal.warming = true
 	defer func() { c.journal.warming = false }()
 
@@ -73,7 +74,7 @@ func (c *cluster) warmActive(ctx context.Context) error {
 // the leader has written enough. Fencing shares a shutdown's work, without the session that a
 // restart has to wait out.
 func (c *cluster) exercise(ctx context.Context) error {
-	firstOffset := c.image.Next
+	firstOffset := c.log.Image.Next
 	victim := harness.Name(c.shape.Victim)
 	if err := c.fleet.End(ctx, syscall.SIGTERM, victim); err != nil {
 		return err
@@ -88,7 +89,7 @@ func (c *cluster) exercise(ctx context.Context) error {
 		return err
 	}
 
-	for round := 0; round < maxWarmRounds && c.image.Next-firstOffset < warmChanges; round++ {
+	for round := 0; round < maxWarmRounds && c.log.Image.Next-firstOffset < warmChanges; round++ {
 		if err := c.fenceVictim(ctx); err != nil {
 			return err
 		}
@@ -102,7 +103,7 @@ func (c *cluster) exercise(ctx context.Context) error {
 // fenceVictim asks for that in the victim's name. The victim's own next heartbeat undoes it.
 func (c *cluster) fenceVictim(ctx context.Context) error {
 	victim := c.shape.Victim
-	req := &kmsg.BrokerHeartbeatRequest{BrokerID: victim, BrokerEpoch: c.image.Brokers[victim].Epoch, WantFence: true}
+	req := &kmsg.BrokerHeartbeatRequest{BrokerID: victim, BrokerEpoch: c.log.Image.Brokers[victim].Epoch, WantFence: true}
 	return wire.Ask(ctx, c.client, req, func(reply *kmsg.BrokerHeartbeatResponse) int16 { return reply.ErrorCode })
 }
 
@@ -118,10 +119,11 @@ func (c *cluster) handOver(ctx context.Context, successor int32) error {
 		return err
 	}
 
-	// A follower refuses every candidate until it has stood itself.
+	// With pre-votes, a follower refuses every candidate until it has stood itself.
 	// So the others stand first, and lose for want of the successor's vote.
+	hasPreVotes := !serverconf.KRaftIsBefore4(c.shape.Config)
 	for _, n := range c.kafka.Nodes {
-		if n.ID != successor && n.ID != leader.ID {
+		if hasPreVotes && n.ID != successor && n.ID != leader.ID {
 			c.sendResignation(ctx, leader, n.ID)
 		}
 	}

@@ -94,5 +94,5 @@ func (c *cluster) allocateProducerIDs(ctx context.Context) (int64, error) {
 	if id == c.shape.Victim {
 		id = c.shape.Brokers[1].ID
 	}
-	return wire.AllocateProducerIDs(ctx, c.client, id, c.image.Brokers[id].Epoch)
+	return wire.AllocateProducerIDs(ctx, c.client, id, c.log.Image.Brokers[id].Epoch)
 }

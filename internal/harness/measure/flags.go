@@ -37,6 +37,10 @@ func Flags(r *record.Record) []string {
 		}
 	}
 
+	if r.Delivery != nil && r.Delivery.StillWaiting {
+		flags = append(flags, "the producers were still waiting when they were stopped, so their gap is a lower bound")
+	}
+
 	for _, disturbance := range r.Disturbances() {
 		flags = append(flags, record.UnplannedPrefix+disturbance.String())
 	}

@@ -118,9 +118,13 @@ func Leaders(r *record.Record) (before, after record.Leadership) {
 }
 
 // ClockError bounds the error of the trial's times.
-// A signal is stamped on its process's host. A start and a request are stamped on the machine that runs kctl.
+// A signal is stamped on its process's host. A start and a request are stamped on the machine that runs kctl,
+// and so is all that is seen of a whole Kafka cluster.
 func ClockError(r *record.Record) time.Duration {
 	bound := r.ClockError.Hosts
+	if r.Cluster.Whole {
+		return max(bound, r.ClockError.Here)
+	}
 	for _, step := range r.Timed() {
 		if step.Do == scenario.Start || step.Do == scenario.CreateTopics || step.Awaits(scenario.Steady) {
 			bound = max(bound, r.ClockError.Here)

@@ -173,7 +173,7 @@ func (t Target) runsOnJVM() bool {
 // Refuse implements harness.Target.
 func (t Target) Refuse(shape harness.Shape, sc scenario.Scenario) error {
 	if !t.Driver.Describe().Embedded {
-		if slices.ContainsFunc(sc.Steps, takesStoreLeaderForController) {
+		if slices.ContainsFunc(sc.Steps, scenario.Step.TakesStoreLeaderForController) {
 			return errors.New("the store's leader is not the controller here, so no new one need follow; wait until steady")
 		}
 		if sc.Hits(scenario.StoreLeader, scenario.StoreFollower) && t.runsNoStoreMembers(shape) {
@@ -184,13 +184,6 @@ func (t Target) Refuse(shape harness.Shape, sc scenario.Scenario) error {
 		return harness.ErrSharedProcesses
 	}
 	return nil
-}
-
-// takesStoreLeaderForController says whether a step waits for a new controller though it acts only on the store.
-func takesStoreLeaderForController(step scenario.Step) bool {
-	return slices.Contains(step.Until, scenario.NewController) &&
-		step.Hits(scenario.StoreLeader) &&
-		!step.Hits(scenario.Controller, scenario.ControllerZone)
 }
 
 func (t Target) runsNoStoreMembers(shape harness.Shape) bool {

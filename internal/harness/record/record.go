@@ -12,6 +12,7 @@ import (
 
 	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/harness/clients"
+	"github.com/kctl/kctl/internal/harness/producers"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/host/emulated"
@@ -39,6 +40,8 @@ type Record struct {
 	Steps []Step
 	// Injections has all that was done to processes, in order. That includes the restoring of the cluster.
 	Injections []Injection
+	// Exits has the processes that ended, in order.
+	Exits []Exit
 	// Events has what the nodes traced since the previous record, in the order in which it was read.
 	Events []trace.Event
 	// StoreLeaders has the answers to "who leads the store?". A store's own elections leave no events.
@@ -53,6 +56,8 @@ type Record struct {
 	Topics map[string][]Partition
 	// Clients is nil in a trial without clients.
 	Clients *clients.Seen
+	// Delivery is nil in a trial without producers.
+	Delivery *producers.Delivery
 
 	// Usage and Switch cover the timed steps.
 	Usage  map[spec.Role]host.Usage
@@ -67,6 +72,8 @@ type Cluster struct {
 	Topology  *topology.Topology
 	// Preferred counts the partitions that each broker leads in a settled cluster.
 	Preferred map[int32]int
+	// Whole says that the brokers are real Kafka's.
+	Whole bool
 	// FailureTimeout is the one that the cluster really has, which may not be the one asked for.
 	FailureTimeout time.Duration
 	RTT            time.Duration
@@ -184,6 +191,12 @@ func (l *Leadership) Note(e trace.Event) {
 		l.Controller = processName(e.Node)
 		l.Epoch = e.Epoch
 	}
+}
+
+// An Exit is the end of a process, as the harness saw it.
+type Exit struct {
+	At      clock.Stamp
+	Process string
 }
 
 // A Sighting says that a member was seen to lead the store.

@@ -198,3 +198,8 @@ func Restore(after time.Duration) []Step {
 		{Do: Start, Who: []Selector{Everything}},
 	}
 }
+
+// TakesStoreLeaderForController says whether the step waits for a new controller though it acts only on the store.
+func (s Step) TakesStoreLeaderForController() bool {
+	return s.Awaits(NewController) && s.Hits(StoreLeader) && !s.Hits(Controller, ControllerZone)
+}

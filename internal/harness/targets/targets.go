@@ -12,14 +12,27 @@ import (
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka"
 	"github.com/kctl/kctl/internal/harness/kafka/kafkazk"
+	"github.com/kctl/kctl/internal/harness/kafka/whole"
 	"github.com/kctl/kctl/internal/harness/own"
 	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/input/serverprops"
 	"github.com/kctl/kctl/internal/spec"
 )
 
-// References returns the targets that are someone else's controllers.
+// References returns the targets that are real Kafka.
 func References() []harness.Reference {
-	return []harness.Reference{kafka.Target{}, kafkazk.Target{}}
+	return []harness.Reference{
+		kafka.Target{},
+		kafkazk.Target{},
+		whole.Target{Side: serverprops.KRaft},
+		whole.Target{Side: serverprops.ZooKeeper},
+	}
+}
+
+// IsWhole says whether a target's brokers are real.
+func IsWhole(target harness.Target) bool {
+	_, is := target.(whole.Target)
+	return is
 }
 
 // parse prefers a backend to a reference of the same name.

@@ -26,3 +26,17 @@ func TestKafkaRunsOnHostsOnlyWhenTheUserAllowsPlaintext(t *testing.T) {
 	}
 	h.must(h.checkNothingLeft())
 }
+
+func TestAWholeClusterIsWatchedAndWrittenToThroughSSH(t *testing.T) {
+	need.Slow(t)
+	need.Kafka(t)
+	h := startHosts(t)
+
+	const flags = "HOSTS --backends kafka:full --partitions 30 --brokers 3 --trials 1 --insecure"
+	trial := h.bench("out", "crash "+flags).Trials[0]
+	// If the clocks were not corrected, a time between two hosts would be minutes.
+	if moved := trial.Marks.LeadersMoved; moved <= 0 || moved > 60_000 || trial.Producer.Acknowledged == 0 {
+		t.Errorf("got %+v and %+v", trial.Marks, trial.Producer)
+	}
+	h.must(h.checkNothingLeft())
+}

@@ -25,6 +25,7 @@ func (c *Config) check() error {
 		c.checkCounts,
 		c.checkDurations,
 		c.checkSizes,
+		c.checkKafka,
 		c.checkSecurity,
 		c.checkNodes,
 		c.checkNetwork,

@@ -2,7 +2,6 @@
 package config
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -87,12 +86,13 @@ type Bench struct {
 	// Scenarios are built-in names, `all` for each that the network allows, or files, which have a dot or a slash.
 	Scenarios []string `key:"scenarios"`
 	// FailureTimeouts are run in turn, in place of `failure_timeout`. A variable for that key beats a file's list.
+	// `stock` leaves real Kafka its own timers, and is the default for whole clusters and beside `kafka.properties`.
 	//
 	// [Config.FailureTimeouts] chooses between the two keys.
-	FailureTimeouts []time.Duration `key:"failure_timeouts"`
-	// Backends are targets, by default those that can run. `kraft`, `kafka` and `kafka:zk` run only on request.
+	FailureTimeouts []Timeout `key:"failure_timeouts"`
+	// Backends are targets, by default those that can run. `kraft` and those of real Kafka run only on request.
 	Backends []string `key:"backends"`
-	// Partitions are the sizes to run at.
+	// Partitions are the sizes to run at. Beside a whole Kafka cluster the default is 2k.
 	Partitions []int `key:"partitions"`
 	// Limits maps a target to the largest size that it runs at.
 	Limits map[string]int `key:"limits"`
@@ -149,14 +149,6 @@ type Tune struct {
 	FailureTimeout time.Duration `key:"failure_timeout,optional"`
 }
 
-// Kafka is about real Kafka as a bench target.
-type Kafka struct {
-	// Home is the Kafka installation to run, if not the one that kctl finds.
-	Home string `key:"home,path"`
-	// Heap is each Kafka controller's heap, such as `4g`; by default it follows the size.
-	Heap string `key:"heap"`
-}
-
 // Default returns the settings that apply when nothing else is said.
 func Default() Config {
 	return Config{
@@ -191,26 +183,9 @@ func Default() Config {
 			BrokerProcesses:    8,
 			MinISR:             2,
 		},
-		Tune: Tune{Disturbances: 100},
+		Tune:  Tune{Disturbances: 100},
+		Kafka: Kafka{ProducerRate: 10, Acks: AcksAll, DeliveryTimeout: 2 * time.Minute},
 	}
-}
-
-// FailureTimeouts returns the failure timeouts that a bench runs at, in rising order.
-// The key failure_timeout beats the list if it comes from a higher layer, as a variable is higher than a file.
-func (c *Config) FailureTimeouts() []time.Duration {
-	single := c.origin.of("failure_timeout")
-	list := c.origin.of("bench.failure_timeouts")
-	if len(c.Bench.FailureTimeouts) == 0 || single.kind > list.kind {
-		return []time.Duration{c.FailureTimeout}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(c.Bench.FailureTimeouts)))
-}
-
-// At returns the same settings with another failure timeout.
-func (c *Config) At(failureTimeout time.Duration) *Config {
-	changed := *c
-	changed.FailureTimeout = failureTimeout
-	return &changed
 }
 
 // IsFile says whether an item of bench.scenarios is a file's path, and not the name of a built-in scenario.

@@ -290,6 +290,8 @@ func (d decoder) parseInto(f field, text string) error {
 	switch into := f.value.Addr().Interface().(type) {
 	case *time.Duration:
 		*into, err = ParseDuration(text)
+	case *Timeout:
+		*into, err = parseTimeout(text)
 	case *bool:
 		*into, err = parseBool(text)
 	case *Share:

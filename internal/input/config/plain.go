@@ -57,7 +57,7 @@ func plainValue(v reflect.Value) any {
 	}
 
 	switch value := v.Interface().(type) {
-	case time.Duration, Share, Rate:
+	case time.Duration, Timeout, Share, Rate:
 		return fmt.Sprint(value)
 	default:
 		return value

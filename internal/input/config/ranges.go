@@ -110,7 +110,9 @@ func (c *Config) checkDurations() error {
 		check.duration("tune.failure_timeout", c.Tune.FailureTimeout, MinFailureTimeout, MaxFailureTimeout)
 	}
 	for _, timeout := range c.Bench.FailureTimeouts {
-		check.duration("bench.failure_timeouts", timeout, MinFailureTimeout, MaxFailureTimeout)
+		if timeout != Stock {
+			check.duration("bench.failure_timeouts", time.Duration(timeout), MinFailureTimeout, MaxFailureTimeout)
+		}
 	}
 	return check.err
 }

@@ -34,8 +34,9 @@ func (c *Config) Target(text string) (spec.Target, error) {
 }
 
 // WhichAreKafka is in the help and in errors, since the names zk and kraft would pass for Kafka's two controllers.
-const WhichAreKafka = `Only the targets kafka:zk (on ZooKeeper) and kafka (on KRaft) are real Kafka, so bench
-those to plan a migration. All others, zk and kraft too, are kctl's own controller.`
+const WhichAreKafka = `Real Kafka is kafka:zk-full and kafka:full (whole clusters, on ZooKeeper and on KRaft),
+and kafka:zk and kafka (their controllers alone). kctl migration compares them. All other
+targets, zk and kraft too, are kctl's own controller.`
 
 func (c *Config) driverNamed(name string) (backend.Driver, error) {
 	var names []string

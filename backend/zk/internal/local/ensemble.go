@@ -25,6 +25,9 @@ import (
 // HomeKey is the key of the option that names a ZooKeeper installation.
 const HomeKey = "home"
 
+// SyncLimitKey is the key of the option that replaces the usual syncLimit.
+const SyncLimitKey = "sync_limit"
+
 // The indexes of a member's ports, and how many there are.
 const (
 	ClientPort = iota
@@ -86,10 +89,12 @@ func New(c backend.Config, settings modes.Settings, sessionTimeout time.Duration
 		}
 		members[i].Dir = dir
 	}
+	tuned := tune(sessionTimeout, c.Keys, settings)
+	tuned.givenSyncLimit = c.Options.Duration(SyncLimitKey)
 	return &Ensemble{
 		config:   c,
 		members:  members,
-		tuning:   tune(sessionTimeout, c.Keys, settings),
+		tuning:   tuned,
 		programs: sync.OnceValues(func() (programs, error) { return findPrograms(c) }),
 	}, nil
 }

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"strconv"
@@ -21,6 +22,7 @@ const (
 // A tuning is the settings of one server.
 type tuning struct {
 	sessionTimeout time.Duration
+	givenSyncLimit time.Duration // 0 unless the config has one
 	znodes         int64
 	heapBytes      int64 // of live data
 	snapshotBytes  int64
@@ -91,7 +93,7 @@ func (t tuning) initLimit() time.Duration {
 // syncLimit grows with the data, since an fsync may have to wait for the writing of a snapshot.
 func (t tuning) syncLimit() time.Duration {
 	forSnapshot := time.Duration(t.znodes) * 3 * time.Microsecond
-	return max(2*t.sessionTimeout, 2*time.Second+forSnapshot)
+	return cmp.Or(t.givenSyncLimit, max(2*t.sessionTimeout, 2*time.Second+forSnapshot))
 }
 
 // config returns the properties of zoo.cfg that all members share.

@@ -7,12 +7,11 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/harness/kafka/serverconf"
+	"github.com/kctl/kctl/internal/input/serverprops"
 )
 
 const (
-	sessionKey    = "zookeeper.session.timeout.ms"
-	connectionKey = "zookeeper.connection.timeout.ms"
-
 	// reconnectSleep is the longest that ZooKeeper's Java client sleeps before it tries another server.
 	reconnectSleep = time.Second
 	// handshake allows for the work of connecting, beside its two round trips.
@@ -21,13 +20,12 @@ const (
 
 // advise adds what `kctl tune` needs to a report: the ensemble's timers, and then Kafka's.
 func advise(r *backend.Report, store backend.Report) {
-	kafka := properties(store)
 	r.Timers = maps.Clone(store.Timers)
-	r.Timers[sessionKey] = kafka[sessionKey]
-	r.Timers[connectionKey] = kafka[connectionKey]
+	r.Timers[serverprops.ZooKeeperSession] = serverconf.Millis(store.FailureTimeout)
+	r.Timers[serverconf.ConnectionTimeout] = serverconf.Millis(serverconf.TimeToConnect)
 	r.Rollout = append(slices.Clone(store.Rollout), backend.RolloutStep{
 		Where: "every Kafka broker, in server.properties",
-		Keys:  []string{sessionKey, connectionKey},
+		Keys:  []string{serverprops.ZooKeeperSession, serverconf.ConnectionTimeout},
 		Note: "Brokers come last, since the servers decide which sessions they grant. Left out, the connection " +
 			"timeout would be the session's, and a broker that is slower than that to connect does not start.",
 	})

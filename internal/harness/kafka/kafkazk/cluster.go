@@ -2,19 +2,18 @@ package kafkazk
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"time"
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/clock"
-	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/kafka/control"
+	"github.com/kctl/kctl/internal/harness/kafka/ensemble"
 	"github.com/kctl/kctl/internal/harness/kafka/launch"
 	"github.com/kctl/kctl/internal/harness/kafka/metalog"
 	"github.com/kctl/kctl/internal/harness/kafka/standin"
-	"github.com/kctl/kctl/internal/harness/kafka/znode"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/spec"
@@ -25,8 +24,6 @@ import (
 const (
 	// pollInterval paces the waits that no figure depends on.
 	pollInterval = 50 * time.Millisecond
-	// ownSession is the timeout that the harness asks ZooKeeper for. Its sessions own no znode.
-	ownSession = 10 * time.Second
 	// phaseLogger logs the lines that end phases.
 	phaseLogger = "kafka.controller.KafkaController"
 )
@@ -37,14 +34,13 @@ type cluster struct {
 	shape  harness.Shape
 	report backend.Report
 	fleet  *harness.Fleet
-	store  backend.Store
 	kafka  *launch.Cluster
 	logs   launch.Logs
 
 	standIns    *standin.Link
 	standInsLog host.Tail // their trace
 
-	zk     znode.Ensemble
+	zk     *ensemble.Ensemble
 	client *wire.Client
 
 	journal *journal
@@ -57,69 +53,45 @@ type cluster struct {
 }
 
 // Start implements harness.Target.
-func (t Target) Start(ctx context.Context, fleet *harness.Fleet, shape harness.Shape) (harness.Subject, error) {
-	storeTarget, err := ensemble(shape.Config)
+func (Target) Start(ctx context.Context, fleet *harness.Fleet, shape harness.Shape) (harness.Subject, error) {
+	zk, err := ensemble.Start(ctx, fleet, shape)
 	if err != nil {
 		return nil, err
 	}
-	store, servers, err := storeTarget.StartStore(ctx, fleet, inZnodes(shape))
-	if err != nil {
-		return nil, err
-	}
-	controllers, err := launch.Prepare(ctx, fleet, launch.Config{
-		ZooKeeper:  servers,
-		Nodes:      launch.Controllers(shape),
-		Heap:       heap(shape),
-		Properties: properties(store.Report()),
-		Loggers:    []string{phaseLogger},
-	})
-	if err != nil {
-		return nil, err
-	}
-	sessions, err := znode.OpenEach(servers, ownSession, fleet.Dial)
-	if err != nil {
-		return nil, err
-	}
-
 	c := &cluster{
 		shape:       shape,
-		report:      report(shape, store.Report()),
+		report:      report(shape, zk.Report()),
 		fleet:       fleet,
-		store:       store,
-		kafka:       controllers,
 		standInsLog: host.Tail{Host: fleet.Host, Path: fleet.Dir.Trace()},
-		zk:          sessions,
+		zk:          zk,
 		journal:     newJournal(shape.Topology),
 		since:       clock.Both(),
 		warm:        map[host.ID]bool{},
 	}
-	quorum := wire.NewQuorum(controllers.Addrs("PLAINTEXT"), c.report.FailureTimeout)
-	quorum.Dial = fleet.Dial
-	quorum.LeaderSource = c.lookUpController
-	c.client = quorum.Client()
-	return c, c.populate(ctx, t, servers)
-}
 
-// lookUpController is how the harness's client finds the controller.
-// It pauses, since a busy controller is slow to answer, and its ZooKeeper has enough to do.
-func (c *cluster) lookUpController(ctx context.Context) wire.Leader {
-	controller := c.zk.Fresh(ctx).Controller(ctx)
-	wait.For(ctx, pollInterval)
-	return controller
+	cfg := launchConfig(shape, zk.Report())
+	cfg.ZooKeeper = zk.Addrs
+	c.kafka, err = launch.Prepare(ctx, fleet, cfg)
+	if err != nil {
+		return c, err
+	}
+	zk.Connect(c.kafka.Addrs("PLAINTEXT"), c.report.FailureTimeout)
+	c.client = zk.Client
+	return c, c.populate(ctx)
 }
 
 // populate writes the topics, and starts the brokers and then the controllers.
 // A controller that found no brokers would take every partition offline.
-func (c *cluster) populate(ctx context.Context, t Target, servers []string) error {
-	if err := c.zk.Fresh(ctx).Seed(ctx, c.shape.Topology.Topics); err != nil {
+func (c *cluster) populate(ctx context.Context) error {
+	if err := c.zk.Session(ctx).Seed(ctx, c.shape.Topology.Topics); err != nil {
 		return err
 	}
 
 	var err error
-	c.standIns, err = standin.Launch(c.fleet, t, c.shape, standin.Config{
+	c.standIns, err = standin.Launch(c.fleet, c.shape, standin.Config{
 		Voters:         c.kafka.Addrs("PLAINTEXT"),
 		FetchTimeout:   c.shape.WaitLimit,
-		ZooKeeper:      servers,
+		ZooKeeper:      c.zk.Addrs,
 		SessionTimeout: c.report.FailureTimeout,
 		Partitions:     c.shape.Partitions,
 	})
@@ -136,41 +108,22 @@ func (c *cluster) populate(ctx context.Context, t Target, servers []string) erro
 		return err
 	}
 	c.logs = c.kafka.Logs()
-	return c.Settle(ctx)
+	if err := c.Settle(ctx); err != nil {
+		return err
+	}
+	return c.WarmUp(ctx)
 }
 
 func (c *cluster) awaitRegistration(ctx context.Context, broker int32) error {
 	return wait.Until(ctx, pollInterval, func() error {
-		_, err := c.zk.Fresh(ctx).BrokerEpoch(ctx, broker)
+		_, err := c.zk.Session(ctx).BrokerEpoch(ctx, broker)
 		return err
 	})
 }
 
 // Leader implements harness.Subject.
 func (c *cluster) Leader(ctx context.Context, role spec.Role) (string, error) {
-	if role == spec.RoleStore {
-		index, err := c.store.Leader(ctx)
-		return datadir.StoreName(index), err
-	}
-	leader, err := c.awaitController(ctx)
-	return harness.Name(leader.ID), err
-}
-
-// awaitController waits until ZooKeeper names a running node as the controller.
-func (c *cluster) awaitController(ctx context.Context) (wire.Leader, error) {
-	var leader wire.Leader
-	err := wait.Until(ctx, pollInterval, func() error {
-		leader = c.zk.Fresh(ctx).Controller(ctx)
-		if !c.fleet.Runs(harness.Name(leader.ID)) {
-			return errors.New("no running node is the controller")
-		}
-		return nil
-	})
-	if err != nil {
-		return leader, err
-	}
-	c.client.Learn(leader)
-	return leader, nil
+	return c.zk.Leader(ctx, role)
 }
 
 // Report implements harness.Subject.
@@ -180,7 +133,6 @@ func (c *cluster) Report() backend.Report {
 
 // Close implements harness.Subject.
 func (c *cluster) Close(context.Context) error {
-	c.client.Close()
 	c.zk.Close()
 	if c.standIns != nil {
 		c.standIns.Close()
@@ -226,14 +178,14 @@ func (c *cluster) readJournal() error {
 // Audit implements harness.Subject.
 func (c *cluster) Audit(ctx context.Context) (*harness.Audit, error) {
 	// This is read first, since waiting for the controller writes a further block of producer ids.
-	written, err := c.zk.Fresh(ctx).NextProducerID(ctx)
+	written, err := c.zk.Session(ctx).NextProducerID(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if _, err := c.awaitRest(ctx, anyStatus); err != nil {
 		return nil, err
 	}
-	im, err := c.zk.Fresh(ctx).Image(ctx)
+	im, err := c.zk.Session(ctx).Image(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("read ZooKeeper: %w", err)
 	}
@@ -252,5 +204,5 @@ func (c *cluster) Audit(ctx context.Context) (*harness.Audit, error) {
 	}
 
 	digests, err := c.standIns.Digests(ctx, im.Next)
-	return standin.Audit(im, digests), err
+	return control.Audit(im, digests), err
 }

@@ -1,26 +1,12 @@
 package kafkazk
 
 import (
-	"regexp"
-	"strconv"
-	"strings"
-
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/clock"
+	"github.com/kctl/kctl/internal/harness/kafka/logline"
 	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/kraft/wire"
 	"github.com/kctl/kctl/internal/trace"
-)
-
-// The lines that KafkaController logs in the course of its term, and as it takes up an event.
-var (
-	electedLine = regexp.MustCompile(`successfully elected as the controller\. Epoch incremented to (\d+)`)
-	loadedLine  = regexp.MustCompile(`\] Currently active brokers in the cluster`)
-	activeLine  = regexp.MustCompile(`\] Ready to serve as the new controller`)
-	resignLine  = regexp.MustCompile(`\] Resigned$`)
-	drainLine   = regexp.MustCompile(`\] Shutting down broker (\d+)`)
-	changeLine  = regexp.MustCompile(
-		`Newly added brokers: ([\d,]*), deleted brokers: ([\d,]*), bounced brokers: ([\d,]*),`)
 )
 
 // A journal turns the controller's log lines and the stand-ins' trace into the events of kctl's own controllers.
@@ -103,35 +89,37 @@ func (j *journal) broker(id int32) *brokerState {
 
 // noteLine takes in one line of a node's log.
 func (j *journal) noteLine(node int32, at clock.Stamp, line string) {
-	if match := drainLine.FindStringSubmatch(line); match != nil {
-		j.noteBegan(trace.Drain, at, match[1])
-		return
+	for _, mark := range logline.Parse(line) {
+		switch mark.Kind {
+		case logline.Draining:
+			j.noteBegan(trace.Drain, at, mark.Numbers)
+		case logline.Unfencing:
+			j.noteBegan(trace.Unfence, at, mark.Numbers)
+		case logline.Fencing:
+			j.noteBegan(trace.Expire, at, mark.Numbers)
+		case logline.Elected:
+			j.noteElection(node, at, int64(mark.Numbers[0]))
+		default:
+			j.noteTerm(node, at, mark.Kind)
+		}
 	}
-	if match := changeLine.FindStringSubmatch(line); match != nil {
-		added, deleted, bounced := match[1], match[2], match[3]
-		j.noteBegan(trace.Unfence, at, added+","+bounced)
-		j.noteBegan(trace.Expire, at, deleted+","+bounced)
-		return
-	}
-	if match := electedLine.FindStringSubmatch(line); match != nil {
-		epoch, _ := strconv.ParseInt(match[1], 10, 32) // the pattern admits only digits
-		j.noteElection(node, at, epoch)
-		return
-	}
+}
 
+// noteTerm takes in what a node says in the course of its term.
+func (j *journal) noteTerm(node int32, at clock.Stamp, kind logline.Kind) {
 	epoch, leads := j.terms[node]
 	if !leads {
 		return
 	}
 	e := trace.Event{At: at, Node: node, Epoch: epoch}
-	switch {
-	case loadedLine.MatchString(line):
+	switch kind {
+	case logline.Loaded:
 		e.Kind = trace.Loaded
-	case activeLine.MatchString(line):
+	case logline.Active:
 		// Any position in the epoch will do, since a stand-in traces none until it has all the partitions.
 		j.addCommit(trace.NewTerm, trace.Event{At: at, Position: backend.Position{Epoch: epoch}})
 		e.Kind = trace.Active
-	case resignLine.MatchString(line):
+	case logline.Resigned:
 		delete(j.terms, node)
 		e.Kind = trace.Resigned
 	default:
@@ -140,12 +128,10 @@ func (j *journal) noteLine(node int32, at clock.Stamp, line string) {
 	j.events = append(j.events, e)
 }
 
-// noteBegan notes when the controller took up a change for the brokers of a list with commas.
-func (j *journal) noteBegan(cause trace.Cause, at clock.Stamp, list string) {
-	for field := range strings.SplitSeq(list, ",") {
-		if id, err := strconv.ParseInt(field, 10, 32); err == nil {
-			j.broker(int32(id)).began[cause] = at
-		}
+// noteBegan notes when the controller took up a change for some brokers.
+func (j *journal) noteBegan(cause trace.Cause, at clock.Stamp, brokers []int32) {
+	for _, id := range brokers {
+		j.broker(id).began[cause] = at
 	}
 }
 

@@ -9,27 +9,27 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kctl/kctl/internal/harness"
+	"github.com/kctl/kctl/internal/harness/kafka/control"
 	"github.com/kctl/kctl/internal/harness/kafka/standin"
 	"github.com/kctl/kctl/internal/kraft/wire"
+	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/wait"
 )
 
-const (
-	// idleLimit bounds the wait for the JVMs to finish compiling and collecting.
-	idleLimit = 20 * time.Second
-	// electionWaitMillis cuts no election short. It ends Kafka's wait for its own update, which it can miss.
-	electionWaitMillis = 2000
-)
+// idleLimit bounds the wait for the JVMs to finish compiling and collecting.
+const idleLimit = 20 * time.Second
 
 // Settle implements harness.Subject.
 func (c *cluster) Settle(ctx context.Context) error {
 	if err := c.kafka.AwaitReady(ctx); err != nil {
 		return err
 	}
-	if err := c.settle(ctx); err != nil {
-		return err
-	}
-	if err := c.warmUp(ctx); err != nil {
+	return c.settle(ctx)
+}
+
+// WarmUp implements harness.Warmer.
+func (c *cluster) WarmUp(ctx context.Context) error {
+	if err := c.warmControllers(ctx); err != nil {
 		return err
 	}
 	return c.fleet.AwaitIdle(ctx, 0, idleLimit)
@@ -37,7 +37,7 @@ func (c *cluster) Settle(ctx context.Context) error {
 
 // AwaitServing implements harness.Subject.
 func (c *cluster) AwaitServing(ctx context.Context, _ ...string) error {
-	if _, err := c.store.Leader(ctx); err != nil {
+	if _, err := c.zk.Leader(ctx, spec.RoleStore); err != nil {
 		return err
 	}
 	return c.kafka.AwaitReady(ctx)
@@ -55,7 +55,7 @@ func (c *cluster) settle(ctx context.Context) error {
 		}
 
 		// A request without topics is for all. The errors of single partitions are left to the next look.
-		req := &kmsg.ElectLeadersRequest{TimeoutMillis: electionWaitMillis}
+		req := &kmsg.ElectLeadersRequest{TimeoutMillis: control.ElectionWaitMillis}
 		errorCode := func(reply *kmsg.ElectLeadersResponse) int16 { return reply.ErrorCode }
 		if err := wire.Ask(ctx, c.client, req, errorCode); err != nil {
 			return fmt.Errorf("elect the preferred leaders: %w", err)
@@ -101,7 +101,7 @@ func (c *cluster) awaitRest(ctx context.Context, check statusCheck) (standin.Sta
 // agreedStatus wants each live broker to have the same whole image from the present controller, with just them in it.
 func (c *cluster) agreedStatus(ctx context.Context, live []int32, check statusCheck) (standin.Status, error) {
 	var first standin.Status
-	controller, err := c.awaitController(ctx)
+	controller, err := c.zk.AwaitController(ctx)
 	if err != nil {
 		return first, err
 	}

@@ -22,8 +22,9 @@ const (
 	attemptsPerController = 20
 )
 
-// warmUp has each cold JVM take over and drain the victim, untimed, so that no trial pays for loading and compiling.
-func (c *cluster) warmUp(ctx context.Context) error {
+// warmControllers has each cold JVM take over and drain the victim, untimed.
+// So no trial pays for loading and compiling.
+func (c *cluster) warmControllers(ctx context.Context) error {
 	c.journal.warming = true
 	defer func() { c.journal.warming = false }()
 
@@ -87,14 +88,14 @@ func (c *cluster) deposeWithout(ctx context.Context, rivals []string) error {
 	if err := c.fleet.Await(ctx, host.Paused, rivals...); err != nil {
 		return err
 	}
-	if err := c.zk.Fresh(ctx).Depose(ctx); err != nil {
+	if err := c.zk.Session(ctx).Depose(ctx); err != nil {
 		return err
 	}
 
 	// If the rivals stayed paused any longer, their sessions might expire.
 	brief, cancel := context.WithTimeout(ctx, c.report.FailureTimeout/4)
 	defer cancel()
-	for c.zk.Fresh(brief).Controller(brief).ID == wire.Nobody && brief.Err() == nil {
+	for c.zk.Session(brief).Controller(brief).ID == wire.Nobody && brief.Err() == nil {
 		wait.For(brief, wire.RetryPause)
 	}
 	return nil

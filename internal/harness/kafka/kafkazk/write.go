@@ -39,7 +39,7 @@ func (c *cluster) barrier(ctx context.Context) (int64, error) {
 			return errors.New("no broker is live, in whose name to ask")
 		}
 		broker := live[0].IDs[0]
-		epoch, err := c.zk.Fresh(ctx).BrokerEpoch(ctx, broker)
+		epoch, err := c.zk.Session(ctx).BrokerEpoch(ctx, broker)
 		if err != nil {
 			return err
 		}
@@ -72,7 +72,7 @@ func (c *cluster) Probe(ctx context.Context) (int64, error) {
 
 // rotateISR returns the request that moves the first member of the ISR of a topic's partition 0 to its end.
 func (c *cluster) rotateISR(ctx context.Context, topic string) (*kmsg.AlterPartitionRequest, error) {
-	zk := c.zk.Fresh(ctx)
+	zk := c.zk.Session(ctx)
 	c.client.Learn(zk.Controller(ctx))
 	topicID, err := zk.TopicID(ctx, topic)
 	if err != nil {

@@ -23,10 +23,14 @@ type NodeConfig struct {
 	Zone  string
 	// Listeners adds broker listeners to PLAINTEXT. Each is named for its security protocol, such as SASL_SSL.
 	Listeners []string
+	// Properties override those of the Config.
+	Properties map[string]string
 }
 
 // Config describes a cluster.
 type Config struct {
+	// Program is the release. The zero value is the newest that runs in the mode.
+	Program jvm.Program
 	// Home is Kafka's, or empty to look for it.
 	Home  string
 	Nodes []NodeConfig
@@ -35,6 +39,8 @@ type Config struct {
 	ZooKeeper []string
 	// Heap is each server's, such as "512m", or empty for Kafka's stock heap.
 	Heap string
+	// Frugal replaces the JVM flags of Kafka's start scripts, for a cluster of many servers that share a few cores.
+	Frugal bool
 	// Properties override the launcher's own.
 	Properties map[string]string
 	// FormatArgs go to the storage tool: "--feature", "eligible.leader.replicas.version=0" turns ELR off.
@@ -46,6 +52,9 @@ type Config struct {
 func (cfg Config) onZooKeeper() bool { return cfg.ZooKeeper != nil }
 
 func (cfg Config) program() jvm.Program {
+	if cfg.Program.Name != "" {
+		return cfg.Program
+	}
 	if cfg.onZooKeeper() {
 		return jvm.KafkaZK()
 	}
@@ -96,11 +105,13 @@ func (c *Cluster) Launch(ctx context.Context) error {
 	return c.AwaitReady(ctx)
 }
 
-// Addrs returns each node's address for a listener, by its id.
+// Addrs returns the address of each node that has a listener, by its id.
 func (c *Cluster) Addrs(listener string) map[int32]string {
 	addrs := map[int32]string{}
 	for _, n := range c.Nodes {
-		addrs[n.ID] = n.Addrs[listener]
+		if addr, listens := n.Addrs[listener]; listens {
+			addrs[n.ID] = addr
+		}
 	}
 	return addrs
 }

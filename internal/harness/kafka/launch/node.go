@@ -30,9 +30,13 @@ const (
 	controllerListener = "CONTROLLER"
 )
 
-// JVMFlags returns the heap and collector flags of Kafka's own start scripts. An empty heap is the stock one.
-func JVMFlags(heap string) []string {
-	heap = cmp.Or(heap, StockHeap)
+// jvmFlags returns the heap and collector flags of Kafka's own start scripts, unless the cluster is frugal.
+func (cfg Config) jvmFlags() []string {
+	heap := cmp.Or(cfg.Heap, StockHeap)
+	if cfg.Frugal {
+		// A broker lives for minutes here, in which the optimising compiler would take much of the CPU.
+		return []string{"-Xmx" + heap, "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Djava.awt.headless=true"}
+	}
 	return []string{
 		"-Xmx" + heap, "-Xms" + heap, "-server", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
 		"-XX:InitiatingHeapOccupancyPercent=35", "-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxInlineLevel=15",
@@ -77,6 +81,9 @@ func (c *Cluster) addNode(ctx context.Context, cfg NodeConfig) error {
 	c.Nodes = append(c.Nodes, n)
 
 	member.Zone = c.fleet.ZoneOf(member.Name, member.Zone)
+	if member.Has(spec.RoleBroker) {
+		member.Kafka = n.Addrs[brokerListener]
+	}
 	member.Spec = func() (host.Spec, error) { return c.serverCommand(n), nil }
 	c.fleet.Members = append(c.fleet.Members, member)
 	return nil
@@ -98,7 +105,7 @@ func (c *Cluster) listenersOf(node NodeConfig) []string {
 }
 
 func (c *Cluster) serverCommand(n *Node) host.Spec {
-	args := JVMFlags(c.cfg.Heap)
+	args := c.cfg.jvmFlags()
 	// Without this flag a server that is out of heap keeps running, and shows only as a timeout.
 	args = append(args, "-XX:+ExitOnOutOfMemoryError")
 	// LiveHeap reads the histogram that SIGQUIT then prints.

@@ -38,6 +38,7 @@ func (c *Cluster) properties(n *Node) map[string]string {
 		maps.Copy(properties, c.kraftProperties(n))
 	}
 	maps.Copy(properties, c.cfg.Properties)
+	maps.Copy(properties, n.Properties)
 	return properties
 }
 

@@ -1,15 +1,18 @@
 package launch
 
-// This file fits Kafka's controllers to a shape, and says what they will need.
+// This file fits Kafka's servers to a shape, and says what they will need.
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/host/jvm"
 	"github.com/kctl/kctl/internal/input/topology"
@@ -18,12 +21,8 @@ import (
 
 const firstControllerID = 9001
 
-// Estimates of memory, with room to spare.
-const (
-	jvmBytesBesideHeap     = 300 << 20
-	standInBytes           = 40 << 20
-	standInBytesPerReplica = 50
-)
+// jvmBytesBesideHeap is an estimate, with room to spare.
+const jvmBytesBesideHeap = 300 << 20
 
 // Controllers returns a shape's controllers, with ids that no broker has.
 func Controllers(shape harness.Shape) []NodeConfig {
@@ -74,35 +73,56 @@ func HeapBytes(heap string) int64 {
 
 // Check says why a reference's Kafka cannot run here.
 func Check(ctx context.Context, program jvm.Program, home string) error {
-	if _, err := program.Find(home); err != nil {
+	// Java comes first, since Kafka cannot be fetched without it.
+	if _, _, err := program.Java(ctx); err != nil {
 		return err
 	}
-	_, _, err := program.Java(ctx)
+	_, err := program.Find(home)
 	return err
 }
 
-// Report describes a shape's JVMs, and estimates the memory of those and the stand-ins.
-// It adds to the properties, which become the report's settings.
-func Report(shape harness.Shape, program jvm.Program, home, heap string, properties map[string]string) backend.Report {
-	properties["jvm_flags"] = strings.Join(JVMFlags(heap), " ")
-	properties["version"] = "not found"
-	if install, err := program.Find(home); err == nil {
-		properties["version"] = install.Version
+// Describe returns the properties, the JVM's flags and the versions, for a manifest.
+func (cfg Config) Describe(shape harness.Shape) map[string]string {
+	settings := maps.Clone(cfg.Properties)
+	settings["jvm_flags"] = strings.Join(cfg.jvmFlags(), " ")
+	settings["version"] = "not found"
+	if install, err := cfg.program().Find(cfg.Home); err == nil {
+		settings["version"] = install.Version
 	}
 	// Other machines each have their own Java, which the manifest lists with them.
 	if shape.Hosting().About().SharesFiles {
-		if _, version, err := program.Java(context.Background()); err == nil {
-			properties["java"] = version.Full
+		if _, version, err := cfg.program().Java(context.Background()); err == nil {
+			settings["java"] = version.Full
 		}
 	}
+	return settings
+}
 
-	perController := HeapBytes(heap) + jvmBytesBesideHeap
-	perStandIn := standInBytes + standInBytesPerReplica*int64(shape.Replicas)
-	// The harness itself holds about as much as two more stand-ins.
-	standIns := int64(len(shape.Brokers) + 2)
-	return backend.Report{
-		FailureTimeout: shape.Config.FailureTimeout,
-		Settings:       properties,
-		MemoryBytes:    int64(shape.Config.Quorum)*perController + standIns*perStandIn,
+// MemoryBytes estimates that of all the nodes.
+func (cfg Config) MemoryBytes() int64 {
+	return int64(len(cfg.Nodes)) * (HeapBytes(cmp.Or(cfg.Heap, StockHeap)) + jvmBytesBesideHeap)
+}
+
+// CheckShape says why a reference cannot have a shape's brokers and topics.
+func CheckShape(target harness.Reference, shape harness.Shape) error {
+	program, _ := target.Program(shape.Config)
+	if err := shape.CheckKafkaHosts(program); err != nil {
+		return err
 	}
+	if len(shape.Brokers) < 2 {
+		return errors.New("it needs two brokers or more, so that one is left to see the other go")
+	}
+	if shape.Topology == nil {
+		return nil // a generated topology has the same number of replicas throughout
+	}
+
+	for _, t := range shape.Topology.Topics {
+		sizes := t.Assignment.Sizes
+		odd := slices.IndexFunc(sizes, func(size int32) bool { return size != sizes[0] })
+		if odd >= 0 {
+			return fmt.Errorf("topic %q has %d replicas in partition 0 and %d in partition %d, and Kafka cannot create "+
+				"such a topic; make them equal, or leave out the %s target", t.Name, sizes[0], sizes[odd], odd, target)
+		}
+	}
+	return nil
 }

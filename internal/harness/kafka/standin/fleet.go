@@ -3,44 +3,29 @@ package standin
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"iter"
 	"net"
-	"slices"
 
 	"github.com/kctl/kctl/internal/harness"
-	"github.com/kctl/kctl/internal/harness/kafka/metalog"
 	"github.com/kctl/kctl/internal/host"
 	"github.com/kctl/kctl/internal/spec"
 )
 
-// CheckShape says why stand-ins cannot play a shape's brokers.
-func CheckShape(target harness.Reference, shape harness.Shape) error {
-	program, _ := target.Program(shape.Config)
-	if err := shape.CheckKafkaHosts(program); err != nil {
-		return err
-	}
-	if len(shape.Brokers) < 2 {
-		return errors.New("it needs two brokers or more, so that one is left to see the other go")
-	}
-	if shape.Topology == nil {
-		return nil // a generated topology has the same number of replicas throughout
-	}
+// Command is the hidden command of kctl that runs a stand-in.
+const Command = "stand-in"
 
-	for _, t := range shape.Topology.Topics {
-		sizes := t.Assignment.Sizes
-		odd := slices.IndexFunc(sizes, func(size int32) bool { return size != sizes[0] })
-		if odd >= 0 {
-			return fmt.Errorf("topic %q has %d replicas in partition 0 and %d in partition %d, and Kafka cannot create "+
-				"such a topic; make them equal, or leave out the %s target", t.Name, sizes[0], sizes[odd], odd, target)
-		}
-	}
-	return nil
+// MemoryBytes estimates that of a shape's stand-ins, with room to spare.
+func MemoryBytes(shape harness.Shape) int64 {
+	const (
+		processBytes    = 40 << 20
+		bytesPerReplica = 50
+	)
+	// The harness itself holds about as much as two more stand-ins.
+	images := int64(len(shape.Brokers) + 2)
+	return images * (processBytes + bytesPerReplica*int64(shape.Replicas))
 }
 
 // Launch starts a stand-in for each of a shape's brokers. shared has the settings that are the same for all.
-func Launch(fleet *harness.Fleet, target harness.Target, shape harness.Shape, shared Config) (*Link, error) {
+func Launch(fleet *harness.Fleet, shape harness.Shape, shared Config) (*Link, error) {
 	link := &Link{fleet: fleet, addrs: map[string]string{}}
 	link.transport.DialContext = func(ctx context.Context, _, addr string) (net.Conn, error) {
 		return fleet.Dial(ctx, addr)
@@ -69,39 +54,14 @@ func Launch(fleet *harness.Fleet, target harness.Target, shape harness.Shape, sh
 			Zone:  fleet.ZoneOf(name, b.Rack),
 			IDs:   []int32{b.ID},
 			Kafka: cfg.Clients,
-			Spec:  func() (host.Spec, error) { return command(target, cfg) },
+			Spec:  func() (host.Spec, error) { return command(cfg) },
 		})
 	}
 	return link, fleet.Launch(fleet.Names(spec.RoleBroker)...)
 }
 
 // command says how kctl is run as a stand-in.
-func command(target harness.Target, cfg Config) (host.Spec, error) {
+func command(cfg Config) (host.Spec, error) {
 	settings, err := json.Marshal(cfg)
-	return host.Spec{Args: []string{"stand-in", target.String(), string(settings)}}, err
-}
-
-// Audit sets the store's image beside the stand-ins' digests.
-func Audit(im *metalog.Image, digests map[string]string) *harness.Audit {
-	a := &harness.Audit{
-		Epoch:   int64(im.Epoch),
-		Write:   im.NextProducerID,
-		Active:  map[int32]bool{},
-		Topics:  map[string]iter.Seq2[int32, harness.Partition]{},
-		Digest:  im.Digest(),
-		Digests: digests,
-	}
-	for id := range im.Brokers {
-		a.Active[id] = im.Active(id)
-	}
-	for _, t := range im.Topics {
-		a.Topics[t.Name] = func(yield func(int32, harness.Partition) bool) {
-			for index, p := range t.All() {
-				if !yield(index, harness.Partition{Leader: p.Leader, Replicas: p.Replicas, ISR: p.ISR, Epoch: p.Epoch}) {
-					return
-				}
-			}
-		}
-	}
-	return a
+	return host.Spec{Args: []string{Command, string(settings)}}, err
 }

@@ -1,10 +1,12 @@
-package kafka
+// Package control asks things of real Kafka's active controller, on ZooKeeper and on KRaft alike.
+package control
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -22,17 +24,17 @@ const maxCreated = maxRecords - 1
 // noTimeout leaves it to the context to end a request.
 const noTimeout = math.MaxInt32
 
-// seed creates the topology's topics. With every broker active, they start with full ISRs and
+// Seed creates topics. With every broker active, they start with full ISRs and
 // their preferred leaders.
-func (c *cluster) seed(ctx context.Context) error {
-	creations, growths := seedRequests(c.shape.Topology.Topics)
+func Seed(ctx context.Context, client *wire.Client, topics []topology.Topic) error {
+	creations, growths := seedRequests(topics)
 	for _, req := range creations {
-		if err := c.create(ctx, req); err != nil {
+		if err := create(ctx, client, req); err != nil {
 			return err
 		}
 	}
 	for _, req := range growths {
-		if err := c.grow(ctx, req); err != nil {
+		if err := grow(ctx, client, req); err != nil {
 			return err
 		}
 	}
@@ -66,6 +68,10 @@ func seedRequests(topics []topology.Topic) ([]*kmsg.CreateTopicsRequest, []*kmsg
 func creationOf(t topology.Topic) kmsg.CreateTopicsRequestTopic {
 	// With an assignment, Kafka wants -1 for both counts.
 	creation := kmsg.CreateTopicsRequestTopic{Topic: t.Name, NumPartitions: -1, ReplicationFactor: -1}
+	if t.MinISR > 0 {
+		minISR := kmsg.CreateTopicsRequestTopicConfig{Name: "min.insync.replicas", Value: new(strconv.Itoa(t.MinISR))}
+		creation.Configs = append(creation.Configs, minISR)
+	}
 	for index, replicas := range t.Assignment.All() {
 		if index >= maxCreated {
 			break
@@ -96,9 +102,9 @@ func growthsOf(t topology.Topic) []*kmsg.CreatePartitionsRequest {
 	return requests
 }
 
-func (c *cluster) create(ctx context.Context, req *kmsg.CreateTopicsRequest) error {
-	return c.client.RetryOnLeader(ctx, func(ctx context.Context, leader wire.Leader) error {
-		reply, err := wire.Send[*kmsg.CreateTopicsResponse](ctx, c.client, leader.ID, req)
+func create(ctx context.Context, client *wire.Client, req *kmsg.CreateTopicsRequest) error {
+	return client.RetryOnLeader(ctx, func(ctx context.Context, leader wire.Leader) error {
+		reply, err := wire.Send[*kmsg.CreateTopicsResponse](ctx, client, leader.ID, req)
 		if err != nil {
 			return err
 		}
@@ -111,9 +117,9 @@ func (c *cluster) create(ctx context.Context, req *kmsg.CreateTopicsRequest) err
 	})
 }
 
-func (c *cluster) grow(ctx context.Context, req *kmsg.CreatePartitionsRequest) error {
-	return c.client.RetryOnLeader(ctx, func(ctx context.Context, leader wire.Leader) error {
-		reply, err := wire.Send[*kmsg.CreatePartitionsResponse](ctx, c.client, leader.ID, req)
+func grow(ctx context.Context, client *wire.Client, req *kmsg.CreatePartitionsRequest) error {
+	return client.RetryOnLeader(ctx, func(ctx context.Context, leader wire.Leader) error {
+		reply, err := wire.Send[*kmsg.CreatePartitionsResponse](ctx, client, leader.ID, req)
 		if err != nil {
 			return err
 		}
