@@ -62,7 +62,7 @@ func DryRun(ctx context.Context, opts Options) (*Plan, error) {
 		return r.describeRest(), nil
 	}
 
-	saved, err := readToResume(opts.resumeDir())
+	saved, err := readToResume(opts)
 	if err != nil {
 		return nil, err
 	}

@@ -94,9 +94,6 @@ func (p *plan) layOutMigration(full harness.Shape, room machine.Info) (*layout, 
 func (p *plan) migrationCells(full harness.Shape, wholePartitions int) (*layout, error) {
 	l := &layout{}
 	scaled := job.Scaled(full, wholePartitions)
-	if err := p.checkBrokers(scaled.Brokers); err != nil {
-		return nil, err
-	}
 
 	wholeTimeout := config.Stock
 	if p.cfg.NamesTimeout() {

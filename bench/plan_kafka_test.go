@@ -234,6 +234,14 @@ func TestASmallTopologyMigratesAtItsFullSize(t *testing.T) {
 	}
 }
 
+func TestAVictimThatTheWholeClustersLackIsStoppedOnlyAtFullSize(t *testing.T) {
+	p := mustPlanOn(t, laptop(), Options{Migration: true}, "brokers=24", "bench.victim=17")
+	whole, standIns := p.cells[0].shape.Config, p.cells[2].shape.Config
+	if whole.Bench.Victim != -1 || standIns.Bench.Victim != 17 {
+		t.Errorf("the victims are %d and %d", whole.Bench.Victim, standIns.Bench.Victim)
+	}
+}
+
 func TestAResumedMigrationKeepsItsSizeOnAMachineWithMoreRoom(t *testing.T) {
 	cramped := laptop()
 	cramped.OpenFiles = 1024

@@ -38,7 +38,7 @@ func resume(ctx context.Context, opts Options) (*Results, error) {
 	}
 	defer unlock()
 
-	saved, err := readToResume(dir)
+	saved, err := readToResume(opts)
 	if err != nil {
 		return nil, err
 	}
@@ -62,10 +62,14 @@ func resume(ctx context.Context, opts Options) (*Results, error) {
 	return r.results, r.run(ctx)
 }
 
-func readToResume(dir string) (*Results, error) {
+func readToResume(opts Options) (*Results, error) {
+	dir := opts.resumeDir()
 	saved, err := Read(filepath.Join(dir, resultsName))
 	if err != nil {
 		return nil, cannotResume(dir, err)
+	}
+	if opts.Migration && saved.Manifest.Migration == nil {
+		return nil, cannotResume(dir, errors.New("it is no migration; go on with `kctl bench --resume`"))
 	}
 	if !saved.Manifest.Complete && saved.Pending == nil {
 		return nil, cannotResume(dir, errors.New("its results have no plan, as those of an older kctl or of merged runs "+
@@ -79,9 +83,6 @@ func resumedRunner(ctx context.Context, opts Options, saved *Results) (*runner, 
 	dir := opts.resumeDir()
 	if now := version.String(); saved.Manifest.Version != now {
 		return nil, cannotResume(dir, fmt.Errorf("it was begun by kctl %q, and this is %s", saved.Manifest.Version, now))
-	}
-	if opts.Migration && saved.Manifest.Migration == nil {
-		return nil, cannotResume(dir, errors.New("it is no migration; go on with `kctl bench --resume`"))
 	}
 	opts.Migration = saved.Manifest.Migration != nil
 	opts, err := opts.over(saved.Pending, dir)

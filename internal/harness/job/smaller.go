@@ -20,6 +20,13 @@ func Smaller(shape harness.Shape, brokers, partitions int) harness.Shape {
 		smaller.Brokers = shape.Brokers[:brokers]
 	}
 	smaller.Processes = min(shape.Processes, brokers)
+
+	// If the user's victim is left out, the busiest broker takes its place.
+	cfg := *shape.Config
+	if !slices.ContainsFunc(smaller.Brokers, func(b topology.Broker) bool { return b.ID == cfg.Bench.Victim }) {
+		cfg.Bench.Victim = -1
+		smaller.Config = &cfg
+	}
 	return smaller
 }
 
