@@ -55,15 +55,16 @@ func (s *summary) memo(manifest bench.Manifest) memo {
 	}
 	if whole, found := s.largestMigration(wholeMove); found {
 		m.answer = whole.wholeAnswer()
+		m.answer.evidence = joinSentences(sizeText(*manifest.Migration), m.answer.evidence)
 	}
 	for _, whole := range s.migrations(wholeMove) {
-		m.tables = append(m.tables, whole.wholeMemoTable(*manifest.Migration))
+		m.tables = append(m.tables, whole.wholeMemoTable())
 	}
 	for _, standIns := range s.migrations(standInMove) {
 		m.tables = append(m.tables, standIns.standInMemoTable())
 	}
 
-	m.addSection("Trials that are in no figure", s.trialsLeftOut())
+	m.addSection("Failures and disturbances", s.memoIncidents())
 	m.addSection("Your settings", s.propertiesNotes())
 	m.addSection("What would make this surer", s.waysToBeSurer(manifest))
 	m.addSection("Left out", []string{"The migration itself; " + leftOutOfWhole + "."})
@@ -76,18 +77,22 @@ func (m *memo) addSection(heading string, items []string) {
 	}
 }
 
-func (m migration) wholeMemoTable(sizes bench.Migration) *table {
+// sizeText follows the headline, so that nobody takes its figures for those of a larger cluster.
+func sizeText(sizes bench.Migration) string {
+	if sizes.WholePartitions == sizes.Partitions {
+		return "That is the topology's full size."
+	}
+	return fmt.Sprintf("That is scaled down from %s on %s, and no figure is extrapolated to that size.",
+		plural(sizes.Partitions, "partition"), plural(sizes.Brokers, "broker"))
+}
+
+func (m migration) wholeMemoTable() *table {
 	t := m.wholeTable()
 	t.title = "Whole clusters: " + m.shape().String()
 
 	// The memo's answer has this sentence.
 	t.lines = filter(t.lines, func(l line) bool { return l.String() != messagesText(m.cells()) })
-	size := "These have the topology's full size."
-	if sizes.WholePartitions < sizes.Partitions {
-		size = fmt.Sprintf("These are scaled down from %s on %s. No figure here is extrapolated to that size.",
-			plural(sizes.Partitions, "partition"), plural(sizes.Brokers, "broker"))
-	}
-	t.addText(size + " The evidence is " + describeEvidence(m.cells()) + ".")
+	t.addText("The evidence is " + describeEvidence(m.cells()) + ".")
 	return t
 }
 
@@ -101,7 +106,7 @@ func (m migration) standInMemoTable() *table {
 	return t
 }
 
-func (s *summary) trialsLeftOut() []string {
+func (s *summary) memoIncidents() []string {
 	var items []string
 	for _, c := range s.cells() {
 		for _, failure := range c.incidents("Failed", failureOf) {
@@ -112,6 +117,9 @@ func (s *summary) trialsLeftOut() []string {
 		}
 		if text := disturbedText(c); text != "" {
 			items = append(items, c.String()+" was disturbed by an unplanned election or expiry "+text+".")
+		}
+		if text := flaggedText(c); text != "" {
+			items = append(items, c.String()+" was flagged "+text+", yet counted. report.html says why.")
 		}
 	}
 	return items

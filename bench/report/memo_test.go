@@ -137,7 +137,7 @@ func TestAMemoSaysOfEachFigureWhatItWasMeasuredOn(t *testing.T) {
 	for _, got := range renderMemos(t, migrationRun()) {
 		wantText(t, got,
 			"Whole clusters: 2,000 partitions",
-			"scaled down from 10,000 partitions on 5 brokers. No figure here is extrapolated",
+			"scaled down from 10,000 partitions on 5 brokers, and no figure is extrapolated",
 			"The controller's share at full size: 10,000 partitions",
 			"3.10s (", "3.00s (",
 			"Larger whole clusters, which were limited by cores",
@@ -151,6 +151,7 @@ func TestAMemoAsksOnlyForWhatItsRunLacked(t *testing.T) {
 	run.Trials = inRounds(1, run.Trials)
 	run.Manifest.Rounds = 1
 	run.Manifest.Topology = "mine.txt"
+	run.Trials[0].Flags = []string{"a controller began a snapshot during the trial"}
 	run.Manifest.Migration.Partitions = 2000
 	run.Manifest.Properties = []bench.Properties{{
 		File:    "zk.properties",
@@ -163,9 +164,10 @@ func TestAMemoAsksOnlyForWhatItsRunLacked(t *testing.T) {
 	for _, got := range renderMemos(t, run) {
 		wantText(t, got,
 			"too few rounds to say what KRaft saves",
-			"at the settings of zk.properties on ZooKeeper and Kafka's stock timers on KRaft",
+			"at Kafka's defaults with zk.properties on ZooKeeper and Kafka's stock timers on KRaft",
 			"Taken from zk.properties for ZooKeeper: num.replica.fetchers=4. Ignored: listeners, log.dirs.",
-			"These have the topology's full size.", "More rounds than 1")
+			"That is the topology's full size.", "More rounds than 1",
+			"crash on kafka:zk-full at 2,000 partitions was flagged in 1 trial, yet counted")
 		wantNoText(t, got, "--topology FILE", "--properties FILE", "Larger whole clusters", "shorter")
 	}
 }

@@ -71,7 +71,7 @@ func (c *cell) timersText() string {
 	}
 	for _, file := range c.group.scenario.setup.manifest.Properties {
 		if slices.Contains(file.Sides, string(side)) {
-			return "the settings of " + clean(file.File)
+			return "Kafka's defaults with " + clean(file.File)
 		}
 	}
 	return "Kafka's stock timers"

@@ -5,6 +5,7 @@ package report
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,12 +31,14 @@ func TestTheDocsShowTheCommittedRuns(t *testing.T) {
 		}
 		sections[name] = overviewInMarkdown(run, figure) + sourceInMarkdown(name, run)
 	}
-	sections["saved"] = savingsInMarkdown(runs["kafka"])
+	sections["whole"] = gainsInMarkdown(runs["whole"], nil) + sourceInMarkdown("whole", runs["whole"])
 	sections["memory"] = overviewInMarkdown(largestShutdowns(runs["sweep"]), controllerMemoryText)
 	generated.CheckPage(t, moduleDir+"/docs/results.md", generated.Sections{Text: sections})
 
 	firstScreen := "```\n" + render(t, Table, runs["default"]) + "```"
-	generated.CheckPage(t, moduleDir+"/README.md", generated.Sections{Text: map[string]string{"default": firstScreen}})
+	headlineGains := gainsInMarkdown(runs["whole"], []string{"shutdown: released", "shutdown: exited", "Kafka's release"})
+	readme := map[string]string{"default": firstScreen, "gains": headlineGains}
+	generated.CheckPage(t, moduleDir+"/README.md", generated.Sections{Text: readme})
 	generated.CheckFile(t, filepath.Join(resultsDir, "sweep.svg"), render(t, SVG, runs["sweep"]))
 }
 
@@ -78,9 +81,9 @@ func overviewInMarkdown(run *bench.Results, text func(*cell) string) string {
 
 func sourceInMarkdown(name string, run *bench.Results) string {
 	s := summarize(run)
-	timeout := exactDuration(run.Manifest.FailureTimeoutMS)
-	text := fmt.Sprintf("[%s.json](results/%[1]s.json), from `make measure-%[1]s`: %s, at a failure timeout of %s.",
-		name, describeEvidence(s.cells()), timeout)
+	timers := s.cells()[0].timersText()
+	text := fmt.Sprintf("[%s.json](results/%[1]s.json), from `make measure-%[1]s`: %s, at %s.",
+		name, describeEvidence(s.cells()), timers)
 
 	flagged := 0
 	for _, c := range s.cells() {
@@ -89,18 +92,12 @@ func sourceInMarkdown(name string, run *bench.Results) string {
 	return text + textIf(flagged > 0, fmt.Sprintf(" %d of its %d trials are flagged.", flagged, len(run.Trials))) + "\n\n"
 }
 
-func savingsInMarkdown(run *bench.Results) string {
-	rows := [][]string{{"with detection", "kafka:zk", "kafka", "saved"}}
-	for _, m := range summarize(run).migrations(standInMove) {
-		for _, g := range m.groups {
-			row := standInFigures(m.pair(g))[0].row(m.pair(g))
-			row[0] = g.scenario.name + ", " + shortCount(g.shape.Partitions)
-			rows = append(rows, row)
-		}
-	}
+// gainsInMarkdown is the table of a run's whole clusters, without some of its rows.
+func gainsInMarkdown(run *bench.Results, leftOut []string) string {
+	whole, _ := summarize(run).largestMigration(wholeMove)
 	var m markdown
-	m.table(rows)
-	return m.String()
+	m.table(filter(whole.wholeTable().rows, func(row []string) bool { return !slices.Contains(leftOut, row[0]) }))
+	return m.String() + "\n"
 }
 
 // largestShutdowns keeps those at a million partitions or more.

@@ -86,6 +86,7 @@ func TestAFileAsUsersSaveItGivesTheSameSettings(t *testing.T) {
 		"colons":         strings.ReplaceAll(clean, "=", ": "),
 		"tabs":           strings.ReplaceAll(clean, "=", "\t"),
 		"spaces":         "  " + strings.NewReplacer("=", " = ", "\n", "  \n\n").Replace(clean),
+		"quotes":         strings.NewReplacer("=", `="`, "\n", "\"\n").Replace(clean),
 		"upper case":     strings.ToUpper(clean),
 		"a title":        "Production brokers\n\n" + clean,
 		"an older value": "zookeeper.session.timeout.ms=18000\n" + clean,

@@ -105,7 +105,7 @@ var (
 
 // normal returns a value as Kafka spells it. Its errors repeat only a value that is a number.
 func (k kind) normal(value string) (string, error) {
-	value = strings.ToLower(strings.TrimSpace(value))
+	value = strings.ToLower(strings.Trim(value, " \t\"'"))
 	if k.isFlag {
 		if value != "true" && value != "false" {
 			return "", errors.New("must be true or false, with no comment beside it")
@@ -115,7 +115,7 @@ func (k kind) normal(value string) (string, error) {
 
 	number, err := strconv.ParseInt(value, 10, 64)
 	if err != nil {
-		return "", errors.New("must be a whole number, with no unit, quotes, variable or comment")
+		return "", errors.New("must be a whole number, with no unit, variable or comment")
 	}
 	if number < k.least || number > k.most {
 		return "", fmt.Errorf("must be from %d to %d, not %d", k.least, k.most, number)
