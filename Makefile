@@ -10,7 +10,7 @@ APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)
 RELEASED := 1295fbc
 
 .PHONY: build bench test test-all test-interop lint api generate docs results dist clean
-.PHONY: bench-baseline bench-network bench-hosts bench-gate bench-forecast soak soak-kafka
+.PHONY: bench-baseline bench-network bench-hosts bench-gate bench-forecast bench-producers soak soak-kafka
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/kctl ./cmd/kctl
@@ -56,6 +56,12 @@ bench-forecast: build
 	bin/kctl setup zookeeper
 	bin/kctl setup kafka
 	go test -timeout 90m -run '^$$' -bench Forecast -benchtime 1x ./bench
+
+# How far the producers move a whole cluster's times. It takes about 15 minutes.
+bench-producers: build
+	bin/kctl setup zookeeper
+	bin/kctl setup kafka
+	go test -timeout 60m -run '^$$' -bench Producers -benchtime $(or $(COUNT),10)x ./internal/harness/kafka/whole
 
 # Many more seeded schedules than the tests run.
 soak: build

@@ -75,7 +75,9 @@ func planned(t *testing.T, settings ...string) *plan {
 		Drivers: []backend.Driver{etcd.Driver(), raft.Driver()},
 		Set:     setOf(settings),
 	}
-	opts.Set["bench.out"] = filepath.Join(t.TempDir(), "out")
+	if opts.Set["bench.out"] == "" {
+		opts.Set["bench.out"] = filepath.Join(t.TempDir(), "out")
+	}
 	cfg, err := opts.loadConfig()
 	if err != nil {
 		t.Fatal(err)

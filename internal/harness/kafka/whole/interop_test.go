@@ -44,10 +44,10 @@ unclean.leader.election.enable=true
 listeners=PLAINTEXT://unused.invalid:9092
 `
 
-func must(t *testing.T, err error) {
-	t.Helper()
+func must(tb testing.TB, err error) {
+	tb.Helper()
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 }
 

@@ -3,6 +3,7 @@ package whole
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -36,12 +37,13 @@ func (s *story) logs(at clock.Stamp, node int32, kind logline.Kind, numbers ...i
 	s.journal.noteMark(node, at, logline.Mark{Kind: kind, Numbers: numbers})
 }
 
-// sees has a broker name a leader for each partition, and list the leaders as the live brokers.
+// sees has a broker name a leader for each partition, and take only those for live and in sync.
 func (s *story) sees(at clock.Stamp, node int32, leaders ...int32) {
+	all := []int32{1, 2, 3}
+	isr := slices.DeleteFunc(slices.Clone(all), func(broker int32) bool { return !slices.Contains(leaders, broker) })
 	v := view{brokers: leaders, topics: map[string][]partition{}}
 	for _, leader := range leaders {
-		all := []int32{1, 2, 3}
-		v.topics["orders"] = append(v.topics["orders"], partition{leader: leader, replicas: all, isr: all})
+		v.topics["orders"] = append(v.topics["orders"], partition{leader: leader, replicas: all, isr: isr})
 	}
 	seen := v.sumUp(maps.Clone(s.running), 3)
 	seen.node = node
