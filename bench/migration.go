@@ -11,6 +11,7 @@ import (
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host/machine"
 	"github.com/kctl/kctl/internal/input/config"
+	"github.com/kctl/kctl/internal/stats"
 )
 
 // A Migration says how a run of [Options.Migration] has sized its clusters.
@@ -33,8 +34,6 @@ const LimitedByBudget = "budget"
 const MigrationBudget = 30 * time.Minute
 
 const (
-	// roundsToCompare is the fewest from which a report calls one side faster.
-	roundsToCompare = 3
 	// usableShare is the part of the budget that the size is chosen for. The rest allows for a wrong forecast.
 	usableShare = 0.9
 	// fewestPartitions is as far as a budget shrinks the whole clusters. Below it, their time is all timers and JVMs.
@@ -157,7 +156,7 @@ func (p *plan) whyTooLarge(full harness.Shape, partitions int, room machine.Info
 	}
 
 	round := newForecast(p).jobs(listRound(l.cells, p.networks, 1, 1))
-	rounds := min(roundsToCompare, len(p.askedRounds()))
+	rounds := min(stats.FewestToCompare, len(p.askedRounds()))
 	if float64(rounds)*round.Seconds() > usableShare*p.cfg.Bench.Budget.Seconds() {
 		return LimitedByBudget
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kctl/kctl/internal/stats"
 )
 
 // An answer is what a whole report has found. The evidence may be empty.
@@ -46,10 +48,10 @@ func (s *summary) certainty() string {
 	few := filter(cells, (*cell).restsOnFewRounds)
 	switch {
 	case len(few) == len(cells):
-		text += fmt.Sprintf(" That is too little to compare targets, which takes %d rounds.", enoughRounds)
+		text += fmt.Sprintf(" That is too little to compare targets, which takes %d rounds.", stats.FewestToCompare)
 	case len(few) > 0:
 		text += fmt.Sprintf(" Some figures of %s have fewer than the %d rounds that a comparison takes.",
-			andList(namesOf(few)), enoughRounds)
+			andList(namesOf(few)), stats.FewestToCompare)
 	}
 	return text
 }

@@ -88,7 +88,7 @@ func (c *cell) String() string {
 
 func (c *cell) hasFigures() bool       { return len(c.recovered) > 0 }
 func (c *cell) hasInterval() bool      { return c.rounds >= stats.FewestForInterval }
-func (c *cell) hasEnoughRounds() bool  { return c.rounds >= enoughRounds }
+func (c *cell) hasEnoughRounds() bool  { return c.rounds >= stats.FewestToCompare }
 func (c *cell) hasUnrecovered() bool   { return len(c.unrecovered) > 0 }
 func (c *cell) leavesTrialsOut() bool  { return len(c.recovered) < len(c.trials) }
 func (c *cell) hasFlaggedTrials() bool { return slices.ContainsFunc(c.trials, isFlagged) }
@@ -118,9 +118,6 @@ func (c *cell) where(keep func(bench.Trial) bool) *cell {
 	narrowed.conclude()
 	return &narrowed
 }
-
-// enoughRounds is the fewest in which a target can be called faster than another.
-const enoughRounds = 3
 
 // estimate is a median with its interval, or with its range if there was one round. It is zero without figures.
 func (c *cell) estimate(of quantity) stats.Estimate { return c.sample(of).Median() }

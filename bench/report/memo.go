@@ -89,9 +89,6 @@ func sizeText(sizes bench.Migration) string {
 func (m migration) wholeMemoTable() *table {
 	t := m.wholeTable()
 	t.title = "Whole clusters: " + m.shape().String()
-
-	// The memo's answer has this sentence.
-	t.lines = filter(t.lines, func(l line) bool { return l.String() != messagesText(m.cells()) })
 	t.addText("The evidence is " + describeEvidence(m.cells()) + ".")
 	return t
 }

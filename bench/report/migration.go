@@ -118,7 +118,7 @@ func (m migration) tableOf(kind string, figuresOf func(pair) []migrationFigure) 
 func (s *summary) migrationTables() []*table {
 	var tables []*table
 	for _, m := range s.migrations(wholeMove) {
-		tables = append(tables, m.wholeTable())
+		tables = append(tables, m.wholeTable(messagesText(m.cells())))
 	}
 	for _, m := range s.migrations(standInMove) {
 		tables = append(tables, m.standInTable())

@@ -30,7 +30,8 @@ func wholeTimes(scenario string) []migrationFigure {
 	return []migrationFigure{migrationTime("recovered", totalOf)}
 }
 
-func (m migration) wholeTable() *table {
+// wholeTable has the key to its rows below it, and then some notes.
+func (m migration) wholeTable(notes ...string) *table {
 	t := m.tableOf("whole clusters", wholeFigures)
 	t.rows = append(t.rows, m.pair(m.groups[0]).settingRows()...)
 
@@ -38,7 +39,7 @@ func (m migration) wholeTable() *table {
 	t.addText(figures + ", from the fault, " + m.timersText() + ". " + saved + " " +
 		m.groups[0].scenario.networkSentence())
 	t.addText(m.keyToWholeRows())
-	t.addText(messagesText(m.cells()))
+	t.addText(notes...)
 	t.addText(m.notRunText())
 	return t
 }

@@ -3,6 +3,8 @@ package report
 import (
 	"fmt"
 	"slices"
+
+	"github.com/kctl/kctl/internal/stats"
 )
 
 // verdict says who won one group, or several groups whose rankings agree, and who did not recover.
@@ -43,7 +45,7 @@ func outcomeText(groups []*group) string {
 		}
 		return only.target.name + " recovers in " + only.timeText(recoveryOf) + "; no other target has figures."
 	case tooFewRounds:
-		return fmt.Sprintf("no winner can be named: that takes %d rounds of each target.", enoughRounds)
+		return fmt.Sprintf("no winner can be named: that takes %d rounds of each target.", stats.FewestToCompare)
 	case tie:
 		return tieText(groups)
 	case lowestIncomplete:

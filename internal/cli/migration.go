@@ -1,10 +1,9 @@
 package cli
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -76,9 +75,5 @@ func (a *app) publishMemo(results *bench.Results, dir string, how rendering) err
 }
 
 func writeMemo(path string, format report.Format, results *bench.Results) error {
-	var text bytes.Buffer
-	if err := report.WriteMemo(&text, format, results); err != nil {
-		return err
-	}
-	return os.WriteFile(path, text.Bytes(), 0o666)
+	return writeRendered(path, func(w io.Writer) error { return report.WriteMemo(w, format, results) })
 }

@@ -109,10 +109,14 @@ func readRuns(paths []string) ([]*bench.Results, error) {
 	return runs, nil
 }
 
-// writeReport leaves the file alone unless the whole report could be rendered.
 func writeReport(path string, how rendering, runs ...*bench.Results) error {
+	return writeRendered(path, func(w io.Writer) error { return how.write(w, runs...) })
+}
+
+// writeRendered leaves the file alone unless the whole text could be rendered.
+func writeRendered(path string, render func(io.Writer) error) error {
 	var text bytes.Buffer
-	if err := how.write(&text, runs...); err != nil {
+	if err := render(&text); err != nil {
 		return err
 	}
 	return os.WriteFile(path, text.Bytes(), 0o666)

@@ -62,7 +62,7 @@ func (c *TestCluster) describe() record.Cluster {
 
 	cluster := record.Cluster{
 		Topology:       c.Shape.Topology,
-		Preferred:      map[int32]int{},
+		Preferred:      c.Shape.Topology.PreferredLeaders(),
 		FailureTimeout: c.Subject.Report().FailureTimeout,
 		Whole:          c.Shape.Whole,
 		RTT:            c.Shape.Network.RTT,
@@ -71,11 +71,6 @@ func (c *TestCluster) describe() record.Cluster {
 	for _, m := range c.Fleet.Members {
 		process := record.Process{Name: m.Name, Roles: m.Roles, Zone: m.Zone, IDs: m.IDs}
 		cluster.Processes = append(cluster.Processes, process)
-	}
-	for _, topic := range c.Shape.Topology.Topics {
-		for _, replicas := range topic.Assignment.All() {
-			cluster.Preferred[replicas[0]]++
-		}
 	}
 	return cluster
 }

@@ -18,6 +18,8 @@ const (
 	Confidence = 0.95
 	// FewestForInterval is how many clusters it takes to see how much clusters differ.
 	FewestForInterval = 2
+	// FewestToCompare is how many it takes to call one target faster than another.
+	FewestToCompare = 3
 
 	// leastValue stands in for 0, which has no logarithm. As a time it is a microsecond.
 	leastValue = 0.001

@@ -146,12 +146,7 @@ func play(t *testing.T, cluster *harness.TestCluster, name string, needs harness
 	t.Helper()
 	sc, err := scenario.Find(name)
 	must(t, err)
-	var r *record.Record
-	kctltest.Undisturbed(t, func(int) []string {
-		r, err = cluster.Trial(t.Context(), sc, 0)
-		must(t, err)
-		return measure.Flags(r)
-	})
+	r := kctltest.UndisturbedTrial(t, cluster, sc)
 
 	timeline := measure.TimelineOf(r)
 	traffic := measure.TrafficOf(r)

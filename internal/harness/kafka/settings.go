@@ -50,11 +50,12 @@ const (
 )
 
 func (s settings) report() backend.Report {
+	conf := s.conf()
 	cfg := s.launchConfig()
 	r := backend.Report{
-		FailureTimeout: s.conf().BrokerTimeout(),
+		FailureTimeout: conf.BrokerTimeout(),
 		Settings:       cfg.Describe(s.shape),
-		Warnings:       s.conf().Warnings,
+		Warnings:       conf.Warnings,
 		MemoryBytes:    cfg.MemoryBytes() + standin.MemoryBytes(s.shape),
 		DiskBytes:      int64(len(cfg.Nodes)) * (emptyLogs + logPerReplica*int64(s.shape.Replicas)),
 	}

@@ -70,6 +70,17 @@ func (t *Topology) Partitions() int {
 	return n
 }
 
+// PreferredLeaders counts the partitions that each broker leads in a healthy cluster. It omits one that leads none.
+func (t *Topology) PreferredLeaders() map[int32]int {
+	led := map[int32]int{}
+	for _, topic := range t.Topics {
+		for _, replicas := range topic.Assignment.All() {
+			led[replicas[0]]++
+		}
+	}
+	return led
+}
+
 // Holdings counts the topic's partitions that a broker leads in a healthy cluster, where each first replica leads.
 // Of those, sole counts the partitions that have no other replica.
 func (t Topic) Holdings(broker int32) (led, sole int) {

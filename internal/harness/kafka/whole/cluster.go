@@ -26,9 +26,12 @@ const pollInterval = 50 * time.Millisecond
 type cluster struct {
 	shape    harness.Shape
 	settings settings
-	fleet    *harness.Fleet
-	kafka    *launch.Cluster
-	store    store
+	// preferred counts the partitions that each broker leads once the cluster has settled.
+	preferred map[int32]int
+
+	fleet *harness.Fleet
+	kafka *launch.Cluster
+	store store
 	// client reaches the active controller.
 	client *wire.Client
 

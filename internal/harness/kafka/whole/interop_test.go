@@ -94,12 +94,7 @@ func play(t *testing.T, cluster *harness.TestCluster, name string) (*record.Reco
 	t.Helper()
 	sc, err := scenario.Find(name)
 	must(t, err)
-	var r *record.Record
-	kctltest.Undisturbed(t, func(int) []string {
-		r, err = cluster.Trial(t.Context(), sc, 0)
-		must(t, err)
-		return measure.Flags(r)
-	})
+	r := kctltest.UndisturbedTrial(t, cluster, sc)
 
 	felt := measure.FeltOf(r, 2*time.Minute)
 	if felt.Acknowledged == 0 || felt.Acknowledged != felt.Sent || felt.Late > 0 {

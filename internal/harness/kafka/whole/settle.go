@@ -61,14 +61,8 @@ func (c *cluster) allInSync(s sight) error {
 }
 
 func (c *cluster) allPreferred(s sight) error {
-	preferred := map[int32]int{}
-	for _, topic := range c.shape.Topology.Topics {
-		for _, replicas := range topic.Assignment.All() {
-			preferred[replicas[0]]++
-		}
-	}
-	if !maps.Equal(s.led, preferred) {
-		return fmt.Errorf("counts the leaders %v, where %v are preferred", s.led, preferred)
+	if !maps.Equal(s.led, c.preferred) {
+		return fmt.Errorf("counts the leaders %v, where %v are preferred", s.led, c.preferred)
 	}
 	return c.allInSync(s)
 }

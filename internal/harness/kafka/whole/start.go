@@ -20,12 +20,13 @@ func (t Target) Start(ctx context.Context, fleet *harness.Fleet, shape harness.S
 		return nil, err
 	}
 	c := &cluster{
-		shape:    shape,
-		settings: given,
-		fleet:    fleet,
-		watch:    &watch{fleet: fleet, partitions: shape.Partitions},
-		journal:  newJournal(func(broker int32) bool { return fleet.Runs(harness.Name(broker)) }),
-		since:    clock.Both(),
+		shape:     shape,
+		settings:  given,
+		preferred: shape.Topology.PreferredLeaders(),
+		fleet:     fleet,
+		watch:     &watch{fleet: fleet, partitions: shape.Partitions},
+		journal:   newJournal(func(broker int32) bool { return fleet.Runs(harness.Name(broker)) }),
+		since:     clock.Both(),
 	}
 	if t.onZooKeeper() {
 		err = c.prepareOnZooKeeper(ctx)

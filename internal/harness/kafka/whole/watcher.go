@@ -38,6 +38,15 @@ type watcher struct {
 	// refreshed is when it last asked for all topics, and running has the brokers that ran at its last sight.
 	refreshed time.Time
 	running   map[int32]bool
+	// chosen is nil if the view has changed since the sentinel was chosen.
+	chosen *sentinel
+}
+
+// A sentinel is the smallest of the topics with the worst trouble, while some brokers run.
+type sentinel struct {
+	topic   string
+	awaited trouble
+	running map[int32]bool
 }
 
 func (w *watcher) run(ctx context.Context) {
@@ -62,6 +71,7 @@ func (w *watcher) beginProcess(process host.ID) {
 	w.process = process
 	w.view = view{topics: map[string][]partition{}}
 	w.refreshed = time.Time{}
+	w.chosen = nil
 	w.shared.add(sight{node: w.member.IDs[0], at: clock.Now(), newProcess: &process})
 }
 
@@ -78,14 +88,14 @@ func (w *watcher) look(ctx context.Context, running map[int32]bool) error {
 		}
 	}
 
-	sentinel, awaited := w.sentinel(running)
-	if awaited == noTrouble {
+	watched := w.sentinel(running)
+	if watched.awaited == noTrouble {
 		return nil
 	}
-	if err := w.ask(ctx, []string{sentinel}, running); err != nil {
+	if err := w.ask(ctx, []string{watched.topic}, running); err != nil {
 		return err
 	}
-	if worstTrouble(w.view.topics[sentinel], running) == awaited {
+	if worstTrouble(w.view.topics[watched.topic], running) == watched.awaited {
 		return nil
 	}
 	if others := w.troubled(running); len(others) > 0 {
@@ -102,16 +112,21 @@ func (w *watcher) refreshInterval() time.Duration {
 	return max(time.Duration(w.shared.partitions)*timePerViewed, 200*time.Millisecond)
 }
 
-// sentinel returns the smallest of the topics with the worst trouble.
-func (w *watcher) sentinel(running map[int32]bool) (name string, worst trouble) {
+// sentinel keeps its choice while nothing changes, since choosing goes through every partition.
+func (w *watcher) sentinel(running map[int32]bool) sentinel {
+	if w.chosen != nil && maps.Equal(w.chosen.running, running) {
+		return *w.chosen
+	}
+	chosen := sentinel{running: running}
 	for candidate, partitions := range w.view.topics {
 		t := worstTrouble(partitions, running)
-		if t > worst || t == worst && w.isSmaller(candidate, name) {
-			name = candidate
-			worst = t
+		if t > chosen.awaited || t == chosen.awaited && w.isSmaller(candidate, chosen.topic) {
+			chosen.topic = candidate
+			chosen.awaited = t
 		}
 	}
-	return name, worst
+	w.chosen = &chosen
+	return chosen
 }
 
 // isSmaller goes by the names where the sizes are equal, so that the same topic stays the sentinel.
@@ -148,6 +163,9 @@ func (w *watcher) ask(ctx context.Context, topics []string, running map[int32]bo
 	at := clock.Now()
 
 	news, changedISRs := w.view.merge(reply)
+	if news {
+		w.chosen = nil
+	}
 	if !news && maps.Equal(running, w.running) {
 		return nil
 	}
