@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/kctl/kctl/bench"
+	"github.com/kctl/kctl/internal/testing/kctltest"
 	"github.com/kctl/kctl/internal/testing/need"
 )
 
@@ -129,6 +130,7 @@ func keepsAClusterAcrossARestart(t *testing.T, binary string) {
 	})
 
 	kctl("cluster", "up", "--brokers", "3")
+	kctltest.HoldPorts(t, filepath.Join(dir, ".kctl"))
 	kctl("topic", "create", "orders", "--partitions", "6", "--replicas", "3")
 	kctl("cluster", "down")
 	kctl("cluster", "up")

@@ -9,11 +9,13 @@ import (
 	"os/exec"
 	"strconv"
 	"syscall"
+	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/testing/kctltest"
 )
 
 // [!] gone STATUS: waits until every process of a cluster has exited, or checks that none has.
@@ -48,6 +50,11 @@ func sigkill(ts *testscript.TestScript, args []string) {
 	for _, pid := range pidsIn(ts, args[0]) {
 		ts.Check(syscall.Kill(pid, syscall.SIGKILL))
 	}
+}
+
+// holdports DIR: keeps other tests from the ports of a running cluster, for a script that stops it and starts it again.
+func holdPorts(ts *testscript.TestScript, args []string) {
+	kctltest.HoldPorts(ts.Value(testKey{}).(testing.TB), ts.MkAbs(args[0]))
 }
 
 // pidsIn returns the process ids in a file that holds the output of `cluster status --format json`.

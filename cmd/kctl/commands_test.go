@@ -42,6 +42,7 @@ func scriptCommands() map[string]scriptCommand {
 		"cmdline":   positive(cmdline),
 		"bystander": positive(bystander),
 		"ports":     positive(takePorts),
+		"holdports": positive(holdPorts),
 		"occupy":    positive(occupy),
 		"get":       positive(get),
 	}

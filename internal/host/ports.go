@@ -24,6 +24,9 @@ type portPool struct {
 	given        []int
 }
 
+// BlockOf returns the first port of the block that a port is in.
+func BlockOf(port int) int { return port - (port-firstPort)%blockSize }
+
 // Ports implements Host.
 func (l *Loopback) Ports(n int) ([]int, error) {
 	l.mu.Lock()

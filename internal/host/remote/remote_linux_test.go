@@ -19,6 +19,7 @@ import (
 	"github.com/kctl/kctl/bench"
 	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/spec"
+	"github.com/kctl/kctl/internal/testing/kctltest"
 	"github.com/kctl/kctl/internal/testing/need"
 )
 
@@ -173,6 +174,7 @@ func TestClusterOnHostsOutlivesItsCommandsAndLetsNoStrangerIn(t *testing.T) {
 	}()
 
 	h.kctl(0, "cluster up -c hosts.yaml --backend etcd --brokers 3 --failure-timeout 2s")
+	kctltest.HoldPorts(t, h.path(".kctl"))
 	h.kctl(0, "topic create orders --assignment 1:2:3")
 	h.checkPortsAdmitNoStranger()
 

@@ -189,6 +189,7 @@ func (h testHosts) clusterUp(flags string) {
 		h.must(purge.Run())
 	})
 	h.kctl(0, "cluster up --brokers 3 --failure-timeout 5s "+flags)
+	kctltest.HoldPorts(h, h.path(".kctl"))
 }
 
 // checkNothingLeft fails if a process runs from some host's home, or a cluster has files there.
