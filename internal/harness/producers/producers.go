@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -89,23 +90,26 @@ func Start(ctx context.Context, plan Plan) (*Producers, error) {
 		p.clients = append(p.clients, client)
 		p.streams = append(p.streams, Stream{Partition: partition})
 	}
-	p.sender.Go(func() { p.sendInTurn(sending) })
+	p.sender.Go(func() { p.sendAtIntervals(sending) })
 
 	if err := p.AwaitService(ctx); err != nil {
 		p.Close()
 		return nil, err
 	}
+	// Otherwise every fault would come at the same point between two messages.
+	wait.For(ctx, rand.N(plan.Interval))
 	return p, nil
 }
 
-// sendInTurn spreads the partitions' messages evenly over each interval.
-func (p *Producers) sendInTurn(ctx context.Context) {
-	streams := len(p.plan.Partitions)
-	spacing := p.plan.Interval / time.Duration(streams)
+// sendAtIntervals sends to all partitions at the same moment, so that their messages share the followers' fetches.
+// A fetch costs both brokers a pass over every partition that they share, however few messages it brings.
+func (p *Producers) sendAtIntervals(ctx context.Context) {
 	due := clock.Now()
-	for turn := 0; wait.For(ctx, due.Sub(clock.Now())) && ctx.Err() == nil; turn++ {
-		p.send(turn%streams, due)
-		due += clock.Stamp(spacing)
+	for wait.For(ctx, due.Sub(clock.Now())) && ctx.Err() == nil {
+		for stream := range p.plan.Partitions {
+			p.send(stream, due)
+		}
+		due += clock.Stamp(p.plan.Interval)
 	}
 }
 

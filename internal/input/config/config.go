@@ -184,7 +184,7 @@ func Default() Config {
 			MinISR:             2,
 		},
 		Tune:  Tune{Disturbances: 100},
-		Kafka: Kafka{ProducerRate: 10, Acks: AcksAll, DeliveryTimeout: 2 * time.Minute},
+		Kafka: Kafka{ProducerRate: 2, Acks: AcksAll, DeliveryTimeout: 2 * time.Minute},
 	}
 }
 

@@ -180,7 +180,7 @@ func uncleanElection() scenario.Scenario {
 	until := func(m scenario.Milestone) []scenario.Milestone { return []scenario.Milestone{m} }
 	return scenario.Scenario{Name: "unclean", Steps: []scenario.Step{
 		{Do: scenario.Stop, Who: scenario.Named("2"), Until: until(scenario.Released)},
-		{Do: scenario.Kill, Who: scenario.Named("1"), After: time.Second, Until: until(scenario.Fenced)},
+		{Do: scenario.Kill, Who: scenario.Named("1"), After: 2 * time.Second, Until: until(scenario.Fenced)},
 		{Do: scenario.Start, Who: scenario.Named("2")},
 	}}
 }
@@ -207,7 +207,7 @@ func startJavaProducer(t *testing.T, cluster *harness.TestCluster) *javaProducer
 	p := &javaProducer{log: host.Tail{Host: here, Path: filepath.Join(t.TempDir(), "producer.log")}}
 	p.process, err = here.Start(host.Spec{Path: java, Log: p.log.Path, Args: []string{
 		"-Xmx128m", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", install.Classpath,
-		"org.apache.kafka.tools.VerifiableProducer", "--topic", "java", "--throughput", "10", "--max-messages", "5000",
+		"org.apache.kafka.tools.VerifiableProducer", "--topic", "java", "--throughput", "2", "--max-messages", "5000",
 		"--bootstrap-server", strings.Join(cluster.Fleet.KafkaCluster().Brokers, ","), "--command-config", defaults,
 	}})
 	must(t, err)
