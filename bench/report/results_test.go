@@ -32,6 +32,8 @@ func TestTheDocsShowTheCommittedRuns(t *testing.T) {
 		sections[name] = overviewInMarkdown(run, figure) + sourceInMarkdown(name, run)
 	}
 	sections["whole"] = gainsInMarkdown(runs["whole"], nil) + sourceInMarkdown("whole", runs["whole"])
+	calibration := runs["calibration"]
+	sections["calibration"] = calibrationInMarkdown(calibration) + sourceInMarkdown("calibration", calibration)
 	sections["memory"] = overviewInMarkdown(largestShutdowns(runs["sweep"]), controllerMemoryText)
 	generated.CheckPage(t, moduleDir+"/docs/results.md", generated.Sections{Text: sections})
 
@@ -97,6 +99,30 @@ func gainsInMarkdown(run *bench.Results, leftOut []string) string {
 	whole, _ := summarize(run).largestMigration(wholeMove)
 	var m markdown
 	m.table(filter(whole.wholeTable().rows, func(row []string) bool { return !slices.Contains(leftOut, row[0]) }))
+	return m.String() + "\n"
+}
+
+// calibrationInMarkdown sets what the stand-ins say beside what whole clusters of the same shape did.
+func calibrationInMarkdown(run *bench.Results) string {
+	rows := [][]string{{"", "stand-ins", "whole: the cluster", "whole: producers' gap"}}
+	for _, g := range summarize(run).groups() {
+		standIns := migration{move: standInMove}.pair(g)
+		whole := migration{move: wholeMove}.pair(g)
+		columns := [][]string{
+			standInTimes(g.scenario.name)[0].row(standIns),
+			wholeTimes(g.scenario.name)[0].row(whole),
+			gapFigure().row(whole),
+		}
+		for i, side := range []string{"ZooKeeper", "KRaft", "saved"} {
+			row := []string{fmt.Sprintf("%s, %s: %s", g.scenario.name, g.size, side)}
+			for _, column := range columns {
+				row = append(row, column[i+1])
+			}
+			rows = append(rows, row)
+		}
+	}
+	var m markdown
+	m.table(rows)
 	return m.String() + "\n"
 }
 
