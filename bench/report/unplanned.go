@@ -77,7 +77,8 @@ func (c *cell) wasDisturbed() bool { return c.hadUnplanned || c.hasFlaggedTrials
 // unflaggedElections returns flags for the elections that a trial's epochs show, though its run did not flag them.
 // An older release did not count elections, so for its results the epochs are the only evidence.
 func (c *cell) unflaggedElections(previous, t bench.Trial) []string {
-	if !passed(t) || isFlagged(t) {
+	// In a whole cluster on ZooKeeper the controller is a broker, so any fault of one may bring an election.
+	if !passed(t) || isFlagged(t) || c.target.key == kafkaZKWhole {
 		return nil
 	}
 	runCountedElections := c.about.Unplanned != nil

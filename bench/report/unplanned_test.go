@@ -69,9 +69,9 @@ func TestNothingUnplannedIsClaimedOnlyWhereItWasCounted(t *testing.T) {
 func TestEpochsShowElectionsThatAFileDoesNotFlag(t *testing.T) {
 	type epochs struct{ before, after int64 }
 	tests := map[string]struct {
-		backend, scenario string
-		trials            [2]epochs
-		wantFlag          string
+		backend, mode, scenario string
+		trials                  [2]epochs
+		wantFlag                string
 	}{
 		"many elections in a failover": {
 			backend: "raft", scenario: "failover", trials: [2]epochs{{44, 45}, {45, 93}},
@@ -92,6 +92,9 @@ func TestEpochsShowElectionsThatAFileDoesNotFlag(t *testing.T) {
 		"raft may skip an epoch": {
 			backend: "raft", scenario: "failover", trials: [2]epochs{{1, 3}, {3, 4}},
 		},
+		"a rolling restart takes in the controller of a whole cluster on ZooKeeper": {
+			backend: "kafka", mode: "zk-full", scenario: "rolling", trials: [2]epochs{{2, 3}, {3, 5}},
+		},
 		"Kafka's leader is moved between trials": {
 			backend: "kafka", scenario: "failover", trials: [2]epochs{{1, 2}, {5, 6}},
 		},
@@ -100,6 +103,7 @@ func TestEpochsShowElectionsThatAFileDoesNotFlag(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			run := runOf(inScenario(test.scenario, inRounds(1, trialsOf(test.backend, 1, 2))))
 			for i, e := range test.trials {
+				run.Trials[i].Mode = test.mode
 				run.Trials[i].EpochBefore = e.before
 				run.Trials[i].EpochAfter = e.after
 			}
