@@ -33,7 +33,7 @@ func (n *Node) StartElection() {
 	if !n.mayBeCandidate() {
 		return
 	}
-	n.election = ElectionState{Epoch: n.election.Epoch + 1, VotedFor: n.cfg.ID, Leader: Nobody}
+	n.enterEpoch(ElectionState{Epoch: n.election.Epoch + 1, VotedFor: n.cfg.ID, Leader: Nobody})
 	n.transitionTo(Candidate)
 	n.countVotes() // A lone voter has won already.
 }
@@ -123,7 +123,7 @@ func (n *Node) handleBeginEpoch(req Request) Reply {
 	if n.election.Leader != req.From {
 		return Reply{Code: InvalidRequest}
 	}
-	if n.role == Prospective {
+	if n.role == Prospective && !n.follower.leaderResigned {
 		n.transitionTo(Follower)
 	}
 	return Reply{}
@@ -136,6 +136,7 @@ func (n *Node) handleEndEpoch(req Request) Reply {
 	if n.election.Leader != req.From {
 		return Reply{Code: InvalidRequest}
 	}
+	n.follower.leaderResigned = true
 	if n.role != Follower {
 		return Reply{}
 	}
@@ -146,6 +147,5 @@ func (n *Node) handleEndEpoch(req Request) Reply {
 	}
 	n.roleDeadline = min(n.roleDeadline, n.now+time.Duration(rank)*n.cfg.ElectionTimeout)
 	n.follower.hasFetched = false
-	n.follower.leaderResigned = true
 	return Reply{}
 }

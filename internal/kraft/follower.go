@@ -1,10 +1,11 @@
 package kraft
 
-// A followerState is what a node keeps as a follower. It is reset whenever the node's role changes.
+// A followerState is what a node knows of its epoch's leader. Most of it outlasts a pre-vote,
+// since a late reply from that leader makes the node a follower again.
 type followerState struct {
-	// hasFetched says that the leader has answered a fetch, and has not resigned since.
+	// hasFetched says that the leader has answered a fetch since the node became a follower, and has not resigned.
 	hasFetched bool
-	// leaderResigned says that an EndQuorumEpoch has come, so that late replies no longer reset the fetch timer.
+	// leaderResigned says that an EndQuorumEpoch has come, so that late messages no longer show a live leader.
 	leaderResigned bool
 	// download is nil unless the follower is fetching a snapshot.
 	download *snapshotDownload
@@ -32,6 +33,10 @@ func (n *Node) asFetch(req Request) Request {
 // handleLeaderReply takes the reply to a Fetch or a FetchSnapshot. Either shows that the leader is alive.
 func (n *Node) handleLeaderReply(req Request, reply Reply) {
 	if req.To != n.election.Leader {
+		return
+	}
+	if n.role == Prospective && n.follower.leaderResigned {
+		// To follow again would call off the election that the leader has asked for.
 		return
 	}
 	if n.role == Prospective {

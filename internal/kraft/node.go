@@ -23,7 +23,7 @@ type Config struct {
 	// FetchTimeout is how long a follower goes without an answer before it starts a pre-vote. It varies by 15%,
 	// so that two followers seldom start at once. A leader resigns after 1.5 FetchTimeouts without a majority.
 	FetchTimeout time.Duration
-	// ElectionTimeout is the least time that an election gets. The most is twice as long.
+	// ElectionTimeout is the least time that an election gets. The most is twice as long, unless votes are slow.
 	ElectionTimeout time.Duration
 	// FetchWait is how long a follower lets the leader hold its fetch.
 	FetchWait time.Duration
@@ -68,6 +68,9 @@ type Node struct {
 	election      ElectionState
 	savedElection ElectionState // the last that the driver was asked to save
 
+	// These are the round trips of the last pre-vote that was answered, and of the last vote that was granted.
+	preVoteTook, voteTook time.Duration
+
 	log       Log
 	syncedEnd int64 // the offset up to which the log is durable
 
@@ -79,6 +82,7 @@ type Node struct {
 type peer struct {
 	id       int32
 	inFlight bool // At most one request to a peer is in flight.
+	sentAt   time.Duration
 	peerState
 }
 
@@ -197,6 +201,11 @@ func (n *Node) HandleReply(req Request, reply Reply) {
 	if reply.Code != OK {
 		n.backOff(p)
 	}
+	if req.PreVote {
+		n.preVoteTook = n.now - p.sentAt
+	} else if reply.Granted {
+		n.voteTook = n.now - p.sentAt
+	}
 
 	n.observeEpoch(reply.Epoch, reply.Leader)
 	if req.Epoch != n.election.Epoch {
@@ -253,6 +262,7 @@ func (n *Node) Ready() Ready {
 		req, due := n.nextRequest(p)
 		if due <= n.now {
 			p.inFlight = true
+			p.sentAt = n.now
 			p.beginEpochAt = n.now + n.beginEpochInterval()
 			n.ready.Requests = append(n.ready.Requests, req)
 		}

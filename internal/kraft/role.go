@@ -28,7 +28,7 @@ const (
 // transitionTo enters a role, forgets what was known of the peers, and starts the role's timer.
 func (n *Node) transitionTo(role Role) {
 	n.role = role
-	n.follower = followerState{}
+	n.follower.hasFetched = false
 	for _, p := range n.peers {
 		p.peerState = peerState{lastFetchAt: n.now}
 	}
@@ -51,9 +51,20 @@ func (n *Node) resetFetchTimer() {
 	n.roleDeadline = n.now + n.cfg.FetchTimeout + jitter
 }
 
+// resetElectionTimer allows for twice the time that the last such answer took, even one that came too late.
+// A vote takes four fsyncs, and with a fixed timeout, slow disks or links would let no election finish.
+// To back off after any lost election would instead slow down the first one after a long cut.
 func (n *Node) resetElectionTimer() {
-	jitter := time.Duration(n.cfg.Rand(int64(n.cfg.ElectionTimeout)))
-	n.roleDeadline = n.now + n.cfg.ElectionTimeout + jitter
+	var answerTook time.Duration
+	switch {
+	case n.role == Prospective:
+		answerTook = n.preVoteTook
+	case n.election.Leader == Nobody && n.election.VotedFor != Nobody:
+		answerTook = n.voteTook
+	}
+	timeout := max(n.cfg.ElectionTimeout, 2*min(answerTook, n.cfg.FetchTimeout))
+	jitter := time.Duration(n.cfg.Rand(int64(timeout)))
+	n.roleDeadline = n.now + timeout + jitter
 }
 
 // handleTimeout leaves a role whose timer has run out.
@@ -73,13 +84,18 @@ func (n *Node) handleTimeout() {
 // observeEpoch takes in what a message says of the epoch and its leader.
 func (n *Node) observeEpoch(epoch, leader int32) {
 	if epoch > n.election.Epoch {
-		n.election = UnattachedIn(epoch)
+		n.enterEpoch(UnattachedIn(epoch))
 		n.transitionTo(Unattached)
 	}
 	if epoch == n.election.Epoch && n.election.Leader == Nobody && n.isPeer(leader) {
 		n.election.Leader = leader
 		n.transitionTo(Follower)
 	}
+}
+
+func (n *Node) enterEpoch(election ElectionState) {
+	n.election = election
+	n.follower = followerState{}
 }
 
 func (n *Node) mayFollow() bool {

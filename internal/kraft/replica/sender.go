@@ -2,6 +2,9 @@ package replica
 
 import (
 	"context"
+	"errors"
+	"net"
+	"os"
 	"time"
 
 	"github.com/kctl/kctl/internal/kraft"
@@ -13,6 +16,21 @@ type sender struct {
 	replica *Replica
 	to      int32
 	conn    *wire.Conn // nil while it is not connected
+	socket  *idleLimitedConn
+}
+
+// An idleLimitedConn limits each silence, and not a whole reply. On a slow link,
+// a limit on the reply would fail the same records or piece of a snapshot for ever.
+type idleLimitedConn struct {
+	net.Conn
+	timeout time.Duration
+}
+
+func (c *idleLimitedConn) Read(buffer []byte) (int, error) {
+	if err := c.SetReadDeadline(time.Now().Add(c.timeout)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Read(buffer)
 }
 
 // run sends each request, and gives the outcome to the node, until the replica stops.
@@ -43,18 +61,17 @@ func (s *sender) run(outbox <-chan kraft.Request) {
 
 func (s *sender) send(req kraft.Request) (kraft.Reply, error) {
 	opts := &s.replica.opts
-	ctx, cancel := context.WithTimeout(s.replica.lifetime, opts.RequestTimeout+req.Wait)
-	defer cancel()
 	wasConnected := s.conn != nil
 	if err := s.connect(opts.RequestTimeout); err != nil {
 		return kraft.Reply{}, err
 	}
 
+	s.socket.timeout = opts.RequestTimeout + req.Wait
 	envelope := wire.Envelope{ClusterID: &opts.ClusterID, LogID: opts.LogIdentity.FinalID(), MaxBytes: opts.FetchBytes}
-	reply, logID, err := s.conn.Exchange(ctx, req, envelope)
+	reply, logID, err := s.conn.Exchange(s.replica.lifetime, req, envelope)
 	if err != nil {
 		s.disconnect()
-		if wasConnected && wire.Transient(err) && ctx.Err() == nil {
+		if wasConnected && wire.Transient(err) && !errors.Is(err, os.ErrDeadlineExceeded) {
 			// The voter may have restarted while the connection was idle, so a new connection gets one try.
 			return s.send(req)
 		}
@@ -79,7 +96,8 @@ func (s *sender) connect(timeout time.Duration) error {
 	if err != nil {
 		return err
 	}
-	s.conn, err = wire.NewConn(ctx, socket)
+	s.socket = &idleLimitedConn{Conn: socket, timeout: timeout}
+	s.conn, err = wire.NewConn(ctx, s.socket)
 	return err
 }
 
