@@ -45,7 +45,7 @@ func (p *protocol) Format(dir string, voter int32) error {
 
 	lifetime, stop := context.WithCancelCause(context.Background())
 	defer stop(nil)
-	log, err := d.openStore(lifetime, stop)
+	log, err := d.openStore(lifetime, stop, &diskWatch{limit: p.settings.FailureTimeout})
 	if err != nil {
 		return err
 	}

@@ -68,6 +68,7 @@ func newFakeLeader(
 		identity:  identity,
 		admission: func() admission.State { return admission.State{Record: admission.Record{Admitted: true}} },
 		leads:     leads,
+		stalled:   func() bool { return false },
 		log:       hclog.NewNullLogger(),
 	})
 	t.Cleanup(func() { _ = tr.Close() })

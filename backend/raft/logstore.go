@@ -64,11 +64,12 @@ type checkedStore struct {
 	*raftboltdb.BoltStore
 	mark     *sealed.Cell // see dataDir.markPath
 	path     string
+	disk     *diskWatch
 	lifetime context.Context // ends when the voter stops
 	stop     func(error)     // stops the voter
 }
 
-func (d dataDir) openStore(lifetime context.Context, stop func(error)) (*checkedStore, error) {
+func (d dataDir) openStore(lifetime context.Context, stop func(error), disk *diskWatch) (*checkedStore, error) {
 	db, err := openBolt(d.logPath(), readWriteOptions())
 	if err != nil {
 		return nil, d.explainLogError(err)
@@ -77,7 +78,7 @@ func (d dataDir) openStore(lifetime context.Context, stop func(error)) (*checked
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &checkedStore{BoltStore: db, mark: mark, path: d.logPath(), lifetime: lifetime, stop: stop}, nil
+	return &checkedStore{BoltStore: db, mark: mark, path: d.logPath(), disk: disk, lifetime: lifetime, stop: stop}, nil
 }
 
 func (s *checkedStore) Close() error {
@@ -167,6 +168,8 @@ func (s *checkedStore) write(change func() error) error {
 		s.stop(err)
 		return err
 	}
+	end := s.disk.begin()
+	defer end()
 	if cause := change(); cause != nil {
 		err := &writeError{path: s.path, cause: cause}
 		s.stop(err)

@@ -17,7 +17,7 @@ import (
 	"github.com/kctl/kctl/internal/admission"
 )
 
-// A transport is the library's network transport with three additions.
+// A transport is the library's network transport with four additions.
 //
 // It rides out a voter's restart. After failed requests the library backs off for up to 10 s, which a voter that
 // returns would have to wait out. So a leader's request is repeated until the voter answers or the term ends.
@@ -26,6 +26,8 @@ import (
 // replaced with the header's Addr, and does not read while that is set.
 //
 // It applies the rules of admission. The library never sees a request that the voter must not act on (filter.go).
+//
+// It falls silent while the leader's disk is stalled (stall.go).
 type transport struct {
 	*hraft.NetworkTransport
 	transportOptions
@@ -38,6 +40,7 @@ type transportOptions struct {
 	identity  *quorum.LogIdentity
 	admission func() admission.State
 	leads     func(term uint64) bool // says whether this voter leads the term now
+	stalled   func() bool
 	log       hclog.Logger
 }
 
@@ -91,6 +94,9 @@ func (t *transport) AppendEntries(
 	req.Leader = logID //nolint:staticcheck // The deprecated field carries the log id.
 
 	for {
+		if err := t.awaitDisk(req.Term); err != nil {
+			return err
+		}
 		sentAt := time.Now()
 		err := retryStaleConns(func() error { return t.NetworkTransport.AppendEntries(id, addr, req, resp) })
 		if err == nil {
@@ -117,6 +123,9 @@ func (t *transport) InstallSnapshot(
 
 	unread := &io.LimitedReader{R: data, N: req.Size}
 	for {
+		if err := t.awaitDisk(req.Term); err != nil {
+			return err
+		}
 		err := t.NetworkTransport.InstallSnapshot(id, addr, req, resp, unread)
 		if err == nil {
 			return nil
@@ -158,7 +167,7 @@ func (t *transport) TimeoutNow(
 // A follower that lacks the entry, or cannot be reached, hears from the library after commitTimeout.
 func (t *transport) announceCommit(follower hraft.ServerID, term, index uint64) {
 	logID, err := t.identity.Lead(term)
-	if err != nil {
+	if err != nil || t.stalled() {
 		return
 	}
 	self := t.LocalAddr()
@@ -182,6 +191,16 @@ func (t *transport) startElection() error {
 	self := t.LocalAddr()
 	req := &hraft.TimeoutNowRequest{RPCHeader: hraft.RPCHeader{ProtocolVersion: hraft.ProtocolVersionMax}}
 	return t.NetworkTransport.TimeoutNow(hraft.ServerID(self), self, req, &hraft.TimeoutNowResponse{})
+}
+
+// awaitDisk holds back a leader's request while its disk is stalled. Any request would reset the follower's timer.
+func (t *transport) awaitDisk(term uint64) error {
+	for t.stalled() {
+		if !t.waitToRetry(term) {
+			return errors.New("the disk is stalled")
+		}
+	}
+	return nil
 }
 
 // waitToRetry pauses before another attempt at a leader's request, and says whether one is still wanted.

@@ -21,6 +21,7 @@ type voter struct {
 	protocol  *protocol
 	transport *transport
 	db        *checkedStore
+	disk      *diskWatch
 	fsm       *fsm
 	raft      *hraft.Raft
 	// started says that the raft field is set. The library may use the transport before NewRaft has returned.
@@ -29,7 +30,7 @@ type voter struct {
 
 // Open implements quorum.Protocol.
 func (p *protocol) Open(common *quorum.Voter) (quorum.Log, error) {
-	v := &voter{Voter: common, protocol: p}
+	v := &voter{Voter: common, protocol: p, disk: &diskWatch{limit: p.settings.FailureTimeout}}
 	v.fsm = &fsm{
 		state:       common.Node.State,
 		lifetime:    common.Lifetime,
@@ -61,7 +62,7 @@ func (v *voter) openFiles(config *hraft.Config) (hraft.SnapshotStore, error) {
 		return nil, err
 	}
 
-	v.db, err = dir.openStore(v.Lifetime, v.Stop)
+	v.db, err = dir.openStore(v.Lifetime, v.Stop, v.disk)
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +91,7 @@ func (v *voter) startRaft(config *hraft.Config, snapshots hraft.SnapshotStore) e
 		identity:  v.LogIdentity,
 		admission: v.Admission.State,
 		leads:     v.leads,
+		stalled:   v.disk.isStalled,
 		log:       config.Logger,
 	})
 	v.raft, err = hraft.NewRaft(config, v.fsm, gaplessLog{cache}, v.db, snapshots, v.transport)
