@@ -36,6 +36,13 @@ func TestUsersOwnEtcd(t *testing.T) {
 	t.Run("CertificateIsNamedWhereItIsTheLogin", u.certificateAsLogin)
 	t.Run("MissingCertificateIsNamed", u.missingCertificate)
 	t.Run("BadAccessFailsWithoutWaitingOrShowingTheSecret", u.badAccess)
+	t.Run("BatchSizeAboveTheServersLimitIsRefusedAtOnce", u.largeBatchSize)
+}
+
+func (u usersEtcd) largeBatchSize(t *testing.T) {
+	o := with(u.options, client.PrefixKey, "/apps/large")
+	must(t, ready(t, with(o, modes.BatchSizeKey, "128")))
+	wantText(t, ready(t, with(o, modes.BatchSizeKey, "129")), "a txn of 129 operations", "lower etcd.batch_size")
 }
 
 // ready returns the error of Ready for a new cluster with these options.

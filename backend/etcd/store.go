@@ -3,9 +3,12 @@ package etcd
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"sync/atomic"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/etcd/internal/client"
@@ -67,7 +70,32 @@ func (s *store) Ready(ctx context.Context) error {
 	defer c.Close()
 
 	acceptAny := func([]byte) error { return nil }
-	_, err = s.ensureMarker(ctx, c, acceptAny)
+	if _, err := s.ensureMarker(ctx, c, acceptAny); err != nil {
+		return err
+	}
+	if s.local != nil {
+		return nil
+	}
+	return s.checkBatchSize(ctx, c)
+}
+
+// checkBatchSize sends a txn that has as many operations as the largest write, and that changes nothing.
+// A server that refuses it would otherwise do so first when a broker dies, and the broker could not be fenced.
+func (s *store) checkBatchSize(ctx context.Context, c *client.Client) error {
+	limits := s.settings.Limits
+	ops := min(limits.Ops, limits.Bytes/limits.OpBytes)
+	if s.settings.Mode == modes.LogMode {
+		ops++ // One op moves the tail.
+	}
+	marker := s.layout.marker()
+	_, err := c.RetryTxn(ctx, &pb.TxnRequest{
+		Compare: []*pb.Compare{marker.IsAbsent()},
+		Success: slices.Repeat([]*pb.RequestOp{marker.Get()}, ops),
+	})
+	if errors.Is(err, rpctypes.ErrTooManyOps) {
+		return fmt.Errorf("etcd refuses a txn of %d operations; lower etcd.%s, or raise the servers' --max-txn-ops",
+			ops, modes.BatchSizeKey)
+	}
 	return err
 }
 
