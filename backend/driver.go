@@ -171,6 +171,14 @@ type Explainer interface {
 	Explain(member int, output string) error
 }
 
+// A Maintainer is a Store whose local members leave work undone that needs their files, such as deleting old ones.
+type Maintainer interface {
+	// Maintain does that work for the member at this index of [Store.Processes], until ctx ends.
+	// Where the members are [Config.Apart], kctl runs it on each one's machine for as long as the member lives.
+	// Elsewhere the controllers share the members' files, and it is left to them.
+	Maintain(ctx context.Context, member int, log *slog.Logger)
+}
+
 // Report is what a store says of itself, for manifests and warnings. It holds no secret.
 type Report struct {
 	// External says that the store is the user's own, so that kctl neither starts nor signals it.

@@ -9,6 +9,7 @@ import (
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
 	"github.com/kctl/kctl/backend/zk/internal/client"
+	"github.com/kctl/kctl/backend/zk/internal/local"
 )
 
 // A coordinator is one node's connection to ZooKeeper. It is a [backend.Coordinator].
@@ -46,10 +47,15 @@ func (s *store) Open(ctx context.Context, n backend.Node) (backend.Coordinator, 
 	// The node may become the controller.
 	c.data = newData(s.layout, zookeeper.Data, s.settings)
 	c.replica = modes.Open(c.data, s.settings, n.State, n.Log)
-	if s.local != nil {
-		zookeeper.Go(func() { s.local.KeepPurging(zookeeper.Context(), n.Log) })
+	if s.local != nil && !s.config.Apart {
+		zookeeper.Go(func() { local.KeepPurging(zookeeper.Context(), s.config.Members, n.Log) })
 	}
 	return c, nil
+}
+
+// Maintain implements [backend.Maintainer].
+func (s *store) Maintain(ctx context.Context, member int, log *slog.Logger) {
+	local.KeepPurging(ctx, s.config.Members[member:member+1], log)
 }
 
 // connectNode returns a client that has found the cluster's marker, and that stops if the marker changes.

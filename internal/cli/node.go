@@ -140,3 +140,9 @@ func (a *app) hostMemberCommand() *cobra.Command {
 		return own.BecomeMember(args[0], args[1], a.drivers)
 	})
 }
+
+func (a *app) maintainMemberCommand() *cobra.Command {
+	return childCommand(own.MaintainCommand+" DIR INDEX", 2, func(cmd *cobra.Command, args []string) error {
+		return own.MaintainMember(cmd.Context(), args[0], args[1], a.drivers, a.logger(slog.LevelInfo))
+	})
+}

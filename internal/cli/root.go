@@ -60,7 +60,8 @@ func (a *app) root() *cobra.Command {
 		a.versionCommand(),
 	)
 	// These commands are hidden. They are how kctl starts its own child processes.
-	root.AddCommand(a.storeMemberCommand(), standInCommand(), switchCommand(), agentCommand(), a.hostMemberCommand())
+	root.AddCommand(a.storeMemberCommand(), standInCommand(), switchCommand(), agentCommand())
+	root.AddCommand(a.hostMemberCommand(), a.maintainMemberCommand())
 	addBuiltIns(root)
 
 	a.applyCommonBehavior(root)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -18,8 +19,11 @@ import (
 	"github.com/kctl/kctl/internal/spec"
 )
 
-// MemberCommand is the hidden command that runs BecomeMember.
-const MemberCommand = "host-member"
+// The hidden commands that run BecomeMember and MaintainMember.
+const (
+	MemberCommand   = "host-member"
+	MaintainCommand = "maintain-member"
+)
 
 func (c *Cluster) nodeMember(n spec.Node) harness.Member {
 	name := harness.Name(n.ID)
@@ -129,13 +133,49 @@ func programOf(about backend.Description) (program jvm.Program, needed bool) {
 
 // BecomeMember replaces this process with one member of the store of the cluster in a directory.
 func BecomeMember(dir, indexText string, drivers []backend.Driver) error {
-	described, err := spec.Read(dir, drivers)
+	m, err := readMember(dir, indexText, drivers)
 	if err != nil {
 		return err
 	}
+	how, err := backendsCommand(m.described, m.store, m.index)
+	if err != nil {
+		return err
+	}
+	if _, needsUpkeep := m.store.(backend.Maintainer); needsUpkeep {
+		if err := host.StartCompanion(MaintainCommand, dir, indexText); err != nil {
+			return err
+		}
+	}
+	return host.Become(how.Path, how.Args)
+}
+
+// MaintainMember is the companion of a member whose store is a [backend.Maintainer]. It ends with the member.
+func MaintainMember(ctx context.Context, dir, indexText string, drivers []backend.Driver, log *slog.Logger) error {
+	m, err := readMember(dir, indexText, drivers)
+	if err != nil {
+		return err
+	}
+	if maintainer, ok := m.store.(backend.Maintainer); ok {
+		maintainer.Maintain(host.WhileAccompanied(ctx), m.index, log)
+	}
+	return nil
+}
+
+// A hostedMember is a member of a store as its own machine sees it.
+type hostedMember struct {
+	described *spec.Cluster
+	store     backend.Store
+	index     int
+}
+
+func readMember(dir, indexText string, drivers []backend.Driver) (hostedMember, error) {
+	described, err := spec.Read(dir, drivers)
+	if err != nil {
+		return hostedMember{}, err
+	}
 	index, err := strconv.Atoi(indexText)
 	if err != nil || index < 0 || index >= len(described.Local.StorePorts) {
-		return errors.New("the store has no such member; kctl starts members itself")
+		return hostedMember{}, errors.New("the store has no such member; kctl starts members itself")
 	}
 	// The paths in the description are those of the machine that wrote it.
 	for _, option := range described.Target.Driver.Describe().Options {
@@ -145,12 +185,5 @@ func BecomeMember(dir, indexText string, drivers []backend.Driver) error {
 	}
 
 	store, err := described.Store()
-	if err != nil {
-		return err
-	}
-	how, err := backendsCommand(described, store, index)
-	if err != nil {
-		return err
-	}
-	return host.Become(how.Path, how.Args)
+	return hostedMember{described: described, store: store, index: index}, err
 }

@@ -8,17 +8,19 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/kctl/kctl/backend"
 )
 
 const purgeInterval = 5 * time.Second
 
 // KeepPurging does what ZooKeeper's zkCleanup.sh does, which is safe beside a running server, until ctx ends.
 // A server purges by itself once an hour at most, and a bench can fill a disk sooner.
-func (e *Ensemble) KeepPurging(ctx context.Context, log *slog.Logger) {
+func KeepPurging(ctx context.Context, members []backend.StoreMember, log *slog.Logger) {
 	ticker := time.NewTicker(purgeInterval)
 	defer ticker.Stop()
 	for {
-		for _, m := range e.members {
+		for _, m := range members {
 			if err := purge(DatabaseDir(m)); err != nil {
 				log.Warn("cannot purge ZooKeeper's old snapshots and logs", "error", err)
 			}
