@@ -69,7 +69,7 @@ func Read(dir string, drivers []backend.Driver) (*Cluster, error) {
 		return nil, err
 	}
 
-	c := &Cluster{Dir: absolute}
+	c := &Cluster{Dir: absolute, Saved: true}
 	err = c.decode(text)
 	if errors.Is(err, datadir.ErrNewer) {
 		return nil, fmt.Errorf("%s %w", path, err)

@@ -29,6 +29,8 @@ type Cluster struct {
 	Target Target `json:"-"`
 	// Secrets has each secret option, wherever it comes from.
 	Secrets backend.Options `json:"-"`
+	// Saved says that this was read from the directory of a cluster that kctl runs.
+	Saved bool `json:"-"`
 	// Established says that the directory's marker shows a cluster that has been up.
 	Established bool `json:"-"`
 	// Dial is how a command reaches the cluster's ports. It is nil if this machine reaches them by itself.

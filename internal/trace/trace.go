@@ -26,6 +26,7 @@ const (
 	Active    Kind = "active"    // it has finished what its predecessor had begun, and serves
 	Resigned  Kind = "resigned"  // it stopped acting as the controller
 	Frozen    Kind = "frozen"    // it is about to send itself SIGSTOP
+	Rejoined  Kind = "rejoined"  // a broker whose session had ended has a new one, and was not fenced
 	Snapshot  Kind = "snapshot"  // Kafka's controller has begun to write a snapshot
 )
 

@@ -67,13 +67,23 @@ func (c *Client) ControllerSnapshot(ctx context.Context, id int32) (metadata.Upd
 	return rpc.ReceiveUpdate(stream.Recv, rpc.Envelope{ClusterID: c.clusterID})
 }
 
-// Freeze makes a bench's controller pause itself between its next decision and its commit.
+// Freeze makes a controller that kctl has started pause itself between its next decision and its commit.
 func (c *Client) Freeze(ctx context.Context, id int32) error {
 	node, err := c.node(id)
 	if err != nil {
 		return err
 	}
 	_, err = node.Freeze(ctx, &api.FreezeRequest{})
+	return err
+}
+
+// ForgetHandovers has a bench's controller campaign as if it had never handed over.
+func (c *Client) ForgetHandovers(ctx context.Context, id int32) error {
+	node, err := c.node(id)
+	if err != nil {
+		return err
+	}
+	_, err = node.ForgetHandovers(ctx, &api.ForgetHandoversRequest{})
 	return err
 }
 

@@ -219,6 +219,222 @@ func (x *Host) GetBrokers() []int32 {
 	return nil
 }
 
+type PingRequest struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	ClusterId       string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	Incarnation     uint64                 `protobuf:"varint,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	ControllerEpoch int64                  `protobuf:"varint,3,opt,name=controller_epoch,json=controllerEpoch,proto3" json:"controller_epoch,omitempty"` // the highest seen
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *PingRequest) Reset() {
+	*x = PingRequest{}
+	mi := &file_internal_core_api_api_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PingRequest) ProtoMessage() {}
+
+func (x *PingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_core_api_api_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PingRequest.ProtoReflect.Descriptor instead.
+func (*PingRequest) Descriptor() ([]byte, []int) {
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *PingRequest) GetClusterId() string {
+	if x != nil {
+		return x.ClusterId
+	}
+	return ""
+}
+
+func (x *PingRequest) GetIncarnation() uint64 {
+	if x != nil {
+		return x.Incarnation
+	}
+	return 0
+}
+
+func (x *PingRequest) GetControllerEpoch() int64 {
+	if x != nil {
+		return x.ControllerEpoch
+	}
+	return 0
+}
+
+type PingReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Epoch         int64                  `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`                                        // in which the node leads; 0 from a standby
+	StoreWentBack bool                   `protobuf:"varint,2,opt,name=store_went_back,json=storeWentBack,proto3" json:"store_went_back,omitempty"` // the store has confirmed that epoch, though the broker has seen a higher one
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PingReply) Reset() {
+	*x = PingReply{}
+	mi := &file_internal_core_api_api_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PingReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PingReply) ProtoMessage() {}
+
+func (x *PingReply) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_core_api_api_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PingReply.ProtoReflect.Descriptor instead.
+func (*PingReply) Descriptor() ([]byte, []int) {
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *PingReply) GetEpoch() int64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *PingReply) GetStoreWentBack() bool {
+	if x != nil {
+		return x.StoreWentBack
+	}
+	return false
+}
+
+type ReachRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ClusterId     string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReachRequest) Reset() {
+	*x = ReachRequest{}
+	mi := &file_internal_core_api_api_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReachRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReachRequest) ProtoMessage() {}
+
+func (x *ReachRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_core_api_api_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReachRequest.ProtoReflect.Descriptor instead.
+func (*ReachRequest) Descriptor() ([]byte, []int) {
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ReachRequest) GetClusterId() string {
+	if x != nil {
+		return x.ClusterId
+	}
+	return ""
+}
+
+type ReachReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Incarnations  []uint64               `protobuf:"varint,1,rep,packed,name=incarnations,proto3" json:"incarnations,omitempty"`
+	Campaigning   bool                   `protobuf:"varint,2,opt,name=campaigning,proto3" json:"campaigning,omitempty"`
+	Leads         bool                   `protobuf:"varint,3,opt,name=leads,proto3" json:"leads,omitempty"` // it is active, or taking over
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReachReply) Reset() {
+	*x = ReachReply{}
+	mi := &file_internal_core_api_api_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReachReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReachReply) ProtoMessage() {}
+
+func (x *ReachReply) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_core_api_api_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReachReply.ProtoReflect.Descriptor instead.
+func (*ReachReply) Descriptor() ([]byte, []int) {
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ReachReply) GetIncarnations() []uint64 {
+	if x != nil {
+		return x.Incarnations
+	}
+	return nil
+}
+
+func (x *ReachReply) GetCampaigning() bool {
+	if x != nil {
+		return x.Campaigning
+	}
+	return false
+}
+
+func (x *ReachReply) GetLeads() bool {
+	if x != nil {
+		return x.Leads
+	}
+	return false
+}
+
 type FetchRequest struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	ClusterId       string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
@@ -231,7 +447,7 @@ type FetchRequest struct {
 
 func (x *FetchRequest) Reset() {
 	*x = FetchRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[3]
+	mi := &file_internal_core_api_api_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -243,7 +459,7 @@ func (x *FetchRequest) String() string {
 func (*FetchRequest) ProtoMessage() {}
 
 func (x *FetchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[3]
+	mi := &file_internal_core_api_api_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -256,7 +472,7 @@ func (x *FetchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchRequest.ProtoReflect.Descriptor instead.
 func (*FetchRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{3}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FetchRequest) GetClusterId() string {
@@ -299,7 +515,7 @@ type PushReply struct {
 
 func (x *PushReply) Reset() {
 	*x = PushReply{}
-	mi := &file_internal_core_api_api_proto_msgTypes[4]
+	mi := &file_internal_core_api_api_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -311,7 +527,7 @@ func (x *PushReply) String() string {
 func (*PushReply) ProtoMessage() {}
 
 func (x *PushReply) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[4]
+	mi := &file_internal_core_api_api_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -324,7 +540,7 @@ func (x *PushReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PushReply.ProtoReflect.Descriptor instead.
 func (*PushReply) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{4}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PushReply) GetControllerEpoch() int64 {
@@ -366,7 +582,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_internal_core_api_api_proto_msgTypes[5]
+	mi := &file_internal_core_api_api_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -378,7 +594,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[5]
+	mi := &file_internal_core_api_api_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -391,7 +607,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{5}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Result) GetCode() int32 {
@@ -419,7 +635,7 @@ type Results struct {
 
 func (x *Results) Reset() {
 	*x = Results{}
-	mi := &file_internal_core_api_api_proto_msgTypes[6]
+	mi := &file_internal_core_api_api_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +647,7 @@ func (x *Results) String() string {
 func (*Results) ProtoMessage() {}
 
 func (x *Results) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[6]
+	mi := &file_internal_core_api_api_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +660,7 @@ func (x *Results) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Results.ProtoReflect.Descriptor instead.
 func (*Results) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{6}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Results) GetResults() []*Result {
@@ -475,7 +691,7 @@ type RegisterRequest struct {
 
 func (x *RegisterRequest) Reset() {
 	*x = RegisterRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[7]
+	mi := &file_internal_core_api_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -487,7 +703,7 @@ func (x *RegisterRequest) String() string {
 func (*RegisterRequest) ProtoMessage() {}
 
 func (x *RegisterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[7]
+	mi := &file_internal_core_api_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -500,7 +716,7 @@ func (x *RegisterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterRequest.ProtoReflect.Descriptor instead.
 func (*RegisterRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{7}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RegisterRequest) GetClusterId() string {
@@ -555,7 +771,7 @@ type RegisterReply struct {
 
 func (x *RegisterReply) Reset() {
 	*x = RegisterReply{}
-	mi := &file_internal_core_api_api_proto_msgTypes[8]
+	mi := &file_internal_core_api_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -567,7 +783,7 @@ func (x *RegisterReply) String() string {
 func (*RegisterReply) ProtoMessage() {}
 
 func (x *RegisterReply) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[8]
+	mi := &file_internal_core_api_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -580,7 +796,7 @@ func (x *RegisterReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterReply.ProtoReflect.Descriptor instead.
 func (*RegisterReply) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{8}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RegisterReply) GetResult() *Result {
@@ -610,7 +826,7 @@ type HeartbeatRequest struct {
 
 func (x *HeartbeatRequest) Reset() {
 	*x = HeartbeatRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[9]
+	mi := &file_internal_core_api_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -622,7 +838,7 @@ func (x *HeartbeatRequest) String() string {
 func (*HeartbeatRequest) ProtoMessage() {}
 
 func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[9]
+	mi := &file_internal_core_api_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -635,7 +851,7 @@ func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatRequest.ProtoReflect.Descriptor instead.
 func (*HeartbeatRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{9}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *HeartbeatRequest) GetBroker() int32 {
@@ -669,7 +885,7 @@ type HeartbeatReply struct {
 
 func (x *HeartbeatReply) Reset() {
 	*x = HeartbeatReply{}
-	mi := &file_internal_core_api_api_proto_msgTypes[10]
+	mi := &file_internal_core_api_api_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -681,7 +897,7 @@ func (x *HeartbeatReply) String() string {
 func (*HeartbeatReply) ProtoMessage() {}
 
 func (x *HeartbeatReply) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[10]
+	mi := &file_internal_core_api_api_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -694,7 +910,7 @@ func (x *HeartbeatReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatReply.ProtoReflect.Descriptor instead.
 func (*HeartbeatReply) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{10}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *HeartbeatReply) GetResult() *Result {
@@ -724,7 +940,7 @@ type AlterPartitionsRequest struct {
 
 func (x *AlterPartitionsRequest) Reset() {
 	*x = AlterPartitionsRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[11]
+	mi := &file_internal_core_api_api_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -736,7 +952,7 @@ func (x *AlterPartitionsRequest) String() string {
 func (*AlterPartitionsRequest) ProtoMessage() {}
 
 func (x *AlterPartitionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[11]
+	mi := &file_internal_core_api_api_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -749,7 +965,7 @@ func (x *AlterPartitionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AlterPartitionsRequest.ProtoReflect.Descriptor instead.
 func (*AlterPartitionsRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{11}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AlterPartitionsRequest) GetBroker() int32 {
@@ -791,7 +1007,7 @@ type AlterPartitionsReply struct {
 
 func (x *AlterPartitionsReply) Reset() {
 	*x = AlterPartitionsReply{}
-	mi := &file_internal_core_api_api_proto_msgTypes[12]
+	mi := &file_internal_core_api_api_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +1019,7 @@ func (x *AlterPartitionsReply) String() string {
 func (*AlterPartitionsReply) ProtoMessage() {}
 
 func (x *AlterPartitionsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[12]
+	mi := &file_internal_core_api_api_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +1032,7 @@ func (x *AlterPartitionsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AlterPartitionsReply.ProtoReflect.Descriptor instead.
 func (*AlterPartitionsReply) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{12}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AlterPartitionsReply) GetResult() *Result {
@@ -854,7 +1070,7 @@ type TopicISRs struct {
 
 func (x *TopicISRs) Reset() {
 	*x = TopicISRs{}
-	mi := &file_internal_core_api_api_proto_msgTypes[13]
+	mi := &file_internal_core_api_api_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -866,7 +1082,7 @@ func (x *TopicISRs) String() string {
 func (*TopicISRs) ProtoMessage() {}
 
 func (x *TopicISRs) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[13]
+	mi := &file_internal_core_api_api_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -879,7 +1095,7 @@ func (x *TopicISRs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicISRs.ProtoReflect.Descriptor instead.
 func (*TopicISRs) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{13}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TopicISRs) GetTopicId() []byte {
@@ -928,7 +1144,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_internal_core_api_api_proto_msgTypes[14]
+	mi := &file_internal_core_api_api_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +1156,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[14]
+	mi := &file_internal_core_api_api_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +1169,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{14}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Assignment) GetSizes() []int32 {
@@ -978,7 +1194,7 @@ type NewTicketRequest struct {
 
 func (x *NewTicketRequest) Reset() {
 	*x = NewTicketRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[15]
+	mi := &file_internal_core_api_api_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1206,7 @@ func (x *NewTicketRequest) String() string {
 func (*NewTicketRequest) ProtoMessage() {}
 
 func (x *NewTicketRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[15]
+	mi := &file_internal_core_api_api_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1219,7 @@ func (x *NewTicketRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NewTicketRequest.ProtoReflect.Descriptor instead.
 func (*NewTicketRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{15}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{19}
 }
 
 // A Ticket goes with every attempt at one change, so that the change takes effect at most once.
@@ -1018,7 +1234,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_internal_core_api_api_proto_msgTypes[16]
+	mi := &file_internal_core_api_api_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1030,7 +1246,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[16]
+	mi := &file_internal_core_api_api_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1043,7 +1259,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{16}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Ticket) GetId() []byte {
@@ -1078,7 +1294,7 @@ type CreateTopicsRequest struct {
 
 func (x *CreateTopicsRequest) Reset() {
 	*x = CreateTopicsRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[17]
+	mi := &file_internal_core_api_api_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1090,7 +1306,7 @@ func (x *CreateTopicsRequest) String() string {
 func (*CreateTopicsRequest) ProtoMessage() {}
 
 func (x *CreateTopicsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[17]
+	mi := &file_internal_core_api_api_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1103,7 +1319,7 @@ func (x *CreateTopicsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTopicsRequest.ProtoReflect.Descriptor instead.
 func (*CreateTopicsRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{17}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CreateTopicsRequest) GetTopics() []*NewTopic {
@@ -1143,7 +1359,7 @@ type NewTopic struct {
 
 func (x *NewTopic) Reset() {
 	*x = NewTopic{}
-	mi := &file_internal_core_api_api_proto_msgTypes[18]
+	mi := &file_internal_core_api_api_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1155,7 +1371,7 @@ func (x *NewTopic) String() string {
 func (*NewTopic) ProtoMessage() {}
 
 func (x *NewTopic) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[18]
+	mi := &file_internal_core_api_api_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1168,7 +1384,7 @@ func (x *NewTopic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NewTopic.ProtoReflect.Descriptor instead.
 func (*NewTopic) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{18}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *NewTopic) GetName() string {
@@ -1231,7 +1447,7 @@ type TopicRef struct {
 
 func (x *TopicRef) Reset() {
 	*x = TopicRef{}
-	mi := &file_internal_core_api_api_proto_msgTypes[19]
+	mi := &file_internal_core_api_api_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1459,7 @@ func (x *TopicRef) String() string {
 func (*TopicRef) ProtoMessage() {}
 
 func (x *TopicRef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[19]
+	mi := &file_internal_core_api_api_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1472,7 @@ func (x *TopicRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicRef.ProtoReflect.Descriptor instead.
 func (*TopicRef) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{19}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *TopicRef) GetName() string {
@@ -1284,7 +1500,7 @@ type GrowTopicsRequest struct {
 
 func (x *GrowTopicsRequest) Reset() {
 	*x = GrowTopicsRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[20]
+	mi := &file_internal_core_api_api_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1512,7 @@ func (x *GrowTopicsRequest) String() string {
 func (*GrowTopicsRequest) ProtoMessage() {}
 
 func (x *GrowTopicsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[20]
+	mi := &file_internal_core_api_api_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1525,7 @@ func (x *GrowTopicsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrowTopicsRequest.ProtoReflect.Descriptor instead.
 func (*GrowTopicsRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{20}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GrowTopicsRequest) GetTopics() []*Growth {
@@ -1344,7 +1560,7 @@ type Growth struct {
 
 func (x *Growth) Reset() {
 	*x = Growth{}
-	mi := &file_internal_core_api_api_proto_msgTypes[21]
+	mi := &file_internal_core_api_api_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1356,7 +1572,7 @@ func (x *Growth) String() string {
 func (*Growth) ProtoMessage() {}
 
 func (x *Growth) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[21]
+	mi := &file_internal_core_api_api_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1369,7 +1585,7 @@ func (x *Growth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Growth.ProtoReflect.Descriptor instead.
 func (*Growth) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{21}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Growth) GetTopic() *TopicRef {
@@ -1404,7 +1620,7 @@ type DeleteTopicsRequest struct {
 
 func (x *DeleteTopicsRequest) Reset() {
 	*x = DeleteTopicsRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[22]
+	mi := &file_internal_core_api_api_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1416,7 +1632,7 @@ func (x *DeleteTopicsRequest) String() string {
 func (*DeleteTopicsRequest) ProtoMessage() {}
 
 func (x *DeleteTopicsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[22]
+	mi := &file_internal_core_api_api_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1429,7 +1645,7 @@ func (x *DeleteTopicsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTopicsRequest.ProtoReflect.Descriptor instead.
 func (*DeleteTopicsRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{22}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *DeleteTopicsRequest) GetIds() [][]byte {
@@ -1457,7 +1673,7 @@ type ConfigureTopicsRequest struct {
 
 func (x *ConfigureTopicsRequest) Reset() {
 	*x = ConfigureTopicsRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[23]
+	mi := &file_internal_core_api_api_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1469,7 +1685,7 @@ func (x *ConfigureTopicsRequest) String() string {
 func (*ConfigureTopicsRequest) ProtoMessage() {}
 
 func (x *ConfigureTopicsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[23]
+	mi := &file_internal_core_api_api_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1482,7 +1698,7 @@ func (x *ConfigureTopicsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigureTopicsRequest.ProtoReflect.Descriptor instead.
 func (*ConfigureTopicsRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{23}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ConfigureTopicsRequest) GetTopics() []*ConfigChange {
@@ -1521,7 +1737,7 @@ type ConfigChange struct {
 
 func (x *ConfigChange) Reset() {
 	*x = ConfigChange{}
-	mi := &file_internal_core_api_api_proto_msgTypes[24]
+	mi := &file_internal_core_api_api_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1533,7 +1749,7 @@ func (x *ConfigChange) String() string {
 func (*ConfigChange) ProtoMessage() {}
 
 func (x *ConfigChange) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[24]
+	mi := &file_internal_core_api_api_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1546,7 +1762,7 @@ func (x *ConfigChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigChange.ProtoReflect.Descriptor instead.
 func (*ConfigChange) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{24}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ConfigChange) GetTopic() *TopicRef {
@@ -1603,7 +1819,7 @@ type ReassignRequest struct {
 
 func (x *ReassignRequest) Reset() {
 	*x = ReassignRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[25]
+	mi := &file_internal_core_api_api_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1615,7 +1831,7 @@ func (x *ReassignRequest) String() string {
 func (*ReassignRequest) ProtoMessage() {}
 
 func (x *ReassignRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[25]
+	mi := &file_internal_core_api_api_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1628,7 +1844,7 @@ func (x *ReassignRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReassignRequest.ProtoReflect.Descriptor instead.
 func (*ReassignRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{25}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ReassignRequest) GetMoves() []*Move {
@@ -1671,7 +1887,7 @@ type Move struct {
 
 func (x *Move) Reset() {
 	*x = Move{}
-	mi := &file_internal_core_api_api_proto_msgTypes[26]
+	mi := &file_internal_core_api_api_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1683,7 +1899,7 @@ func (x *Move) String() string {
 func (*Move) ProtoMessage() {}
 
 func (x *Move) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[26]
+	mi := &file_internal_core_api_api_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1696,7 +1912,7 @@ func (x *Move) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Move.ProtoReflect.Descriptor instead.
 func (*Move) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{26}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Move) GetTopic() string {
@@ -1737,7 +1953,7 @@ type UnregisterRequest struct {
 
 func (x *UnregisterRequest) Reset() {
 	*x = UnregisterRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[27]
+	mi := &file_internal_core_api_api_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1749,7 +1965,7 @@ func (x *UnregisterRequest) String() string {
 func (*UnregisterRequest) ProtoMessage() {}
 
 func (x *UnregisterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[27]
+	mi := &file_internal_core_api_api_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1762,7 +1978,7 @@ func (x *UnregisterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnregisterRequest.ProtoReflect.Descriptor instead.
 func (*UnregisterRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{27}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *UnregisterRequest) GetBroker() int32 {
@@ -1792,7 +2008,7 @@ type ElectRequest struct {
 
 func (x *ElectRequest) Reset() {
 	*x = ElectRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[28]
+	mi := &file_internal_core_api_api_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1804,7 +2020,7 @@ func (x *ElectRequest) String() string {
 func (*ElectRequest) ProtoMessage() {}
 
 func (x *ElectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[28]
+	mi := &file_internal_core_api_api_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1817,7 +2033,7 @@ func (x *ElectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ElectRequest.ProtoReflect.Descriptor instead.
 func (*ElectRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{28}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ElectRequest) GetUnclean() bool {
@@ -1858,7 +2074,7 @@ type TopicPartitions struct {
 
 func (x *TopicPartitions) Reset() {
 	*x = TopicPartitions{}
-	mi := &file_internal_core_api_api_proto_msgTypes[29]
+	mi := &file_internal_core_api_api_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1870,7 +2086,7 @@ func (x *TopicPartitions) String() string {
 func (*TopicPartitions) ProtoMessage() {}
 
 func (x *TopicPartitions) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[29]
+	mi := &file_internal_core_api_api_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1883,7 +2099,7 @@ func (x *TopicPartitions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicPartitions.ProtoReflect.Descriptor instead.
 func (*TopicPartitions) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{29}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *TopicPartitions) GetTopic() string {
@@ -1910,7 +2126,7 @@ type ElectReply struct {
 
 func (x *ElectReply) Reset() {
 	*x = ElectReply{}
-	mi := &file_internal_core_api_api_proto_msgTypes[30]
+	mi := &file_internal_core_api_api_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1922,7 +2138,7 @@ func (x *ElectReply) String() string {
 func (*ElectReply) ProtoMessage() {}
 
 func (x *ElectReply) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[30]
+	mi := &file_internal_core_api_api_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1935,7 +2151,7 @@ func (x *ElectReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ElectReply.ProtoReflect.Descriptor instead.
 func (*ElectReply) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{30}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ElectReply) GetTopics() []*TopicElections {
@@ -1963,7 +2179,7 @@ type TopicElections struct {
 
 func (x *TopicElections) Reset() {
 	*x = TopicElections{}
-	mi := &file_internal_core_api_api_proto_msgTypes[31]
+	mi := &file_internal_core_api_api_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1975,7 +2191,7 @@ func (x *TopicElections) String() string {
 func (*TopicElections) ProtoMessage() {}
 
 func (x *TopicElections) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[31]
+	mi := &file_internal_core_api_api_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1988,7 +2204,7 @@ func (x *TopicElections) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicElections.ProtoReflect.Descriptor instead.
 func (*TopicElections) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{31}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *TopicElections) GetTopic() string {
@@ -2022,7 +2238,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[32]
+	mi := &file_internal_core_api_api_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2034,7 +2250,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[32]
+	mi := &file_internal_core_api_api_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2047,7 +2263,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{32}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ReadRequest) GetAllTopics() bool {
@@ -2074,7 +2290,7 @@ type StatusRequest struct {
 
 func (x *StatusRequest) Reset() {
 	*x = StatusRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[33]
+	mi := &file_internal_core_api_api_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2086,7 +2302,7 @@ func (x *StatusRequest) String() string {
 func (*StatusRequest) ProtoMessage() {}
 
 func (x *StatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[33]
+	mi := &file_internal_core_api_api_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2099,7 +2315,7 @@ func (x *StatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusRequest.ProtoReflect.Descriptor instead.
 func (*StatusRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{33}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *StatusRequest) GetDigest() bool {
@@ -2122,13 +2338,14 @@ type StatusReply struct {
 	Node          int32                  `protobuf:"varint,2,opt,name=node,proto3" json:"node,omitempty"`
 	Controller    *ControllerStatus      `protobuf:"bytes,3,opt,name=controller,proto3" json:"controller,omitempty"`
 	Broker        *BrokerStatus          `protobuf:"bytes,4,opt,name=broker,proto3" json:"broker,omitempty"`
+	Problems      []*Problem             `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StatusReply) Reset() {
 	*x = StatusReply{}
-	mi := &file_internal_core_api_api_proto_msgTypes[34]
+	mi := &file_internal_core_api_api_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2140,7 +2357,7 @@ func (x *StatusReply) String() string {
 func (*StatusReply) ProtoMessage() {}
 
 func (x *StatusReply) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[34]
+	mi := &file_internal_core_api_api_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2153,7 +2370,7 @@ func (x *StatusReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusReply.ProtoReflect.Descriptor instead.
 func (*StatusReply) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{34}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *StatusReply) GetClusterId() string {
@@ -2184,6 +2401,66 @@ func (x *StatusReply) GetBroker() *BrokerStatus {
 	return nil
 }
 
+func (x *StatusReply) GetProblems() []*Problem {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
+// A Problem keeps a node from doing its job.
+type Problem struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"` // stays the same for as long as the problem lasts
+	Text          string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"` // follows the node's name in a sentence
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Problem) Reset() {
+	*x = Problem{}
+	mi := &file_internal_core_api_api_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Problem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Problem) ProtoMessage() {}
+
+func (x *Problem) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_core_api_api_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Problem.ProtoReflect.Descriptor instead.
+func (*Problem) Descriptor() ([]byte, []int) {
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *Problem) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Problem) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 type ControllerStatus struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Active bool                   `protobuf:"varint,1,opt,name=active,proto3" json:"active,omitempty"`
@@ -2193,16 +2470,17 @@ type ControllerStatus struct {
 	// What the active controller last heard from each broker.
 	BrokerPositions map[int32]*Position `protobuf:"bytes,5,rep,name=broker_positions,json=brokerPositions,proto3" json:"broker_positions,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	TakingOver      bool                `protobuf:"varint,6,opt,name=taking_over,json=takingOver,proto3" json:"taking_over,omitempty"`
-	LastError       string              `protobuf:"bytes,7,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"` // why it last failed to lead, until it leads again
-	Opening         bool                `protobuf:"varint,8,opt,name=opening,proto3" json:"opening,omitempty"`                     // it is still opening its store, or on a voter its own files
-	Abstains        string              `protobuf:"bytes,9,opt,name=abstains,proto3" json:"abstains,omitempty"`                    // why it takes no part in elections, as after a loss of its data
+	LastError       string              `protobuf:"bytes,7,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`   // why it last failed to lead, until it leads again
+	Opening         bool                `protobuf:"varint,8,opt,name=opening,proto3" json:"opening,omitempty"`                       // it is still opening its store, or on a voter its own files
+	Abstains        string              `protobuf:"bytes,9,opt,name=abstains,proto3" json:"abstains,omitempty"`                      // why it takes no part in elections, as after a loss of its data
+	HoldsBack       bool                `protobuf:"varint,10,opt,name=holds_back,json=holdsBack,proto3" json:"holds_back,omitempty"` // it has handed over for having lost most brokers, and does not campaign yet
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ControllerStatus) Reset() {
 	*x = ControllerStatus{}
-	mi := &file_internal_core_api_api_proto_msgTypes[35]
+	mi := &file_internal_core_api_api_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2214,7 +2492,7 @@ func (x *ControllerStatus) String() string {
 func (*ControllerStatus) ProtoMessage() {}
 
 func (x *ControllerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[35]
+	mi := &file_internal_core_api_api_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2227,7 +2505,7 @@ func (x *ControllerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ControllerStatus.ProtoReflect.Descriptor instead.
 func (*ControllerStatus) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{35}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ControllerStatus) GetActive() bool {
@@ -2293,6 +2571,13 @@ func (x *ControllerStatus) GetAbstains() string {
 	return ""
 }
 
+func (x *ControllerStatus) GetHoldsBack() bool {
+	if x != nil {
+		return x.HoldsBack
+	}
+	return false
+}
+
 type BrokerStatus struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Host            *Host                  `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -2306,7 +2591,7 @@ type BrokerStatus struct {
 
 func (x *BrokerStatus) Reset() {
 	*x = BrokerStatus{}
-	mi := &file_internal_core_api_api_proto_msgTypes[36]
+	mi := &file_internal_core_api_api_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2318,7 +2603,7 @@ func (x *BrokerStatus) String() string {
 func (*BrokerStatus) ProtoMessage() {}
 
 func (x *BrokerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[36]
+	mi := &file_internal_core_api_api_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2331,7 +2616,7 @@ func (x *BrokerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrokerStatus.ProtoReflect.Descriptor instead.
 func (*BrokerStatus) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{36}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *BrokerStatus) GetHost() *Host {
@@ -2380,7 +2665,7 @@ type ImageStatus struct {
 
 func (x *ImageStatus) Reset() {
 	*x = ImageStatus{}
-	mi := &file_internal_core_api_api_proto_msgTypes[37]
+	mi := &file_internal_core_api_api_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2392,7 +2677,7 @@ func (x *ImageStatus) String() string {
 func (*ImageStatus) ProtoMessage() {}
 
 func (x *ImageStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[37]
+	mi := &file_internal_core_api_api_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2405,7 +2690,7 @@ func (x *ImageStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImageStatus.ProtoReflect.Descriptor instead.
 func (*ImageStatus) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{37}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ImageStatus) GetPosition() *Position {
@@ -2492,7 +2777,7 @@ type BrokerSummary struct {
 
 func (x *BrokerSummary) Reset() {
 	*x = BrokerSummary{}
-	mi := &file_internal_core_api_api_proto_msgTypes[38]
+	mi := &file_internal_core_api_api_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2504,7 +2789,7 @@ func (x *BrokerSummary) String() string {
 func (*BrokerSummary) ProtoMessage() {}
 
 func (x *BrokerSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[38]
+	mi := &file_internal_core_api_api_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2517,7 +2802,7 @@ func (x *BrokerSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrokerSummary.ProtoReflect.Descriptor instead.
 func (*BrokerSummary) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{38}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *BrokerSummary) GetId() int32 {
@@ -2570,7 +2855,7 @@ type ImageRequest struct {
 
 func (x *ImageRequest) Reset() {
 	*x = ImageRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[39]
+	mi := &file_internal_core_api_api_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2582,7 +2867,7 @@ func (x *ImageRequest) String() string {
 func (*ImageRequest) ProtoMessage() {}
 
 func (x *ImageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[39]
+	mi := &file_internal_core_api_api_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2595,7 +2880,7 @@ func (x *ImageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImageRequest.ProtoReflect.Descriptor instead.
 func (*ImageRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{39}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{44}
 }
 
 type FreezeRequest struct {
@@ -2606,7 +2891,7 @@ type FreezeRequest struct {
 
 func (x *FreezeRequest) Reset() {
 	*x = FreezeRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[40]
+	mi := &file_internal_core_api_api_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2618,7 +2903,7 @@ func (x *FreezeRequest) String() string {
 func (*FreezeRequest) ProtoMessage() {}
 
 func (x *FreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[40]
+	mi := &file_internal_core_api_api_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2631,7 +2916,7 @@ func (x *FreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FreezeRequest.ProtoReflect.Descriptor instead.
 func (*FreezeRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{40}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{45}
 }
 
 type FreezeReply struct {
@@ -2642,7 +2927,7 @@ type FreezeReply struct {
 
 func (x *FreezeReply) Reset() {
 	*x = FreezeReply{}
-	mi := &file_internal_core_api_api_proto_msgTypes[41]
+	mi := &file_internal_core_api_api_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2654,7 +2939,7 @@ func (x *FreezeReply) String() string {
 func (*FreezeReply) ProtoMessage() {}
 
 func (x *FreezeReply) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[41]
+	mi := &file_internal_core_api_api_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2667,7 +2952,7 @@ func (x *FreezeReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FreezeReply.ProtoReflect.Descriptor instead.
 func (*FreezeReply) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{41}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{46}
 }
 
 type HurryRequest struct {
@@ -2679,7 +2964,7 @@ type HurryRequest struct {
 
 func (x *HurryRequest) Reset() {
 	*x = HurryRequest{}
-	mi := &file_internal_core_api_api_proto_msgTypes[42]
+	mi := &file_internal_core_api_api_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2691,7 +2976,7 @@ func (x *HurryRequest) String() string {
 func (*HurryRequest) ProtoMessage() {}
 
 func (x *HurryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[42]
+	mi := &file_internal_core_api_api_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2704,7 +2989,7 @@ func (x *HurryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HurryRequest.ProtoReflect.Descriptor instead.
 func (*HurryRequest) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{42}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *HurryRequest) GetOn() bool {
@@ -2722,7 +3007,7 @@ type HurryReply struct {
 
 func (x *HurryReply) Reset() {
 	*x = HurryReply{}
-	mi := &file_internal_core_api_api_proto_msgTypes[43]
+	mi := &file_internal_core_api_api_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2734,7 +3019,7 @@ func (x *HurryReply) String() string {
 func (*HurryReply) ProtoMessage() {}
 
 func (x *HurryReply) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_core_api_api_proto_msgTypes[43]
+	mi := &file_internal_core_api_api_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2747,7 +3032,79 @@ func (x *HurryReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HurryReply.ProtoReflect.Descriptor instead.
 func (*HurryReply) Descriptor() ([]byte, []int) {
-	return file_internal_core_api_api_proto_rawDescGZIP(), []int{43}
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{48}
+}
+
+type ForgetHandoversRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetHandoversRequest) Reset() {
+	*x = ForgetHandoversRequest{}
+	mi := &file_internal_core_api_api_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetHandoversRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetHandoversRequest) ProtoMessage() {}
+
+func (x *ForgetHandoversRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_core_api_api_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetHandoversRequest.ProtoReflect.Descriptor instead.
+func (*ForgetHandoversRequest) Descriptor() ([]byte, []int) {
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{49}
+}
+
+type ForgetHandoversReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetHandoversReply) Reset() {
+	*x = ForgetHandoversReply{}
+	mi := &file_internal_core_api_api_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetHandoversReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetHandoversReply) ProtoMessage() {}
+
+func (x *ForgetHandoversReply) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_core_api_api_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetHandoversReply.ProtoReflect.Descriptor instead.
+func (*ForgetHandoversReply) Descriptor() ([]byte, []int) {
+	return file_internal_core_api_api_proto_rawDescGZIP(), []int{50}
 }
 
 var File_internal_core_api_api_proto protoreflect.FileDescriptor
@@ -2769,7 +3126,23 @@ const file_internal_core_api_api_proto_rawDesc = "" +
 	"\x05chunk\x18\a \x01(\fR\x05chunk\"B\n" +
 	"\x04Host\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12\x18\n" +
-	"\abrokers\x18\x02 \x03(\x05R\abrokers\"\xaa\x01\n" +
+	"\abrokers\x18\x02 \x03(\x05R\abrokers\"y\n" +
+	"\vPingRequest\x12\x1d\n" +
+	"\n" +
+	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12 \n" +
+	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x12)\n" +
+	"\x10controller_epoch\x18\x03 \x01(\x03R\x0fcontrollerEpoch\"I\n" +
+	"\tPingReply\x12\x14\n" +
+	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12&\n" +
+	"\x0fstore_went_back\x18\x02 \x01(\bR\rstoreWentBack\"-\n" +
+	"\fReachRequest\x12\x1d\n" +
+	"\n" +
+	"cluster_id\x18\x01 \x01(\tR\tclusterId\"h\n" +
+	"\n" +
+	"ReachReply\x12\"\n" +
+	"\fincarnations\x18\x01 \x03(\x04R\fincarnations\x12 \n" +
+	"\vcampaigning\x18\x02 \x01(\bR\vcampaigning\x12\x14\n" +
+	"\x05leads\x18\x03 \x01(\bR\x05leads\"\xaa\x01\n" +
 	"\fFetchRequest\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12)\n" +
@@ -2931,7 +3304,7 @@ const file_internal_core_api_api_proto_rawDesc = "" +
 	"\x06topics\x18\x02 \x03(\tR\x06topics\"=\n" +
 	"\rStatusRequest\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\bR\x06digest\x12\x14\n" +
-	"\x05loads\x18\x02 \x01(\bR\x05loads\"\xaa\x01\n" +
+	"\x05loads\x18\x02 \x01(\bR\x05loads\"\xd8\x01\n" +
 	"\vStatusReply\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x12\n" +
@@ -2939,7 +3312,11 @@ const file_internal_core_api_api_proto_rawDesc = "" +
 	"\n" +
 	"controller\x18\x03 \x01(\v2\x19.kctl.v1.ControllerStatusR\n" +
 	"controller\x12-\n" +
-	"\x06broker\x18\x04 \x01(\v2\x15.kctl.v1.BrokerStatusR\x06broker\"\xaa\x03\n" +
+	"\x06broker\x18\x04 \x01(\v2\x15.kctl.v1.BrokerStatusR\x06broker\x12,\n" +
+	"\bproblems\x18\x05 \x03(\v2\x10.kctl.v1.ProblemR\bproblems\"1\n" +
+	"\aProblem\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"\xc9\x03\n" +
 	"\x10ControllerStatus\x12\x16\n" +
 	"\x06active\x18\x01 \x01(\bR\x06active\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12\x14\n" +
@@ -2951,7 +3328,10 @@ const file_internal_core_api_api_proto_rawDesc = "" +
 	"\n" +
 	"last_error\x18\a \x01(\tR\tlastError\x12\x18\n" +
 	"\aopening\x18\b \x01(\bR\aopening\x12\x1a\n" +
-	"\babstains\x18\t \x01(\tR\babstains\x1aU\n" +
+	"\babstains\x18\t \x01(\tR\babstains\x12\x1d\n" +
+	"\n" +
+	"holds_back\x18\n" +
+	" \x01(\bR\tholdsBack\x1aU\n" +
 	"\x14BrokerPositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12'\n" +
 	"\x05value\x18\x02 \x01(\v2\x11.kctl.v1.PositionR\x05value:\x028\x01\"\xa2\x01\n" +
@@ -2989,9 +3369,13 @@ const file_internal_core_api_api_proto_rawDesc = "" +
 	"\fHurryRequest\x12\x0e\n" +
 	"\x02on\x18\x01 \x01(\bR\x02on\"\f\n" +
 	"\n" +
-	"HurryReply2\xa4\x06\n" +
+	"HurryReply\"\x18\n" +
+	"\x16ForgetHandoversRequest\"\x16\n" +
+	"\x14ForgetHandoversReply2\x8b\a\n" +
 	"\n" +
-	"Controller\x12<\n" +
+	"Controller\x120\n" +
+	"\x04Ping\x12\x14.kctl.v1.PingRequest\x1a\x12.kctl.v1.PingReply\x123\n" +
+	"\x05Reach\x12\x15.kctl.v1.ReachRequest\x1a\x13.kctl.v1.ReachReply\x12<\n" +
 	"\bRegister\x12\x18.kctl.v1.RegisterRequest\x1a\x16.kctl.v1.RegisterReply\x12?\n" +
 	"\tHeartbeat\x12\x19.kctl.v1.HeartbeatRequest\x1a\x17.kctl.v1.HeartbeatReply\x12Q\n" +
 	"\x0fAlterPartitions\x12\x1f.kctl.v1.AlterPartitionsRequest\x1a\x1d.kctl.v1.AlterPartitionsReply\x120\n" +
@@ -3008,12 +3392,13 @@ const file_internal_core_api_api_proto_rawDesc = "" +
 	"\x05Elect\x12\x15.kctl.v1.ElectRequest\x1a\x13.kctl.v1.ElectReply\x12.\n" +
 	"\x04Read\x12\x14.kctl.v1.ReadRequest\x1a\x0e.kctl.v1.Frame0\x0126\n" +
 	"\x06Broker\x12,\n" +
-	"\x04Push\x12\x0e.kctl.v1.Frame\x1a\x12.kctl.v1.PushReply(\x012\xdd\x01\n" +
+	"\x04Push\x12\x0e.kctl.v1.Frame\x1a\x12.kctl.v1.PushReply(\x012\xb0\x02\n" +
 	"\x04Node\x126\n" +
 	"\x06Status\x12\x16.kctl.v1.StatusRequest\x1a\x14.kctl.v1.StatusReply\x120\n" +
 	"\x05Image\x12\x15.kctl.v1.ImageRequest\x1a\x0e.kctl.v1.Frame0\x01\x126\n" +
 	"\x06Freeze\x12\x16.kctl.v1.FreezeRequest\x1a\x14.kctl.v1.FreezeReply\x123\n" +
-	"\x05Hurry\x12\x15.kctl.v1.HurryRequest\x1a\x13.kctl.v1.HurryReplyB1Z/github.com/kctl/kctl/internal/core/apib\x06proto3"
+	"\x05Hurry\x12\x15.kctl.v1.HurryRequest\x1a\x13.kctl.v1.HurryReply\x12Q\n" +
+	"\x0fForgetHandovers\x12\x1f.kctl.v1.ForgetHandoversRequest\x1a\x1d.kctl.v1.ForgetHandoversReplyB1Z/github.com/kctl/kctl/internal/core/apib\x06proto3"
 
 var (
 	file_internal_core_api_api_proto_rawDescOnce sync.Once
@@ -3027,58 +3412,65 @@ func file_internal_core_api_api_proto_rawDescGZIP() []byte {
 	return file_internal_core_api_api_proto_rawDescData
 }
 
-var file_internal_core_api_api_proto_msgTypes = make([]protoimpl.MessageInfo, 50)
+var file_internal_core_api_api_proto_msgTypes = make([]protoimpl.MessageInfo, 57)
 var file_internal_core_api_api_proto_goTypes = []any{
 	(*Position)(nil),               // 0: kctl.v1.Position
 	(*Frame)(nil),                  // 1: kctl.v1.Frame
 	(*Host)(nil),                   // 2: kctl.v1.Host
-	(*FetchRequest)(nil),           // 3: kctl.v1.FetchRequest
-	(*PushReply)(nil),              // 4: kctl.v1.PushReply
-	(*Result)(nil),                 // 5: kctl.v1.Result
-	(*Results)(nil),                // 6: kctl.v1.Results
-	(*RegisterRequest)(nil),        // 7: kctl.v1.RegisterRequest
-	(*RegisterReply)(nil),          // 8: kctl.v1.RegisterReply
-	(*HeartbeatRequest)(nil),       // 9: kctl.v1.HeartbeatRequest
-	(*HeartbeatReply)(nil),         // 10: kctl.v1.HeartbeatReply
-	(*AlterPartitionsRequest)(nil), // 11: kctl.v1.AlterPartitionsRequest
-	(*AlterPartitionsReply)(nil),   // 12: kctl.v1.AlterPartitionsReply
-	(*TopicISRs)(nil),              // 13: kctl.v1.TopicISRs
-	(*Assignment)(nil),             // 14: kctl.v1.Assignment
-	(*NewTicketRequest)(nil),       // 15: kctl.v1.NewTicketRequest
-	(*Ticket)(nil),                 // 16: kctl.v1.Ticket
-	(*CreateTopicsRequest)(nil),    // 17: kctl.v1.CreateTopicsRequest
-	(*NewTopic)(nil),               // 18: kctl.v1.NewTopic
-	(*TopicRef)(nil),               // 19: kctl.v1.TopicRef
-	(*GrowTopicsRequest)(nil),      // 20: kctl.v1.GrowTopicsRequest
-	(*Growth)(nil),                 // 21: kctl.v1.Growth
-	(*DeleteTopicsRequest)(nil),    // 22: kctl.v1.DeleteTopicsRequest
-	(*ConfigureTopicsRequest)(nil), // 23: kctl.v1.ConfigureTopicsRequest
-	(*ConfigChange)(nil),           // 24: kctl.v1.ConfigChange
-	(*ReassignRequest)(nil),        // 25: kctl.v1.ReassignRequest
-	(*Move)(nil),                   // 26: kctl.v1.Move
-	(*UnregisterRequest)(nil),      // 27: kctl.v1.UnregisterRequest
-	(*ElectRequest)(nil),           // 28: kctl.v1.ElectRequest
-	(*TopicPartitions)(nil),        // 29: kctl.v1.TopicPartitions
-	(*ElectReply)(nil),             // 30: kctl.v1.ElectReply
-	(*TopicElections)(nil),         // 31: kctl.v1.TopicElections
-	(*ReadRequest)(nil),            // 32: kctl.v1.ReadRequest
-	(*StatusRequest)(nil),          // 33: kctl.v1.StatusRequest
-	(*StatusReply)(nil),            // 34: kctl.v1.StatusReply
-	(*ControllerStatus)(nil),       // 35: kctl.v1.ControllerStatus
-	(*BrokerStatus)(nil),           // 36: kctl.v1.BrokerStatus
-	(*ImageStatus)(nil),            // 37: kctl.v1.ImageStatus
-	(*BrokerSummary)(nil),          // 38: kctl.v1.BrokerSummary
-	(*ImageRequest)(nil),           // 39: kctl.v1.ImageRequest
-	(*FreezeRequest)(nil),          // 40: kctl.v1.FreezeRequest
-	(*FreezeReply)(nil),            // 41: kctl.v1.FreezeReply
-	(*HurryRequest)(nil),           // 42: kctl.v1.HurryRequest
-	(*HurryReply)(nil),             // 43: kctl.v1.HurryReply
-	nil,                            // 44: kctl.v1.AlterPartitionsRequest.MemberEpochsEntry
-	nil,                            // 45: kctl.v1.NewTopic.ConfigsEntry
-	nil,                            // 46: kctl.v1.ConfigChange.SetEntry
-	nil,                            // 47: kctl.v1.ConfigChange.AppendEntry
-	nil,                            // 48: kctl.v1.ConfigChange.SubtractEntry
-	nil,                            // 49: kctl.v1.ControllerStatus.BrokerPositionsEntry
+	(*PingRequest)(nil),            // 3: kctl.v1.PingRequest
+	(*PingReply)(nil),              // 4: kctl.v1.PingReply
+	(*ReachRequest)(nil),           // 5: kctl.v1.ReachRequest
+	(*ReachReply)(nil),             // 6: kctl.v1.ReachReply
+	(*FetchRequest)(nil),           // 7: kctl.v1.FetchRequest
+	(*PushReply)(nil),              // 8: kctl.v1.PushReply
+	(*Result)(nil),                 // 9: kctl.v1.Result
+	(*Results)(nil),                // 10: kctl.v1.Results
+	(*RegisterRequest)(nil),        // 11: kctl.v1.RegisterRequest
+	(*RegisterReply)(nil),          // 12: kctl.v1.RegisterReply
+	(*HeartbeatRequest)(nil),       // 13: kctl.v1.HeartbeatRequest
+	(*HeartbeatReply)(nil),         // 14: kctl.v1.HeartbeatReply
+	(*AlterPartitionsRequest)(nil), // 15: kctl.v1.AlterPartitionsRequest
+	(*AlterPartitionsReply)(nil),   // 16: kctl.v1.AlterPartitionsReply
+	(*TopicISRs)(nil),              // 17: kctl.v1.TopicISRs
+	(*Assignment)(nil),             // 18: kctl.v1.Assignment
+	(*NewTicketRequest)(nil),       // 19: kctl.v1.NewTicketRequest
+	(*Ticket)(nil),                 // 20: kctl.v1.Ticket
+	(*CreateTopicsRequest)(nil),    // 21: kctl.v1.CreateTopicsRequest
+	(*NewTopic)(nil),               // 22: kctl.v1.NewTopic
+	(*TopicRef)(nil),               // 23: kctl.v1.TopicRef
+	(*GrowTopicsRequest)(nil),      // 24: kctl.v1.GrowTopicsRequest
+	(*Growth)(nil),                 // 25: kctl.v1.Growth
+	(*DeleteTopicsRequest)(nil),    // 26: kctl.v1.DeleteTopicsRequest
+	(*ConfigureTopicsRequest)(nil), // 27: kctl.v1.ConfigureTopicsRequest
+	(*ConfigChange)(nil),           // 28: kctl.v1.ConfigChange
+	(*ReassignRequest)(nil),        // 29: kctl.v1.ReassignRequest
+	(*Move)(nil),                   // 30: kctl.v1.Move
+	(*UnregisterRequest)(nil),      // 31: kctl.v1.UnregisterRequest
+	(*ElectRequest)(nil),           // 32: kctl.v1.ElectRequest
+	(*TopicPartitions)(nil),        // 33: kctl.v1.TopicPartitions
+	(*ElectReply)(nil),             // 34: kctl.v1.ElectReply
+	(*TopicElections)(nil),         // 35: kctl.v1.TopicElections
+	(*ReadRequest)(nil),            // 36: kctl.v1.ReadRequest
+	(*StatusRequest)(nil),          // 37: kctl.v1.StatusRequest
+	(*StatusReply)(nil),            // 38: kctl.v1.StatusReply
+	(*Problem)(nil),                // 39: kctl.v1.Problem
+	(*ControllerStatus)(nil),       // 40: kctl.v1.ControllerStatus
+	(*BrokerStatus)(nil),           // 41: kctl.v1.BrokerStatus
+	(*ImageStatus)(nil),            // 42: kctl.v1.ImageStatus
+	(*BrokerSummary)(nil),          // 43: kctl.v1.BrokerSummary
+	(*ImageRequest)(nil),           // 44: kctl.v1.ImageRequest
+	(*FreezeRequest)(nil),          // 45: kctl.v1.FreezeRequest
+	(*FreezeReply)(nil),            // 46: kctl.v1.FreezeReply
+	(*HurryRequest)(nil),           // 47: kctl.v1.HurryRequest
+	(*HurryReply)(nil),             // 48: kctl.v1.HurryReply
+	(*ForgetHandoversRequest)(nil), // 49: kctl.v1.ForgetHandoversRequest
+	(*ForgetHandoversReply)(nil),   // 50: kctl.v1.ForgetHandoversReply
+	nil,                            // 51: kctl.v1.AlterPartitionsRequest.MemberEpochsEntry
+	nil,                            // 52: kctl.v1.NewTopic.ConfigsEntry
+	nil,                            // 53: kctl.v1.ConfigChange.SetEntry
+	nil,                            // 54: kctl.v1.ConfigChange.AppendEntry
+	nil,                            // 55: kctl.v1.ConfigChange.SubtractEntry
+	nil,                            // 56: kctl.v1.ControllerStatus.BrokerPositionsEntry
 }
 var file_internal_core_api_api_proto_depIdxs = []int32{
 	0,  // 0: kctl.v1.Frame.from:type_name -> kctl.v1.Position
@@ -3087,86 +3479,93 @@ var file_internal_core_api_api_proto_depIdxs = []int32{
 	2,  // 3: kctl.v1.FetchRequest.host:type_name -> kctl.v1.Host
 	0,  // 4: kctl.v1.PushReply.position:type_name -> kctl.v1.Position
 	2,  // 5: kctl.v1.PushReply.host:type_name -> kctl.v1.Host
-	5,  // 6: kctl.v1.Results.results:type_name -> kctl.v1.Result
+	9,  // 6: kctl.v1.Results.results:type_name -> kctl.v1.Result
 	0,  // 7: kctl.v1.Results.position:type_name -> kctl.v1.Position
-	5,  // 8: kctl.v1.RegisterReply.result:type_name -> kctl.v1.Result
-	5,  // 9: kctl.v1.HeartbeatReply.result:type_name -> kctl.v1.Result
-	44, // 10: kctl.v1.AlterPartitionsRequest.member_epochs:type_name -> kctl.v1.AlterPartitionsRequest.MemberEpochsEntry
-	13, // 11: kctl.v1.AlterPartitionsRequest.topics:type_name -> kctl.v1.TopicISRs
-	5,  // 12: kctl.v1.AlterPartitionsReply.result:type_name -> kctl.v1.Result
+	9,  // 8: kctl.v1.RegisterReply.result:type_name -> kctl.v1.Result
+	9,  // 9: kctl.v1.HeartbeatReply.result:type_name -> kctl.v1.Result
+	51, // 10: kctl.v1.AlterPartitionsRequest.member_epochs:type_name -> kctl.v1.AlterPartitionsRequest.MemberEpochsEntry
+	17, // 11: kctl.v1.AlterPartitionsRequest.topics:type_name -> kctl.v1.TopicISRs
+	9,  // 12: kctl.v1.AlterPartitionsReply.result:type_name -> kctl.v1.Result
 	0,  // 13: kctl.v1.AlterPartitionsReply.position:type_name -> kctl.v1.Position
-	14, // 14: kctl.v1.TopicISRs.isrs:type_name -> kctl.v1.Assignment
-	18, // 15: kctl.v1.CreateTopicsRequest.topics:type_name -> kctl.v1.NewTopic
-	16, // 16: kctl.v1.CreateTopicsRequest.ticket:type_name -> kctl.v1.Ticket
-	14, // 17: kctl.v1.NewTopic.assignment:type_name -> kctl.v1.Assignment
-	45, // 18: kctl.v1.NewTopic.configs:type_name -> kctl.v1.NewTopic.ConfigsEntry
-	21, // 19: kctl.v1.GrowTopicsRequest.topics:type_name -> kctl.v1.Growth
-	16, // 20: kctl.v1.GrowTopicsRequest.ticket:type_name -> kctl.v1.Ticket
-	19, // 21: kctl.v1.Growth.topic:type_name -> kctl.v1.TopicRef
-	14, // 22: kctl.v1.Growth.assignment:type_name -> kctl.v1.Assignment
-	24, // 23: kctl.v1.ConfigureTopicsRequest.topics:type_name -> kctl.v1.ConfigChange
-	16, // 24: kctl.v1.ConfigureTopicsRequest.ticket:type_name -> kctl.v1.Ticket
-	19, // 25: kctl.v1.ConfigChange.topic:type_name -> kctl.v1.TopicRef
-	46, // 26: kctl.v1.ConfigChange.set:type_name -> kctl.v1.ConfigChange.SetEntry
-	47, // 27: kctl.v1.ConfigChange.append:type_name -> kctl.v1.ConfigChange.AppendEntry
-	48, // 28: kctl.v1.ConfigChange.subtract:type_name -> kctl.v1.ConfigChange.SubtractEntry
-	26, // 29: kctl.v1.ReassignRequest.moves:type_name -> kctl.v1.Move
-	16, // 30: kctl.v1.ReassignRequest.ticket:type_name -> kctl.v1.Ticket
-	16, // 31: kctl.v1.UnregisterRequest.ticket:type_name -> kctl.v1.Ticket
-	29, // 32: kctl.v1.ElectRequest.topics:type_name -> kctl.v1.TopicPartitions
-	16, // 33: kctl.v1.ElectRequest.ticket:type_name -> kctl.v1.Ticket
-	31, // 34: kctl.v1.ElectReply.topics:type_name -> kctl.v1.TopicElections
+	18, // 14: kctl.v1.TopicISRs.isrs:type_name -> kctl.v1.Assignment
+	22, // 15: kctl.v1.CreateTopicsRequest.topics:type_name -> kctl.v1.NewTopic
+	20, // 16: kctl.v1.CreateTopicsRequest.ticket:type_name -> kctl.v1.Ticket
+	18, // 17: kctl.v1.NewTopic.assignment:type_name -> kctl.v1.Assignment
+	52, // 18: kctl.v1.NewTopic.configs:type_name -> kctl.v1.NewTopic.ConfigsEntry
+	25, // 19: kctl.v1.GrowTopicsRequest.topics:type_name -> kctl.v1.Growth
+	20, // 20: kctl.v1.GrowTopicsRequest.ticket:type_name -> kctl.v1.Ticket
+	23, // 21: kctl.v1.Growth.topic:type_name -> kctl.v1.TopicRef
+	18, // 22: kctl.v1.Growth.assignment:type_name -> kctl.v1.Assignment
+	28, // 23: kctl.v1.ConfigureTopicsRequest.topics:type_name -> kctl.v1.ConfigChange
+	20, // 24: kctl.v1.ConfigureTopicsRequest.ticket:type_name -> kctl.v1.Ticket
+	23, // 25: kctl.v1.ConfigChange.topic:type_name -> kctl.v1.TopicRef
+	53, // 26: kctl.v1.ConfigChange.set:type_name -> kctl.v1.ConfigChange.SetEntry
+	54, // 27: kctl.v1.ConfigChange.append:type_name -> kctl.v1.ConfigChange.AppendEntry
+	55, // 28: kctl.v1.ConfigChange.subtract:type_name -> kctl.v1.ConfigChange.SubtractEntry
+	30, // 29: kctl.v1.ReassignRequest.moves:type_name -> kctl.v1.Move
+	20, // 30: kctl.v1.ReassignRequest.ticket:type_name -> kctl.v1.Ticket
+	20, // 31: kctl.v1.UnregisterRequest.ticket:type_name -> kctl.v1.Ticket
+	33, // 32: kctl.v1.ElectRequest.topics:type_name -> kctl.v1.TopicPartitions
+	20, // 33: kctl.v1.ElectRequest.ticket:type_name -> kctl.v1.Ticket
+	35, // 34: kctl.v1.ElectReply.topics:type_name -> kctl.v1.TopicElections
 	0,  // 35: kctl.v1.ElectReply.position:type_name -> kctl.v1.Position
-	35, // 36: kctl.v1.StatusReply.controller:type_name -> kctl.v1.ControllerStatus
-	36, // 37: kctl.v1.StatusReply.broker:type_name -> kctl.v1.BrokerStatus
-	37, // 38: kctl.v1.ControllerStatus.image:type_name -> kctl.v1.ImageStatus
-	49, // 39: kctl.v1.ControllerStatus.broker_positions:type_name -> kctl.v1.ControllerStatus.BrokerPositionsEntry
-	2,  // 40: kctl.v1.BrokerStatus.host:type_name -> kctl.v1.Host
-	37, // 41: kctl.v1.BrokerStatus.image:type_name -> kctl.v1.ImageStatus
-	0,  // 42: kctl.v1.ImageStatus.position:type_name -> kctl.v1.Position
-	38, // 43: kctl.v1.ImageStatus.brokers:type_name -> kctl.v1.BrokerSummary
-	0,  // 44: kctl.v1.ControllerStatus.BrokerPositionsEntry.value:type_name -> kctl.v1.Position
-	7,  // 45: kctl.v1.Controller.Register:input_type -> kctl.v1.RegisterRequest
-	9,  // 46: kctl.v1.Controller.Heartbeat:input_type -> kctl.v1.HeartbeatRequest
-	11, // 47: kctl.v1.Controller.AlterPartitions:input_type -> kctl.v1.AlterPartitionsRequest
-	3,  // 48: kctl.v1.Controller.Fetch:input_type -> kctl.v1.FetchRequest
-	15, // 49: kctl.v1.Controller.NewTicket:input_type -> kctl.v1.NewTicketRequest
-	17, // 50: kctl.v1.Controller.CreateTopics:input_type -> kctl.v1.CreateTopicsRequest
-	20, // 51: kctl.v1.Controller.GrowTopics:input_type -> kctl.v1.GrowTopicsRequest
-	22, // 52: kctl.v1.Controller.DeleteTopics:input_type -> kctl.v1.DeleteTopicsRequest
-	23, // 53: kctl.v1.Controller.ConfigureTopics:input_type -> kctl.v1.ConfigureTopicsRequest
-	25, // 54: kctl.v1.Controller.Reassign:input_type -> kctl.v1.ReassignRequest
-	27, // 55: kctl.v1.Controller.Unregister:input_type -> kctl.v1.UnregisterRequest
-	28, // 56: kctl.v1.Controller.Elect:input_type -> kctl.v1.ElectRequest
-	32, // 57: kctl.v1.Controller.Read:input_type -> kctl.v1.ReadRequest
-	1,  // 58: kctl.v1.Broker.Push:input_type -> kctl.v1.Frame
-	33, // 59: kctl.v1.Node.Status:input_type -> kctl.v1.StatusRequest
-	39, // 60: kctl.v1.Node.Image:input_type -> kctl.v1.ImageRequest
-	40, // 61: kctl.v1.Node.Freeze:input_type -> kctl.v1.FreezeRequest
-	42, // 62: kctl.v1.Node.Hurry:input_type -> kctl.v1.HurryRequest
-	8,  // 63: kctl.v1.Controller.Register:output_type -> kctl.v1.RegisterReply
-	10, // 64: kctl.v1.Controller.Heartbeat:output_type -> kctl.v1.HeartbeatReply
-	12, // 65: kctl.v1.Controller.AlterPartitions:output_type -> kctl.v1.AlterPartitionsReply
-	1,  // 66: kctl.v1.Controller.Fetch:output_type -> kctl.v1.Frame
-	16, // 67: kctl.v1.Controller.NewTicket:output_type -> kctl.v1.Ticket
-	6,  // 68: kctl.v1.Controller.CreateTopics:output_type -> kctl.v1.Results
-	6,  // 69: kctl.v1.Controller.GrowTopics:output_type -> kctl.v1.Results
-	6,  // 70: kctl.v1.Controller.DeleteTopics:output_type -> kctl.v1.Results
-	6,  // 71: kctl.v1.Controller.ConfigureTopics:output_type -> kctl.v1.Results
-	6,  // 72: kctl.v1.Controller.Reassign:output_type -> kctl.v1.Results
-	6,  // 73: kctl.v1.Controller.Unregister:output_type -> kctl.v1.Results
-	30, // 74: kctl.v1.Controller.Elect:output_type -> kctl.v1.ElectReply
-	1,  // 75: kctl.v1.Controller.Read:output_type -> kctl.v1.Frame
-	4,  // 76: kctl.v1.Broker.Push:output_type -> kctl.v1.PushReply
-	34, // 77: kctl.v1.Node.Status:output_type -> kctl.v1.StatusReply
-	1,  // 78: kctl.v1.Node.Image:output_type -> kctl.v1.Frame
-	41, // 79: kctl.v1.Node.Freeze:output_type -> kctl.v1.FreezeReply
-	43, // 80: kctl.v1.Node.Hurry:output_type -> kctl.v1.HurryReply
-	63, // [63:81] is the sub-list for method output_type
-	45, // [45:63] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	40, // 36: kctl.v1.StatusReply.controller:type_name -> kctl.v1.ControllerStatus
+	41, // 37: kctl.v1.StatusReply.broker:type_name -> kctl.v1.BrokerStatus
+	39, // 38: kctl.v1.StatusReply.problems:type_name -> kctl.v1.Problem
+	42, // 39: kctl.v1.ControllerStatus.image:type_name -> kctl.v1.ImageStatus
+	56, // 40: kctl.v1.ControllerStatus.broker_positions:type_name -> kctl.v1.ControllerStatus.BrokerPositionsEntry
+	2,  // 41: kctl.v1.BrokerStatus.host:type_name -> kctl.v1.Host
+	42, // 42: kctl.v1.BrokerStatus.image:type_name -> kctl.v1.ImageStatus
+	0,  // 43: kctl.v1.ImageStatus.position:type_name -> kctl.v1.Position
+	43, // 44: kctl.v1.ImageStatus.brokers:type_name -> kctl.v1.BrokerSummary
+	0,  // 45: kctl.v1.ControllerStatus.BrokerPositionsEntry.value:type_name -> kctl.v1.Position
+	3,  // 46: kctl.v1.Controller.Ping:input_type -> kctl.v1.PingRequest
+	5,  // 47: kctl.v1.Controller.Reach:input_type -> kctl.v1.ReachRequest
+	11, // 48: kctl.v1.Controller.Register:input_type -> kctl.v1.RegisterRequest
+	13, // 49: kctl.v1.Controller.Heartbeat:input_type -> kctl.v1.HeartbeatRequest
+	15, // 50: kctl.v1.Controller.AlterPartitions:input_type -> kctl.v1.AlterPartitionsRequest
+	7,  // 51: kctl.v1.Controller.Fetch:input_type -> kctl.v1.FetchRequest
+	19, // 52: kctl.v1.Controller.NewTicket:input_type -> kctl.v1.NewTicketRequest
+	21, // 53: kctl.v1.Controller.CreateTopics:input_type -> kctl.v1.CreateTopicsRequest
+	24, // 54: kctl.v1.Controller.GrowTopics:input_type -> kctl.v1.GrowTopicsRequest
+	26, // 55: kctl.v1.Controller.DeleteTopics:input_type -> kctl.v1.DeleteTopicsRequest
+	27, // 56: kctl.v1.Controller.ConfigureTopics:input_type -> kctl.v1.ConfigureTopicsRequest
+	29, // 57: kctl.v1.Controller.Reassign:input_type -> kctl.v1.ReassignRequest
+	31, // 58: kctl.v1.Controller.Unregister:input_type -> kctl.v1.UnregisterRequest
+	32, // 59: kctl.v1.Controller.Elect:input_type -> kctl.v1.ElectRequest
+	36, // 60: kctl.v1.Controller.Read:input_type -> kctl.v1.ReadRequest
+	1,  // 61: kctl.v1.Broker.Push:input_type -> kctl.v1.Frame
+	37, // 62: kctl.v1.Node.Status:input_type -> kctl.v1.StatusRequest
+	44, // 63: kctl.v1.Node.Image:input_type -> kctl.v1.ImageRequest
+	45, // 64: kctl.v1.Node.Freeze:input_type -> kctl.v1.FreezeRequest
+	47, // 65: kctl.v1.Node.Hurry:input_type -> kctl.v1.HurryRequest
+	49, // 66: kctl.v1.Node.ForgetHandovers:input_type -> kctl.v1.ForgetHandoversRequest
+	4,  // 67: kctl.v1.Controller.Ping:output_type -> kctl.v1.PingReply
+	6,  // 68: kctl.v1.Controller.Reach:output_type -> kctl.v1.ReachReply
+	12, // 69: kctl.v1.Controller.Register:output_type -> kctl.v1.RegisterReply
+	14, // 70: kctl.v1.Controller.Heartbeat:output_type -> kctl.v1.HeartbeatReply
+	16, // 71: kctl.v1.Controller.AlterPartitions:output_type -> kctl.v1.AlterPartitionsReply
+	1,  // 72: kctl.v1.Controller.Fetch:output_type -> kctl.v1.Frame
+	20, // 73: kctl.v1.Controller.NewTicket:output_type -> kctl.v1.Ticket
+	10, // 74: kctl.v1.Controller.CreateTopics:output_type -> kctl.v1.Results
+	10, // 75: kctl.v1.Controller.GrowTopics:output_type -> kctl.v1.Results
+	10, // 76: kctl.v1.Controller.DeleteTopics:output_type -> kctl.v1.Results
+	10, // 77: kctl.v1.Controller.ConfigureTopics:output_type -> kctl.v1.Results
+	10, // 78: kctl.v1.Controller.Reassign:output_type -> kctl.v1.Results
+	10, // 79: kctl.v1.Controller.Unregister:output_type -> kctl.v1.Results
+	34, // 80: kctl.v1.Controller.Elect:output_type -> kctl.v1.ElectReply
+	1,  // 81: kctl.v1.Controller.Read:output_type -> kctl.v1.Frame
+	8,  // 82: kctl.v1.Broker.Push:output_type -> kctl.v1.PushReply
+	38, // 83: kctl.v1.Node.Status:output_type -> kctl.v1.StatusReply
+	1,  // 84: kctl.v1.Node.Image:output_type -> kctl.v1.Frame
+	46, // 85: kctl.v1.Node.Freeze:output_type -> kctl.v1.FreezeReply
+	48, // 86: kctl.v1.Node.Hurry:output_type -> kctl.v1.HurryReply
+	50, // 87: kctl.v1.Node.ForgetHandovers:output_type -> kctl.v1.ForgetHandoversReply
+	67, // [67:88] is the sub-list for method output_type
+	46, // [46:67] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_internal_core_api_api_proto_init() }
@@ -3180,7 +3579,7 @@ func file_internal_core_api_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_core_api_api_proto_rawDesc), len(file_internal_core_api_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   50,
+			NumMessages:   57,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

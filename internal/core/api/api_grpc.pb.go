@@ -19,6 +19,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
+	Controller_Ping_FullMethodName            = "/kctl.v1.Controller/Ping"
+	Controller_Reach_FullMethodName           = "/kctl.v1.Controller/Reach"
 	Controller_Register_FullMethodName        = "/kctl.v1.Controller/Register"
 	Controller_Heartbeat_FullMethodName       = "/kctl.v1.Controller/Heartbeat"
 	Controller_AlterPartitions_FullMethodName = "/kctl.v1.Controller/AlterPartitions"
@@ -39,8 +41,12 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Controller is served by every node with that role, and answered by the active one.
-// The others fail each call with FAILED_PRECONDITION.
+// The others fail each call with FAILED_PRECONDITION, but for the first two.
 type ControllerClient interface {
+	// Ping shows that a broker process and this node reach each other.
+	Ping(ctx context.Context, in *PingRequest, opts ...grpc.CallOption) (*PingReply, error)
+	// Reach tells another controller which broker processes this node is in contact with.
+	Reach(ctx context.Context, in *ReachRequest, opts ...grpc.CallOption) (*ReachReply, error)
 	// These are for brokers. They wait while the node is taking over.
 	Register(ctx context.Context, in *RegisterRequest, opts ...grpc.CallOption) (*RegisterReply, error)
 	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatReply, error)
@@ -67,6 +73,26 @@ type controllerClient struct {
 
 func NewControllerClient(cc grpc.ClientConnInterface) ControllerClient {
 	return &controllerClient{cc}
+}
+
+func (c *controllerClient) Ping(ctx context.Context, in *PingRequest, opts ...grpc.CallOption) (*PingReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PingReply)
+	err := c.cc.Invoke(ctx, Controller_Ping_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *controllerClient) Reach(ctx context.Context, in *ReachRequest, opts ...grpc.CallOption) (*ReachReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReachReply)
+	err := c.cc.Invoke(ctx, Controller_Reach_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
 }
 
 func (c *controllerClient) Register(ctx context.Context, in *RegisterRequest, opts ...grpc.CallOption) (*RegisterReply, error) {
@@ -222,8 +248,12 @@ type Controller_ReadClient = grpc.ServerStreamingClient[Frame]
 // for forward compatibility.
 //
 // Controller is served by every node with that role, and answered by the active one.
-// The others fail each call with FAILED_PRECONDITION.
+// The others fail each call with FAILED_PRECONDITION, but for the first two.
 type ControllerServer interface {
+	// Ping shows that a broker process and this node reach each other.
+	Ping(context.Context, *PingRequest) (*PingReply, error)
+	// Reach tells another controller which broker processes this node is in contact with.
+	Reach(context.Context, *ReachRequest) (*ReachReply, error)
 	// These are for brokers. They wait while the node is taking over.
 	Register(context.Context, *RegisterRequest) (*RegisterReply, error)
 	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatReply, error)
@@ -252,6 +282,12 @@ type ControllerServer interface {
 // pointer dereference when methods are called.
 type UnimplementedControllerServer struct{}
 
+func (UnimplementedControllerServer) Ping(context.Context, *PingRequest) (*PingReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Ping not implemented")
+}
+func (UnimplementedControllerServer) Reach(context.Context, *ReachRequest) (*ReachReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Reach not implemented")
+}
 func (UnimplementedControllerServer) Register(context.Context, *RegisterRequest) (*RegisterReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Register not implemented")
 }
@@ -310,6 +346,42 @@ func RegisterControllerServer(s grpc.ServiceRegistrar, srv ControllerServer) {
 		t.testEmbeddedByValue()
 	}
 	s.RegisterService(&Controller_ServiceDesc, srv)
+}
+
+func _Controller_Ping_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PingRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControllerServer).Ping(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Controller_Ping_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControllerServer).Ping(ctx, req.(*PingRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Controller_Reach_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReachRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControllerServer).Reach(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Controller_Reach_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControllerServer).Reach(ctx, req.(*ReachRequest))
+	}
+	return interceptor(ctx, in, info, handler)
 }
 
 func _Controller_Register_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
@@ -540,6 +612,14 @@ var Controller_ServiceDesc = grpc.ServiceDesc{
 	HandlerType: (*ControllerServer)(nil),
 	Methods: []grpc.MethodDesc{
 		{
+			MethodName: "Ping",
+			Handler:    _Controller_Ping_Handler,
+		},
+		{
+			MethodName: "Reach",
+			Handler:    _Controller_Reach_Handler,
+		},
+		{
 			MethodName: "Register",
 			Handler:    _Controller_Register_Handler,
 		},
@@ -701,10 +781,11 @@ var Broker_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Node_Status_FullMethodName = "/kctl.v1.Node/Status"
-	Node_Image_FullMethodName  = "/kctl.v1.Node/Image"
-	Node_Freeze_FullMethodName = "/kctl.v1.Node/Freeze"
-	Node_Hurry_FullMethodName  = "/kctl.v1.Node/Hurry"
+	Node_Status_FullMethodName          = "/kctl.v1.Node/Status"
+	Node_Image_FullMethodName           = "/kctl.v1.Node/Image"
+	Node_Freeze_FullMethodName          = "/kctl.v1.Node/Freeze"
+	Node_Hurry_FullMethodName           = "/kctl.v1.Node/Hurry"
+	Node_ForgetHandovers_FullMethodName = "/kctl.v1.Node/ForgetHandovers"
 )
 
 // NodeClient is the client API for Node service.
@@ -716,10 +797,12 @@ type NodeClient interface {
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusReply, error)
 	// Image returns the controller's own image.
 	Image(ctx context.Context, in *ImageRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Frame], error)
-	// Freeze makes a bench's controller send itself SIGSTOP between its next decision and its commit.
+	// Freeze makes a local cluster's controller send itself SIGSTOP between its next decision and its commit.
 	Freeze(ctx context.Context, in *FreezeRequest, opts ...grpc.CallOption) (*FreezeReply, error)
 	// Hurry tells a bench's controller whether it is only being set up, and may write in the quickest way.
 	Hurry(ctx context.Context, in *HurryRequest, opts ...grpc.CallOption) (*HurryReply, error)
+	// ForgetHandovers has a bench's controller campaign as if it had never handed over.
+	ForgetHandovers(ctx context.Context, in *ForgetHandoversRequest, opts ...grpc.CallOption) (*ForgetHandoversReply, error)
 }
 
 type nodeClient struct {
@@ -779,6 +862,16 @@ func (c *nodeClient) Hurry(ctx context.Context, in *HurryRequest, opts ...grpc.C
 	return out, nil
 }
 
+func (c *nodeClient) ForgetHandovers(ctx context.Context, in *ForgetHandoversRequest, opts ...grpc.CallOption) (*ForgetHandoversReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ForgetHandoversReply)
+	err := c.cc.Invoke(ctx, Node_ForgetHandovers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // NodeServer is the server API for Node service.
 // All implementations must embed UnimplementedNodeServer
 // for forward compatibility.
@@ -788,10 +881,12 @@ type NodeServer interface {
 	Status(context.Context, *StatusRequest) (*StatusReply, error)
 	// Image returns the controller's own image.
 	Image(*ImageRequest, grpc.ServerStreamingServer[Frame]) error
-	// Freeze makes a bench's controller send itself SIGSTOP between its next decision and its commit.
+	// Freeze makes a local cluster's controller send itself SIGSTOP between its next decision and its commit.
 	Freeze(context.Context, *FreezeRequest) (*FreezeReply, error)
 	// Hurry tells a bench's controller whether it is only being set up, and may write in the quickest way.
 	Hurry(context.Context, *HurryRequest) (*HurryReply, error)
+	// ForgetHandovers has a bench's controller campaign as if it had never handed over.
+	ForgetHandovers(context.Context, *ForgetHandoversRequest) (*ForgetHandoversReply, error)
 	mustEmbedUnimplementedNodeServer()
 }
 
@@ -813,6 +908,9 @@ func (UnimplementedNodeServer) Freeze(context.Context, *FreezeRequest) (*FreezeR
 }
 func (UnimplementedNodeServer) Hurry(context.Context, *HurryRequest) (*HurryReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Hurry not implemented")
+}
+func (UnimplementedNodeServer) ForgetHandovers(context.Context, *ForgetHandoversRequest) (*ForgetHandoversReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method ForgetHandovers not implemented")
 }
 func (UnimplementedNodeServer) mustEmbedUnimplementedNodeServer() {}
 func (UnimplementedNodeServer) testEmbeddedByValue()              {}
@@ -900,6 +998,24 @@ func _Node_Hurry_Handler(srv interface{}, ctx context.Context, dec func(interfac
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Node_ForgetHandovers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ForgetHandoversRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NodeServer).ForgetHandovers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Node_ForgetHandovers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NodeServer).ForgetHandovers(ctx, req.(*ForgetHandoversRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Node_ServiceDesc is the grpc.ServiceDesc for Node service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -918,6 +1034,10 @@ var Node_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Hurry",
 			Handler:    _Node_Hurry_Handler,
+		},
+		{
+			MethodName: "ForgetHandovers",
+			Handler:    _Node_ForgetHandovers_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

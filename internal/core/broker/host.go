@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/core/api"
 	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/trace"
@@ -38,6 +39,8 @@ type Options struct {
 	Brokers   []Identity
 	Addr      string
 	KafkaAddr string
+	// Controllers has the addresses of those that may lead. The host also follows any other that the store names.
+	Controllers []string
 	// Pull says that the host fetches metadata. Otherwise the controller pushes it.
 	Pull  bool
 	TLS   *tls.Config
@@ -66,6 +69,8 @@ type Host struct {
 
 	pushesAccepted atomic.Int64
 	staleUpdates   atomic.Int64
+	// lastAnswer is the clock.Stamp at which the active controller last answered a ping.
+	lastAnswer atomic.Int64
 }
 
 // New returns a new incarnation of the brokers.
@@ -75,7 +80,9 @@ func New(opts Options) *Host {
 	for _, b := range opts.Brokers {
 		self.Brokers = append(self.Brokers, b.ID)
 	}
-	return &Host{opts: opts, self: self, view: NewView()}
+	h := &Host{opts: opts, self: self, view: NewView()}
+	h.lastAnswer.Store(int64(clock.Now()))
+	return h
 }
 
 // View returns the host's metadata.

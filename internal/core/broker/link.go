@@ -4,19 +4,15 @@ import (
 	"context"
 	"time"
 
-	"google.golang.org/grpc"
-
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/core/api"
 	"github.com/kctl/kctl/internal/core/metadata"
-	"github.com/kctl/kctl/internal/core/rpc"
 	"github.com/kctl/kctl/internal/wait"
 )
 
-// A link is the connection to the controller of one epoch.
+// A link carries the calls to the controller of one epoch.
 type link struct {
 	controller backend.Controller
-	conn       *grpc.ClientConn
 	client     api.ControllerClient
 
 	// ctx ends when a higher epoch is seen. That abandons every call, so that a paused controller holds up no broker.
@@ -33,63 +29,58 @@ func (l *link) epoch() int64 { return l.controller.Epoch }
 // pause waits before another attempt, or until there is a new controller.
 func (l *link) pause() { wait.For(l.ctx, retryPause) }
 
-// close closes the link, if there is one.
-func (l *link) close() {
-	if l == nil {
-		return
-	}
-	l.cancel()
-	_ = l.conn.Close()
-}
-
-// followController keeps the link pointed at the latest controller.
+// followController keeps in contact with every controller, and keeps the link pointed at the latest active one.
 func (h *Host) followController(ctx context.Context, coordinator backend.Coordinator, fail func(error)) {
+	controllers := &contacts{host: h, fail: fail, byAddr: map[string]contact{}}
+	defer controllers.close()
+	for _, addr := range h.opts.Controllers {
+		if _, err := controllers.with(ctx, addr); err != nil {
+			fail(err)
+		}
+	}
+
 	for ctx.Err() == nil {
-		if err := h.observe(ctx, coordinator); err != nil {
+		if err := h.observe(ctx, coordinator, controllers); err != nil {
 			h.pauseOrFail(ctx, "cannot find the controller", err, fail)
 		}
 	}
-	last, _ := h.link.Get()
-	last.close()
 }
 
 // observe links to each new controller that the store names, until that fails.
-func (h *Host) observe(ctx context.Context, coordinator backend.Coordinator) error {
+func (h *Host) observe(ctx context.Context, coordinator backend.Coordinator, controllers *contacts) error {
 	for controller, err := range coordinator.Observe(ctx) {
 		if err != nil {
 			return err
 		}
-		if err := h.linkTo(ctx, controller); err != nil {
+		c, err := controllers.with(ctx, controller.Addr)
+		if err != nil {
 			return err
 		}
+		h.linkTo(ctx, controller, c)
 	}
 	return nil
 }
 
 // linkTo replaces the link, unless its controller is at least as new.
-func (h *Host) linkTo(ctx context.Context, controller backend.Controller) error {
+func (h *Host) linkTo(ctx context.Context, controller backend.Controller, c contact) {
 	old, _ := h.link.Get()
 	if old != nil && old.epoch() >= controller.Epoch {
-		return nil
+		return
 	}
 
-	conn, err := rpc.Dial(controller.Addr, h.opts.TLS)
-	if err != nil {
-		return err
-	}
 	next := &link{
 		controller:       controller,
-		conn:             conn,
-		client:           api.NewControllerClient(conn),
+		client:           api.NewControllerClient(c.calls),
 		nextRegistration: map[metadata.BrokerID]time.Time{},
 	}
 	next.ctx, next.cancel = context.WithCancel(ctx)
 
 	h.view.NoteEpoch(controller.Epoch)
 	h.link.Set(next)
-	old.close()
+	if old != nil {
+		old.cancel()
+	}
 	h.opts.Log.Info("found the controller", "controller", controller.ID, "epoch", controller.Epoch)
-	return nil
 }
 
 // awaitLink returns the link once there is one, or false when ctx ends.

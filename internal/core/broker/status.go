@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -43,6 +44,16 @@ func (h *Host) Status(req *api.StatusRequest) *api.BrokerStatus {
 	}
 }
 
+// Problems says what keeps the brokers from doing their job, beside being fenced.
+func (h *Host) Problems() []*api.Problem {
+	silence := h.controllerSilence()
+	if silence <= silentTimeouts*h.opts.FailureTimeout {
+		return nil
+	}
+	text := fmt.Sprintf("has reached no active controller for %s", api.Roughly(silence))
+	return []*api.Problem{{Kind: "no-controller", Text: text}}
+}
+
 // Collectors returns the host's metrics.
 func (h *Host) Collectors() []prometheus.Collector {
 	epoch := prometheus.GaugeOpts{
@@ -57,7 +68,12 @@ func (h *Host) Collectors() []prometheus.Collector {
 		Name: "kctl_broker_stale_epoch_refusals_total",
 		Help: "Updates refused for an old controller epoch.",
 	}
+	silence := prometheus.GaugeOpts{
+		Name: "kctl_broker_controller_silence_seconds",
+		Help: "The time since the active controller last answered.",
+	}
 	return []prometheus.Collector{
+		prometheus.NewGaugeFunc(silence, func() float64 { return h.controllerSilence().Seconds() }),
 		prometheus.NewGaugeFunc(epoch, func() float64 { return float64(h.view.Epoch()) }),
 		prometheus.NewGaugeFunc(offset, func() float64 { return float64(h.view.Position().Seq) }),
 		prometheus.NewCounterFunc(refusals, func() float64 { return float64(h.staleUpdates.Load()) }),

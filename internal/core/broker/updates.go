@@ -33,7 +33,7 @@ func (h *Host) Push(stream api.Broker_PushServer) error {
 	case errors.Is(err, ErrGap):
 		reply.Gap = true
 	case errors.Is(err, ErrStaleEpoch):
-		// The epoch in the reply tells the sender that it is deposed.
+		// The epoch in the reply tells the sender why.
 	default:
 		return status.Error(codes.InvalidArgument, err.Error())
 	}

@@ -25,6 +25,8 @@ type Core struct {
 	BeforeCommit func()
 	// Waves, if set, makes the controller imitate Kafka's old ZooKeeper controller.
 	Waves *Waves
+
+	commits *commitWatch
 }
 
 // Active is the active controller of one term. It has no goroutine or timer of its own: each method decides,
@@ -36,7 +38,7 @@ type Active struct {
 	reported *reportedPositions
 	deposed  error
 
-	// alive holds the incarnations that have a session.
+	// alive holds the incarnations that count as alive.
 	alive map[backend.Member]bool
 	// wantsUnfencing holds the epoch under which each broker has asked to be unfenced.
 	wantsUnfencing map[metadata.BrokerID]int64

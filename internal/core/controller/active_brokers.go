@@ -86,16 +86,16 @@ func (a *Active) Expected() []backend.Member {
 	return members
 }
 
-// SessionChanged deals with the beginning or the end of a broker's session.
-func (a *Active) SessionChanged(ctx context.Context, e backend.MemberEvent) error {
+// LivenessChanged deals with a broker that has come to count as alive, or as dead.
+func (a *Active) LivenessChanged(ctx context.Context, e backend.MemberEvent) error {
 	if e.Alive {
-		return a.sessionBegan(ctx, e.Member)
+		return a.cameAlive(ctx, e.Member)
 	}
-	return a.sessionEnded(ctx, e.Member)
+	return a.died(ctx, e.Member)
 }
 
-// sessionBegan unfences the broker, if it has asked for that already.
-func (a *Active) sessionBegan(ctx context.Context, m backend.Member) error {
+// cameAlive unfences the broker, if it has asked for that already.
+func (a *Active) cameAlive(ctx context.Context, m backend.Member) error {
 	a.alive[m] = true
 
 	b := a.broker(m.ID)
@@ -111,8 +111,8 @@ func (a *Active) sessionBegan(ctx context.Context, m backend.Member) error {
 	return err
 }
 
-// sessionEnded fences the broker.
-func (a *Active) sessionEnded(ctx context.Context, m backend.Member) error {
+// died fences the broker.
+func (a *Active) died(ctx context.Context, m backend.Member) error {
 	delete(a.alive, m)
 	delete(a.shutdownPositions, m)
 

@@ -84,11 +84,11 @@ func newDirect(t *testing.T, mode memstore.Mode) direct {
 func member(id int32) backend.Member { return backend.Member{ID: id, Incarnation: uint64(id)} }
 
 func (d direct) beginSession(id int32) {
-	check(d.t, d.SessionChanged(d.t.Context(), backend.MemberEvent{Member: member(id), Alive: true}))
+	check(d.t, d.LivenessChanged(d.t.Context(), backend.MemberEvent{Member: member(id), Alive: true}))
 }
 
 func (d direct) endSession(id int32) {
-	check(d.t, d.SessionChanged(d.t.Context(), backend.MemberEvent{Member: member(id), Alive: false}))
+	check(d.t, d.LivenessChanged(d.t.Context(), backend.MemberEvent{Member: member(id), Alive: false}))
 }
 
 func (d direct) report(id int32, at backend.Position) {

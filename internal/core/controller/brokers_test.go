@@ -67,8 +67,7 @@ func TestBrokerThatDiesDuringAFailoverIsFenced(t *testing.T) {
 	inBothModes(t, func(t *testing.T, c *cluster) {
 		check(t, c.controllers[101].stop())
 		check(t, c.controllers[102].stop())
-		c.brokers[1].cannotJoin.Store(true)
-		c.store.Expire(c.broker(1).Member())
+		c.loseSession(1)
 
 		c.startController(103)
 		c.await("broker 1 is fenced", func() bool { return c.broker(1).Fenced })
@@ -87,8 +86,9 @@ func TestBrokerThatLostItsSessionOrItsRegistrationComesBack(t *testing.T) {
 
 		// The fencing does not land at first, so the controller must repeat it by itself.
 		c.store.FailNext(memstore.Fault{Outcome: memstore.NotApplied})
-		c.store.Expire(before.Member())
+		c.loseSession(1)
 		c.await("its leadership has moved", func() bool { return c.stored().Loads()[1].Leaderships == 0 })
+		c.brokers[1].cannotJoin.Store(false)
 		c.awaitHealthy()
 		if c.broker(1) != before {
 			t.Errorf("after a new session it is %+v", c.broker(1))
@@ -165,8 +165,9 @@ func TestBrokersThatShareAProcessStartAndStopTogether(t *testing.T) {
 
 func TestLeadershipReturnsToThePreferredReplicaByItself(t *testing.T) {
 	c := newCluster(t, memstore.Log, longTimeout)
-	c.store.Expire(c.broker(1).Member())
+	c.loseSession(1)
 	c.await("its leadership has moved", func() bool { return c.stored().Tally().Imbalanced > 0 })
+	c.brokers[1].cannotJoin.Store(false)
 
 	// A controller that rebalances often takes over.
 	c.rebalanceInterval = time.Millisecond

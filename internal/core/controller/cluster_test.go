@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -30,6 +31,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 const (
 	// failureTimeout only paces pushes and retries, since this store expires nobody by itself.
 	failureTimeout = 50 * time.Millisecond
+	// sessionTimeout paces the controller's checks of which brokers it is in contact with.
+	sessionTimeout = 400 * time.Millisecond
 	// longTimeout passes only if a test hangs.
 	longTimeout = time.Minute
 )
@@ -55,6 +58,10 @@ type cluster struct {
 
 	// beforeNextCommit is called once, between a decision and its commit.
 	beforeNextCommit atomic.Pointer[func()]
+	// inNextCommit is called once, as if by the store.
+	inNextCommit atomic.Pointer[func()]
+	// refusePartitions has the store refuse every write that changes a partition.
+	refusePartitions atomic.Bool
 	// hideEndOfNextTerm keeps the next controller from learning that its term is over.
 	hideEndOfNextTerm atomic.Bool
 }
@@ -180,7 +187,7 @@ func (c *cluster) launch(n *node, listener net.Listener, run func(context.Contex
 
 	ctx, cancel := context.WithCancel(context.Background())
 	n.askToStop = cancel
-	coordinator := &impaired{Coordinator: n.coordinator, hideEnd: &c.hideEndOfNextTerm, cannotJoin: &n.cannotJoin}
+	coordinator := &impaired{Coordinator: n.coordinator, cluster: c, cannotJoin: &n.cannotJoin}
 	n.running.Go(func() {
 		n.err = run(ctx, coordinator)
 		_ = n.coordinator.Close()
@@ -210,6 +217,7 @@ func (c *cluster) startController(id int32) {
 		Pull:              c.pull,
 		Log:               testLog(c.t, id),
 		FailureTimeout:    failureTimeout,
+		SessionTimeout:    sessionTimeout,
 		StoreTimeout:      longTimeout,
 		QueueTimeIdle:     longTimeout,
 		RebalanceInterval: c.rebalanceInterval,
@@ -230,8 +238,14 @@ func (c *cluster) startBroker(ids ...int32) *node {
 		identities = append(identities, broker.Identity{ID: id})
 	}
 
+	var controllers []string
+	for _, n := range c.controllers {
+		controllers = append(controllers, n.addr)
+	}
+
 	n, listener := c.newNode(ids[0], nil)
 	n.host = broker.New(broker.Options{
+		Controllers:     controllers,
 		ClusterID:       clusterID,
 		Brokers:         identities,
 		Addr:            n.addr,
@@ -381,7 +395,7 @@ func (c *cluster) holdCommit(name string) (release func() error) {
 type impaired struct {
 	backend.Coordinator
 
-	hideEnd    *atomic.Bool
+	cluster    *cluster
 	cannotJoin *atomic.Bool
 	relays     sync.WaitGroup
 }
@@ -391,7 +405,8 @@ func (d *impaired) Campaign(ctx context.Context) (backend.Term, error) {
 	if err != nil {
 		return nil, err
 	}
-	hide := d.hideEnd.Swap(false)
+	term = impairedTerm{Term: term, cluster: d.cluster}
+	hide := d.cluster.hideEndOfNextTerm.Swap(false)
 	if hide {
 		return endlessTerm{Term: term, relays: &d.relays}, nil
 	}
@@ -399,11 +414,41 @@ func (d *impaired) Campaign(ctx context.Context) (backend.Term, error) {
 }
 
 func (d *impaired) Join(ctx context.Context, m backend.Member) (backend.Session, error) {
-	if d.cannotJoin.Load() {
-		<-ctx.Done()
-		return nil, ctx.Err()
+	for d.cannotJoin.Load() {
+		if !wait.For(ctx, time.Millisecond) {
+			return nil, ctx.Err()
+		}
 	}
 	return d.Coordinator.Join(ctx, m)
+}
+
+// loseSession ends a broker's session, and keeps it from another while its cannotJoin is set.
+func (c *cluster) loseSession(id int32) {
+	c.brokers[id].cannotJoin.Store(true)
+	c.store.Expire(c.broker(id).Member())
+}
+
+// An impairedTerm commits as its cluster says.
+type impairedTerm struct {
+	backend.Term
+	cluster *cluster
+}
+
+func (t impairedTerm) Commit(ctx context.Context, b backend.Batch) (backend.Position, error) {
+	if hook := t.cluster.inNextCommit.Swap(nil); hook != nil {
+		(*hook)()
+	}
+	if t.cluster.refusePartitions.Load() {
+		// Beside any partitions, a broker's operation has two records.
+		records := 0
+		for group := range b.Groups() {
+			records += len(slices.Collect(group))
+		}
+		if records > 2 {
+			return backend.Position{}, backend.ErrNotApplied
+		}
+	}
+	return t.Term.Commit(ctx, b)
 }
 
 // An endlessTerm closes none of its channels when the store ends it.

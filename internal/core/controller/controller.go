@@ -5,6 +5,7 @@
 // The queue calls the term's [Active] (active*.go), which runs a rule of package rules and commits the records.
 //
 // A controlled shutdown goes through [Controller.Heartbeat], [Active.Heartbeat] and [rules.Decision.Heartbeat].
+// Which brokers count as alive, and when the controller hands over to a standby, is decided in liveness.go.
 // The imitation of Kafka's old ZooKeeper controller is all in waves.go.
 package controller
 
@@ -34,8 +35,12 @@ type Options struct {
 	Pull bool
 	TLS  *tls.Config
 	Log  *slog.Logger
+	// Peers has the addresses of the other controllers.
+	Peers []string
 
-	FailureTimeout    time.Duration
+	FailureTimeout time.Duration
+	// SessionTimeout is how long the store takes to notice a death. It is no shorter than the FailureTimeout.
+	SessionTimeout    time.Duration
 	StoreTimeout      time.Duration
 	QueueTimeIdle     time.Duration
 	RebalanceInterval time.Duration
@@ -51,6 +56,9 @@ type Controller struct {
 	state     *metadata.State
 	events    *EventManager
 	role      wait.Value[role]
+	contacts  *contacts
+	peers     []*rpc.Droppable
+	holdback  wait.Value[holdback]
 
 	terms   atomic.Int64
 	refused atomic.Int64 // counts the commits that the store fenced, and the pushes that brokers refused
@@ -58,25 +66,38 @@ type Controller struct {
 
 // role is what the node is doing at the moment.
 type role struct {
-	term       *term // is nil unless the node is the active controller
-	takingOver bool
-	epoch      int64 // belongs to the present term, or else to the last
-	lastError  string
+	term        *term // is nil unless the node is the active controller
+	takingOver  bool
+	campaigning bool
+	epoch       int64 // belongs to the present term, or else to the last
+	lastError   string
 }
+
+func (r role) leads() bool { return r.term != nil || r.takingOver }
 
 // New returns a controller that stands by until Run.
 func New(opts Options) *Controller {
+	opts.Core.commits = &commitWatch{created: time.Now()}
 	return &Controller{
 		opts:      opts,
 		clusterID: opts.Core.ClusterID,
 		state:     opts.Core.State,
 		events:    NewEventManager(opts.QueueTimeIdle),
+		contacts:  newContacts(opts.SessionTimeout / 2),
 	}
 }
+
+// checkInterval is how often the active controller looks which brokers it is in contact with.
+func (c *Controller) checkInterval() time.Duration { return c.opts.SessionTimeout / checksPerTimeout }
 
 // Run stands for election, and again after each term, until ctx ends; it then resigns.
 // It returns an error if the stored metadata cannot be used.
 func (c *Controller) Run(ctx context.Context, coordinator backend.Coordinator) error {
+	defer c.closePeers()
+	if err := c.dialPeers(); err != nil {
+		return err
+	}
+
 	var wg sync.WaitGroup
 	defer wg.Wait()
 
@@ -123,19 +144,24 @@ func (c *Controller) standOnce(ctx context.Context, coordinator backend.Coordina
 		wait.For(ctx, retryPause)
 	}
 
+	last, _ := c.role.Get()
+	c.role.Set(role{campaigning: true, epoch: last.epoch, lastError: last.lastError})
 	granted, err := coordinator.Campaign(ctx)
 	if err != nil {
 		pauseAfterFailure(err)
 		return
 	}
 	elected := time.Now()
-	if err := c.serve(ctx, granted, stopIfUnusable); err != nil {
+	err = c.serve(ctx, granted, stopIfUnusable)
+	switch {
+	case errors.Is(err, errLostBrokers):
+		c.holdBack(ctx)
+	case err != nil:
 		pauseAfterFailure(err)
-		return
+	default:
+		// Terms that end at once must not spin either.
+		wait.For(ctx, retryPause-time.Since(elected))
 	}
-
-	// Terms that end at once must not spin either.
-	wait.For(ctx, retryPause-time.Since(elected))
 }
 
 // Status describes the role.
@@ -146,6 +172,7 @@ func (c *Controller) Status(req *api.StatusRequest) *api.ControllerStatus {
 		TakingOver: now.takingOver,
 		Epoch:      now.epoch,
 		LastError:  now.lastError,
+		HoldsBack:  !now.leads() && !now.campaigning && !c.mayHandOver(),
 		State:      c.events.State().String(),
 		Image:      rpc.Summarize(c.state, req),
 	}

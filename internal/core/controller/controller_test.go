@@ -88,30 +88,31 @@ func (c *cluster) makeZombie() *node {
 	return zombie
 }
 
-func TestBrokersRefuseAZombiesPushesAndSoDeposeIt(t *testing.T) {
-	c := newCluster(t, memstore.Keys, longTimeout)
-	zombie := c.makeZombie()
-	c.await("the zombie steps down", func() bool { return !zombie.status().Active })
-
-	var countedByBrokers float64
-	for _, n := range c.brokers {
-		countedByBrokers += n.metrics(t)["kctl_broker_stale_epoch_refusals_total"].value
-	}
-	countedByZombie := zombie.metrics(t)["stale_epoch_refusals_total"].value
-	if countedByBrokers == 0 || countedByZombie == 0 {
-		t.Errorf("the brokers count %v refusals, and the zombie %v", countedByBrokers, countedByZombie)
-	}
-	c.awaitViews()
+func TestBrokersThatKnowASuccessorHaveAZombieAskTheStore(t *testing.T) {
+	inBothModes(t, func(_ *testing.T, c *cluster) {
+		zombie := c.makeZombie()
+		c.await("the zombie steps down", func() bool { return !zombie.status().Active })
+		c.awaitViews()
+	})
 }
 
-func TestFetchWithAHigherEpochDeposesAZombie(t *testing.T) {
-	c := newCluster(t, memstore.Log, longTimeout)
-	zombie := c.makeZombie()
+func TestBrokersRefuseAZombiesPushes(t *testing.T) {
+	c := newCluster(t, memstore.Keys, longTimeout)
 	c.awaitActive()
+	c.hideEndOfNextTerm.Store(true)
+	c.store.Depose()
+	zombie := c.awaitActive()
+	c.awaitViews()
 
-	req := &api.FetchRequest{ClusterId: clusterID, ControllerEpoch: c.epoch(), Host: &api.Host{}}
-	must(c.dial(zombie).Fetch(c.ctx, req))(t)
-	c.await("the zombie steps down", func() bool { return !zombie.status().Active })
+	// While its queue is held up, the zombie cannot ask the store, and goes on pushing.
+	release := c.holdCommit("held")
+	c.store.Depose()
+	c.await("both sides count a refusal", func() bool {
+		byBroker := c.brokers[1].metrics(t)["kctl_broker_stale_epoch_refusals_total"].value
+		return byBroker > 0 && zombie.metrics(t)["stale_epoch_refusals_total"].value > 0
+	})
+	check(t, release())
+	c.awaitViews()
 }
 
 func TestControllerWhoseStateBreaksStopsAndMakesWay(t *testing.T) {

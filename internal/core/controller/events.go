@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"container/list"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -20,7 +21,7 @@ type Event struct {
 }
 
 // An EventManager runs events one at a time, in the order in which they were put.
-// The queue needs no bound of its own, since each event has a caller that waits for it.
+// The queue needs no bound of its own, since each event has a caller that waits for it, or else withdraws it.
 type EventManager struct {
 	idleTimeout time.Duration
 	wake        chan struct{}
@@ -31,7 +32,7 @@ type EventManager struct {
 	stateTime *prometheus.HistogramVec
 
 	mu      sync.Mutex
-	queue   []Event
+	queue   list.List // of Event
 	stopped bool
 }
 
@@ -63,35 +64,61 @@ func (m *EventManager) clearQueueTime() {
 }
 
 // Put adds an event to the queue. Once Run has returned, it preempts the event instead.
-func (m *EventManager) Put(e Event) {
+// The function that it returns preempts the event, if that is still waiting.
+func (m *EventManager) Put(e Event) (withdraw func()) {
 	m.mu.Lock()
-	dropped := m.enqueue(e)
+	place := m.enqueue(e)
 	m.mu.Unlock()
 
-	preempt(dropped)
+	if place == nil {
+		e.Preempt()
+		return func() {}
+	}
 	m.wakeUp()
+	return func() { m.withdraw(place) }
 }
 
 // ClearAndPut preempts every waiting event, and adds e. It does not interrupt the running one.
 func (m *EventManager) ClearAndPut(e Event) {
 	m.mu.Lock()
-	dropped := m.queue
-	m.queue = nil
-	dropped = append(dropped, m.enqueue(e)...)
+	dropped := m.takeAll()
+	if m.enqueue(e) == nil {
+		dropped = append(dropped, e)
+	}
 	m.mu.Unlock()
 
 	preempt(dropped)
 	m.wakeUp()
 }
 
-// enqueue adds e to the queue, or returns it as dropped if the manager has stopped. The caller holds m.mu.
-func (m *EventManager) enqueue(e Event) (dropped []Event) {
+// enqueue returns the event's place in the queue, or nil if the manager has stopped. The caller holds m.mu.
+func (m *EventManager) enqueue(e Event) *list.Element {
 	if m.stopped {
-		return []Event{e}
+		return nil
 	}
 	e.queued = time.Now()
-	m.queue = append(m.queue, e)
-	return nil
+	return m.queue.PushBack(e)
+}
+
+// takeAll empties the queue. The caller holds m.mu.
+func (m *EventManager) takeAll() []Event {
+	var all []Event
+	for m.queue.Len() > 0 {
+		all = append(all, m.queue.Remove(m.queue.Front()).(Event))
+	}
+	return all
+}
+
+func (m *EventManager) withdraw(place *list.Element) {
+	m.mu.Lock()
+	before := m.queue.Len()
+	e := m.queue.Remove(place).(Event) // This does nothing to an element that has left the list.
+	wasWaiting := m.queue.Len() < before
+	m.mu.Unlock()
+
+	if wasWaiting {
+		e.Preempt()
+	}
 }
 
 func (m *EventManager) wakeUp() {
@@ -115,7 +142,7 @@ func (m *EventManager) State() State { return State(m.state.Load()) }
 func (m *EventManager) Size() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return len(m.queue)
+	return m.queue.Len()
 }
 
 // Run processes events until ctx ends, and then preempts the rest. Its goroutine is the event goroutine.
@@ -142,14 +169,10 @@ func (m *EventManager) Run(ctx context.Context) {
 func (m *EventManager) take() (Event, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.queue) == 0 {
+	if m.queue.Len() == 0 {
 		return Event{}, false
 	}
-
-	e := m.queue[0]
-	m.queue[0] = Event{} // The array must not keep the event's request alive.
-	m.queue = m.queue[1:]
-	return e, true
+	return m.queue.Remove(m.queue.Front()).(Event), true
 }
 
 func (m *EventManager) process(e Event) {
@@ -165,8 +188,7 @@ func (m *EventManager) process(e Event) {
 // stop preempts the waiting events, and has all later ones preempted too.
 func (m *EventManager) stop() {
 	m.mu.Lock()
-	dropped := m.queue
-	m.queue = nil
+	dropped := m.takeAll()
 	m.stopped = true
 	m.mu.Unlock()
 

@@ -28,6 +28,7 @@ func (c *Controller) Collectors() []prometheus.Collector {
 			func() int64 { return c.state.Position().Seq }),
 		counter("terms_total", "Times that this node became the active controller.", c.terms.Load),
 		counter("stale_epoch_refusals_total", "Its commits and pushes that were refused for an old epoch.", c.refused.Load),
+		c.commitWaitGauge(),
 
 		c.imageGauge("topics", "Topics.", (*metadata.Image).TopicCount),
 		c.imageGauge("partitions", "Partitions.",
@@ -41,6 +42,14 @@ func (c *Controller) Collectors() []prometheus.Collector {
 		c.imageGauge("active_brokers", "Brokers that are not fenced.", unfencedBrokers),
 		c.imageGauge("fenced_brokers", "Brokers that are fenced.", fencedBrokers),
 	)
+}
+
+func (c *Controller) commitWaitGauge() prometheus.Collector {
+	opts := prometheus.GaugeOpts{
+		Name: "kctl_controller_commit_wait_seconds",
+		Help: "How long the present commit has made no progress; 0 between commits.",
+	}
+	return prometheus.NewGaugeFunc(opts, func() float64 { return c.opts.Core.commits.waited().Seconds() })
 }
 
 func (c *Controller) isActive() bool {

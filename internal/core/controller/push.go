@@ -41,8 +41,7 @@ func (t *term) syncPushers() {
 }
 
 // push sends a broker process the whole image, and then each change. While nothing changes it sends an empty
-// update now and then. That tells the broker that it is still registered, and the reply tells a deposed
-// controller that it has been replaced.
+// update now and then. That tells the broker that it is still registered.
 func (t *term) push(ctx context.Context, addr string, to rpc.Envelope) {
 	conn, err := rpc.Dial(addr, t.c.opts.TLS)
 	if err != nil {
@@ -76,8 +75,9 @@ func (t *term) push(ctx context.Context, addr string, to rpc.Envelope) {
 		case err != nil || (reply.Gap && from == unknown):
 			wait.For(ctx, retryPause)
 		case reply.ControllerEpoch > u.Epoch:
+			// The broker's word alone does not end the term. Its next ping has the store asked.
 			t.c.refused.Add(1)
-			t.end(errHigherEpoch)
+			wait.For(ctx, t.c.opts.FailureTimeout)
 		case reply.Gap:
 			from = unknown
 		default:

@@ -62,11 +62,13 @@ func (c *Controller) termAfterTakeOver(ctx context.Context) (*term, error) {
 	return c.currentTerm()
 }
 
-// awaitTerm holds a broker's call until this node is active. Brokers hear of an election before its winner
-// has loaded, and to turn them away would add their pause before a retry to every failover.
-func (c *Controller) awaitTerm(ctx context.Context) (*term, error) {
+const anyEpoch = 0
+
+// awaitTerm holds a broker's call until this node is active, in an epoch or a later one. Brokers hear of an election
+// before its winner has loaded, and to turn them away would add their pause before a retry to every failover.
+func (c *Controller) awaitTerm(ctx context.Context, epoch int64) (*term, error) {
 	now, err := c.role.Await(ctx, func(now role) bool {
-		return now.term != nil && now.term.ctx.Err() == nil
+		return now.term != nil && now.term.ctx.Err() == nil && now.epoch >= epoch
 	})
 	return now.term, err
 }

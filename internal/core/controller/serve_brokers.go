@@ -3,9 +3,6 @@ package controller
 import (
 	"context"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/core/api"
 	"github.com/kctl/kctl/internal/core/rpc"
@@ -14,7 +11,7 @@ import (
 // Register implements the RPC. A broker whose last incarnation is still live is answered once that has
 // expired, or is refused if it has not after a few failure timeouts.
 func (c *Controller) Register(ctx context.Context, req *api.RegisterRequest) (*api.RegisterReply, error) {
-	t, err := c.awaitTerm(ctx)
+	t, err := c.awaitTerm(ctx, anyEpoch)
 	if err != nil {
 		return nil, toStatus(err)
 	}
@@ -40,7 +37,7 @@ func (c *Controller) Register(ctx context.Context, req *api.RegisterRequest) (*a
 
 // Heartbeat implements the RPC. A broker that wants to shut down is answered once it may.
 func (c *Controller) Heartbeat(ctx context.Context, req *api.HeartbeatRequest) (*api.HeartbeatReply, error) {
-	t, err := c.awaitTerm(ctx)
+	t, err := c.awaitTerm(ctx, anyEpoch)
 	if err != nil {
 		return nil, toStatus(err)
 	}
@@ -117,8 +114,8 @@ func (c *Controller) AlterPartitions(
 
 // Fetch implements the RPC. It never enters the event queue.
 func (c *Controller) Fetch(req *api.FetchRequest, stream api.Controller_FetchServer) error {
-	if req.ClusterId != c.clusterID {
-		return status.Errorf(codes.InvalidArgument, "this is cluster %q, not %q", c.clusterID, req.ClusterId)
+	if err := c.checkClusterID(req.ClusterId); err != nil {
+		return err
 	}
 	ctx := stream.Context()
 	t, err := c.termForFetch(ctx, req)
@@ -140,19 +137,10 @@ func (c *Controller) Fetch(req *api.FetchRequest, stream api.Controller_FetchSer
 }
 
 // termForFetch returns the term that is to answer a fetch. A broker waits for one, and any other reader does not.
-// A broker that has seen a higher epoch shows that the present term is over, and so ends it.
 func (c *Controller) termForFetch(ctx context.Context, req *api.FetchRequest) (*term, error) {
 	if req.Host == nil {
 		return c.currentTerm()
 	}
-	for {
-		t, err := c.awaitTerm(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if t.active.Epoch() >= req.ControllerEpoch {
-			return t, nil
-		}
-		t.end(errHigherEpoch)
-	}
+	// The broker would refuse an update from a lower epoch than it has seen.
+	return c.awaitTerm(ctx, req.ControllerEpoch)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kctl/kctl/backend"
@@ -12,10 +13,7 @@ import (
 	"github.com/kctl/kctl/internal/wait"
 )
 
-var (
-	errTermOver    = errors.New("the store ended the term, or is out of reach")
-	errHigherEpoch = errors.New("a broker has seen a higher epoch")
-)
+var errTermOver = errors.New("the store ended the term, or is out of reach")
 
 // A term is one node's time as the active controller. It owns the goroutines that feed the event queue
 // and that push to brokers.
@@ -38,9 +36,15 @@ type term struct {
 	wg sync.WaitGroup
 	// pushers stops the goroutine that pushes to each incarnation. Only the event goroutine uses it.
 	pushers map[uint64]context.CancelFunc
+
+	// lostBrokers says that a standby reaches most brokers, and this controller does not.
+	lostBrokers atomic.Bool
+	// refusal says why a change of some broker's liveness has not been written. It is empty if all have.
+	refusal wait.Value[string]
 }
 
-// serve is the active controller for one term, and then resigns. It returns an error only if it could not take over.
+// serve is the active controller for one term, and then resigns.
+// It returns errLostBrokers if it has handed over, and any other error only if it could not take over.
 func (c *Controller) serve(ctx context.Context, granted backend.Term, stopIfUnusable func(error)) error {
 	epoch := granted.Epoch()
 	c.opts.Core.Trace.Write(trace.Event{Kind: trace.Elected, Epoch: epoch})
@@ -79,6 +83,9 @@ func (c *Controller) serve(ctx context.Context, granted backend.Term, stopIfUnus
 	} else {
 		t.resign(ControllerChange)
 	}
+	if errors.Is(context.Cause(t.ctx), errLostBrokers) {
+		return errLostBrokers
+	}
 	return takeOverErr
 }
 
@@ -95,7 +102,7 @@ func (t *term) takeOver() error {
 	t.active = active
 	t.syncPushers()
 	sessions := t.store.Members(active.Expected())
-	t.wg.Go(func() { t.watchSessions(sessions) })
+	t.wg.Go(func() { t.watchBrokers(sessions) })
 	t.wg.Go(t.maintain)
 	return nil
 }
@@ -165,12 +172,13 @@ func submit[Reply any](
 		done <- outcome{reply, err}
 		t.afterEvent(err)
 	}
-	t.c.events.Put(Event{State: state, Process: process, Preempt: preempt})
+	withdraw := t.c.events.Put(Event{State: state, Process: process, Preempt: preempt})
 
 	select {
 	case o := <-done:
 		return o.reply, o.err
 	case <-ctx.Done():
+		withdraw()
 		var none Reply
 		return none, ctx.Err()
 	}
@@ -189,38 +197,6 @@ func (t *term) afterEvent(err error) {
 		t.end(err)
 	}
 	t.syncPushers()
-}
-
-// watchSessions queues the changes of brokers' sessions one at a time, so that each fencing sees the one before.
-func (t *term) watchSessions(changes <-chan backend.MemberEvent) {
-	for {
-		select {
-		case <-t.ctx.Done():
-			return
-		case e, ok := <-changes:
-			if !ok {
-				t.end(errTermOver)
-				return
-			}
-			t.submitSessionChange(e)
-		}
-	}
-}
-
-// submitSessionChange repeats the event until its write lands or the term ends, since no client would retry it.
-func (t *term) submitSessionChange(e backend.MemberEvent) {
-	if !e.Alive {
-		t.c.opts.Log.Info("a broker's session ended", "broker", e.Member.ID)
-	}
-	for t.ctx.Err() == nil {
-		_, err := submit(t.ctx, t, BrokerChange, func(ctx context.Context) (struct{}, error) {
-			return struct{}{}, t.active.SessionChanged(ctx, e)
-		})
-		if err == nil {
-			return
-		}
-		wait.For(t.ctx, t.c.opts.FailureTimeout)
-	}
 }
 
 // maintain queues the periodic elections. They come in passes of limited size, between which other events run.

@@ -85,6 +85,7 @@ func TestUnusableStoreStopsTheControllerWhicheverCallFindsIt(t *testing.T) {
 				Pull:              true,
 				Log:               testLog(t, 1),
 				FailureTimeout:    longTimeout,
+				SessionTimeout:    longTimeout,
 				StoreTimeout:      longTimeout,
 				QueueTimeIdle:     longTimeout,
 				RebalanceInterval: longTimeout,

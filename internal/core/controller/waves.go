@@ -46,7 +46,7 @@ func (w waveDecider) decide(rule rules.Rule) commitFunc {
 }
 
 func (w waveDecider) decideWave(rule rules.Rule) *wave {
-	batch := &wave{}
+	batch := &wave{meteredBatch: meteredBatch{commits: w.core.commits}}
 	w.core.State.Read(func(img *metadata.Image, _ backend.Position) {
 		d := rules.DecideInWaves(img, w.core.Policy, rule)
 		batch.records = d.Batch()

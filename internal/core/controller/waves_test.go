@@ -72,7 +72,7 @@ func TestSecondWaveThatIsNotAppliedLeavesTheOutcomeUnknown(t *testing.T) {
 		}
 	})
 
-	err := d.SessionChanged(t.Context(), backend.MemberEvent{Member: member(1), Alive: false})
+	err := d.LivenessChanged(t.Context(), backend.MemberEvent{Member: member(1), Alive: false})
 	if !errors.Is(err, backend.ErrUnknownOutcome) || errors.Is(err, backend.ErrNotApplied) || d.Deposed() == nil {
 		t.Errorf("got %v, and the controller is deposed by %v", err, d.Deposed())
 	}

@@ -35,7 +35,9 @@ func (a *Active) write(ctx context.Context, why reason, rule rules.Rule) (wrote 
 	if a.core.BeforeCommit != nil {
 		a.core.BeforeCommit()
 	}
+	a.core.commits.progress()
 	err = commit(ctx, &event)
+	a.core.commits.done()
 	event.At = clock.Now()
 
 	if err != nil {
@@ -59,6 +61,13 @@ func (a *Active) answer(ctx context.Context, why reason, rule rules.Rule) error 
 
 	// A commit would have proved that this is still the active controller. Without one, only the
 	// store can tell that the reply did not come from an image that a successor has outdated.
+	return a.Confirm(ctx)
+}
+
+// Confirm asks the store whether this is still the active controller. If not, the controller is deposed.
+func (a *Active) Confirm(ctx context.Context) error {
+	a.core.commits.progress()
+	defer a.core.commits.done()
 	if err := a.term.Confirm(ctx); err != nil {
 		a.deposed = err
 		return fmt.Errorf("%w: %w", ErrNotController, err)
@@ -104,7 +113,7 @@ type plainDecider struct {
 }
 
 func (p plainDecider) decide(rule rules.Rule) commitFunc {
-	batch := &meteredBatch{}
+	batch := &meteredBatch{commits: p.core.commits}
 	p.core.State.Read(func(img *metadata.Image, _ backend.Position) {
 		d := rules.Decide(img, p.core.Policy)
 		rule(d)
@@ -125,6 +134,7 @@ func (p plainDecider) decide(rule rules.Rule) commitFunc {
 type meteredBatch struct {
 	records    *metadata.Batch
 	entryBytes int
+	commits    *commitWatch
 }
 
 func (b *meteredBatch) Chunks() [][]byte { return b.records.Chunks() }
@@ -143,6 +153,7 @@ func (b *meteredBatch) meter(group iter.Seq[backend.Entry]) iter.Seq[backend.Ent
 	return func(yield func(backend.Entry) bool) {
 		for e := range group {
 			b.entryBytes += len(e.Key) + len(e.Value)
+			b.commits.progress()
 			if !yield(e) {
 				return
 			}

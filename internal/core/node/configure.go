@@ -1,6 +1,9 @@
 package node
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/core/broker"
 	"github.com/kctl/kctl/internal/core/controller"
@@ -75,12 +78,17 @@ func (n *node) controllerOptions() controller.Options {
 		core.Waves = &controller.Waves{Untimed: n.hurry.Load}
 	}
 
+	peers := n.controllerAddrs()
+	delete(peers, n.self.ID)
+
 	return controller.Options{
 		Core:              core,
 		Pull:              n.cfg.Target.Mode.Pull,
 		TLS:               n.tls,
 		Log:               n.log,
+		Peers:             slices.Collect(maps.Values(peers)),
 		FailureTimeout:    n.cfg.FailureTimeout,
+		SessionTimeout:    max(n.cfg.FailureTimeout, n.store.Report().FailureTimeout),
 		StoreTimeout:      settings.StoreTimeout,
 		QueueTimeIdle:     settings.QueueTimeIdle,
 		RebalanceInterval: settings.RebalanceInterval,
@@ -99,6 +107,7 @@ func (n *node) brokerOptions() broker.Options {
 		Brokers:         brokers,
 		Addr:            n.self.Addr(),
 		KafkaAddr:       n.self.KafkaAddr(),
+		Controllers:     slices.Collect(maps.Values(n.controllerAddrs())),
 		Pull:            n.cfg.Target.Mode.Pull,
 		TLS:             n.tls,
 		Log:             n.log,

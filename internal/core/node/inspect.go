@@ -16,7 +16,7 @@ import (
 
 // Status implements the RPC.
 func (n *node) Status(_ context.Context, req *api.StatusRequest) (*api.StatusReply, error) {
-	reply := &api.StatusReply{ClusterId: n.cfg.ID, Node: n.self.ID}
+	reply := &api.StatusReply{ClusterId: n.cfg.ID, Node: n.self.ID, Problems: n.problems()}
 	if n.controller != nil {
 		reply.Controller = n.controller.Status(req)
 		if coordinator := n.controllerCoordinator.Load(); coordinator != nil {
@@ -50,8 +50,8 @@ func (n *node) Image(_ *api.ImageRequest, stream api.Node_ImageServer) error {
 
 // Freeze implements the RPC.
 func (n *node) Freeze(context.Context, *api.FreezeRequest) (*api.FreezeReply, error) {
-	if !n.inBench() || n.controller == nil {
-		return nil, status.Error(codes.PermissionDenied, "only a controller of a bench can be frozen")
+	if !n.cfg.Saved || n.controller == nil {
+		return nil, status.Error(codes.PermissionDenied, "only a controller that kctl has started can be frozen")
 	}
 	n.freeze.Store(true)
 	return &api.FreezeReply{}, nil
@@ -64,6 +64,15 @@ func (n *node) Hurry(_ context.Context, req *api.HurryRequest) (*api.HurryReply,
 	}
 	n.hurry.Store(req.On)
 	return &api.HurryReply{}, nil
+}
+
+// ForgetHandovers implements the RPC.
+func (n *node) ForgetHandovers(context.Context, *api.ForgetHandoversRequest) (*api.ForgetHandoversReply, error) {
+	if !n.inBench() || n.controller == nil {
+		return nil, status.Error(codes.PermissionDenied, "only a controller of a bench can forget its handovers")
+	}
+	n.controller.ForgetHandovers()
+	return &api.ForgetHandoversReply{}, nil
 }
 
 // freezeIfAsked is called before each commit. After a Freeze, it stops the whole process until that gets SIGCONT.

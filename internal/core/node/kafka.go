@@ -54,7 +54,7 @@ func (n *node) serveKafka(ctx context.Context, listener net.Listener) error {
 func (n *node) controllerAddrs() map[int32]string {
 	addrs := map[int32]string{}
 	for _, peer := range n.cfg.Nodes {
-		if peer.Has(spec.RoleController) {
+		if peer.Has(spec.RoleController) && peer.Addr() != "" {
 			addrs[peer.ID] = peer.Addr()
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -43,7 +44,7 @@ type node struct {
 	// brokers is nil unless the node is a broker.
 	brokers *broker.Host
 
-	// A bench sets these with the RPCs Freeze and Hurry.
+	// These are set by the RPCs Freeze and Hurry.
 	freeze atomic.Bool
 	hurry  atomic.Bool
 }
@@ -67,6 +68,13 @@ func Run(ctx context.Context, cfg *spec.Cluster, id int32, log *slog.Logger) err
 	}
 	defer stopServing()
 	log.Info("started", "node", id, "roles", self.Roles, "backend", cfg.Target, "listen", self.Listen)
+
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	// A shutdown that hangs is worth a warning too, so the logging outlives ctx.
+	logCtx, stopLogging := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopLogging()
+	wg.Go(func() { n.logProblems(logCtx) })
 
 	err = n.runRoles(ctx)
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {

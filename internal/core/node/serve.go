@@ -88,12 +88,3 @@ func (n *node) metricsServer() server {
 	stop := func() { _ = s.Close() }
 	return server{key: "metrics_listen", addr: n.self.MetricsListen, serve: s.Serve, stop: stop}
 }
-
-// health fails for a broker that is not active. A standby controller is healthy.
-func (n *node) health(w http.ResponseWriter, _ *http.Request) {
-	if n.brokers != nil && !n.brokers.Serving() {
-		http.Error(w, "the broker is not active: it is starting, fenced or shutting down", http.StatusServiceUnavailable)
-		return
-	}
-	fmt.Fprintln(w, "ok")
-}

@@ -57,7 +57,8 @@ func (r *Record) Unplanned() []Unplanned {
 		if e.Kind == trace.Elected {
 			moments = append(moments, moment{e.At, func() { x.elected(e) }})
 		}
-		if e.Commits(trace.Expire) {
+		// kctl's controller spares a broker that rejoins in time, but the store has expired it all the same.
+		if e.Commits(trace.Expire) || e.Kind == trace.Rejoined {
 			moments = append(moments, moment{e.At, func() { x.expired(e) }})
 		}
 	}

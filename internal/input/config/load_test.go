@@ -135,6 +135,7 @@ func TestSavedDescriptionReadsBackAndKeepsSecretsWhereTheyWere(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	cluster.Saved = true
 	if !reflect.DeepEqual(read, cluster) || read.Secrets["password"] != secret {
 		t.Errorf("read %+v, want %+v", read, cluster)
 	}

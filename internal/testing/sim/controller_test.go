@@ -157,7 +157,7 @@ func (c *controllerProcess) handleSessionChanges() {
 		next := c.sessionChanges[0]
 		c.w.note("controller %d: %+v", c.id, next)
 		handled := c.runEvent(func(active *controller.Active) error {
-			return active.SessionChanged(context.Background(), next)
+			return active.LivenessChanged(context.Background(), next)
 		})
 		if !handled {
 			return

@@ -231,7 +231,7 @@ func register(id int32) operation {
 
 func unfence(id int32) operation {
 	return func(ctx context.Context, c *controller.Active) error {
-		if err := c.SessionChanged(ctx, backend.MemberEvent{Member: member(id), Alive: true}); err != nil {
+		if err := c.LivenessChanged(ctx, backend.MemberEvent{Member: member(id), Alive: true}); err != nil {
 			return err
 		}
 		_, err := c.Heartbeat(ctx, &api.HeartbeatRequest{Broker: id, BrokerEpoch: int64(id)})
@@ -241,7 +241,7 @@ func unfence(id int32) operation {
 
 func endSession(id int32) operation {
 	return func(ctx context.Context, c *controller.Active) error {
-		return c.SessionChanged(ctx, backend.MemberEvent{Member: member(id), Alive: false})
+		return c.LivenessChanged(ctx, backend.MemberEvent{Member: member(id), Alive: false})
 	}
 }
 
