@@ -91,16 +91,22 @@ func (f *fsyncDelayer) receive(d *disk) {
 	f.calls.Add(1)
 
 	delay := time.Duration(f.delay.Load())
-	if delay <= 0 {
+	slowness := time.Duration(d.slowness.Load())
+	switch {
+	case slowness > 0:
+		// In the channel, this call would hold up those of the other hosts.
+		time.AfterFunc(delay+slowness, func() { d.release(id) })
+	case delay > 0:
+		f.held <- heldCall{disk: d, id: id, until: time.Now().Add(delay)}
+	default:
 		d.release(id)
-		return
 	}
-	f.held <- heldCall{disk: d, id: id, until: time.Now().Add(delay)}
 }
 
 // A disk is the seccomp filter of one host.
 type disk struct {
-	listener int // the filter's descriptor
+	listener int          // the filter's descriptor
+	slowness atomic.Int64 // the nanoseconds that a fault adds to each call
 
 	mu      sync.Mutex
 	stalled bool

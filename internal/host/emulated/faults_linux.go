@@ -76,6 +76,19 @@ func (s *supervisor) SetLoss(r request, _ *none) error {
 	return nil
 }
 
+func (s *supervisor) Slow(r request, _ *none) error {
+	return s.withHost(r.Host, func(m *machine) error {
+		slowness := s.faults.Slowed[r.Host].With(r.Slowness)
+		s.packets.withLinks(func(l *links) { l.ports[m.entry.Slot].delay = slowness.Delay })
+		m.disk.slowness.Store(int64(slowness.Fsync))
+		if s.faults.Slowed == nil {
+			s.faults.Slowed = map[string]Slowness{}
+		}
+		s.faults.Slowed[r.Host] = slowness
+		return nil
+	})
+}
+
 func (s *supervisor) Stall(r request, _ *none) error {
 	return s.withHost(r.Host, func(m *machine) error {
 		m.disk.stall()
@@ -90,6 +103,9 @@ func (s *supervisor) Heal(none, *none) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.packets.withLinks((*links).heal)
+	for name := range s.faults.Slowed {
+		s.hosts[name].disk.slowness.Store(0)
+	}
 	for _, name := range s.faults.Stalled {
 		s.hosts[name].disk.resume()
 	}
@@ -104,6 +120,7 @@ func (s *supervisor) Faults(_ none, faults *Faults) error {
 	*faults = Faults{
 		Cuts:    slices.Clone(s.faults.Cuts),
 		Losses:  maps.Clone(s.faults.Losses),
+		Slowed:  maps.Clone(s.faults.Slowed),
 		Stalled: slices.Clone(s.faults.Stalled),
 	}
 	return nil

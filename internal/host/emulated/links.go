@@ -44,6 +44,7 @@ type switchPort struct {
 	ifindex int32 // of the host's interface in the hub; 0 if there is no such host
 	zone    string
 	loss    float64
+	delay   time.Duration // is added to each round trip
 
 	// The host's bandwidth in each direction is used up until these times.
 	sendingUntil   time.Duration
@@ -58,11 +59,12 @@ func newLinks(s spec.Network) *links {
 	}
 }
 
-// heal undoes every cut, and the loss of every single host.
+// heal undoes every cut, and the loss and the delay of every single host.
 func (l *links) heal() {
 	clear(l.cut[:])
 	for i := range l.ports {
 		l.ports[i].loss = 0
+		l.ports[i].delay = 0
 	}
 }
 
@@ -114,7 +116,7 @@ func (l *links) roundTrip(from, to slot) time.Duration {
 	if l.settings.Jitter > 0 {
 		rtt += time.Duration(l.random.Int64N(int64(l.settings.Jitter)))
 	}
-	return rtt
+	return rtt + l.ports[from].delay + l.ports[to].delay
 }
 
 // useBandwidth gives a frame its turn in one direction of a port, and returns when that turn starts.

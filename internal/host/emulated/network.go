@@ -86,10 +86,15 @@ func (n *Network) Lose(name string, share float64) error {
 // SetLoss replaces Settings.Loss. That loss is not a fault, so Heal leaves it.
 func (n *Network) SetLoss(share float64) error { return tell(n, "SetLoss", request{Share: share}) }
 
+// Slow adds to a host's round trips and fsyncs until Heal. A part that is 0 stays as it was.
+func (n *Network) Slow(name string, by Slowness) error {
+	return tell(n, "Slow", request{Host: name, Slowness: by})
+}
+
 // Stall holds a host's fsyncs until Heal.
 func (n *Network) Stall(name string) error { return tell(n, "Stall", request{Host: name}) }
 
-// Heal undoes every Cut, Lose and Stall.
+// Heal undoes every Cut, Lose, Slow and Stall.
 func (n *Network) Heal() error { return tell(n, "Heal", none{}) }
 
 // Faults returns what Heal would undo.

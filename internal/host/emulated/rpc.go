@@ -24,6 +24,7 @@ type (
 		Host, Zone string
 		Count      int
 		Share      float64
+		Slowness   Slowness
 		Spec       host.Spec
 		ID         host.ID
 	}

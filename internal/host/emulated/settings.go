@@ -4,10 +4,13 @@
 package emulated
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/kctl/kctl/internal/clock"
 	"github.com/kctl/kctl/internal/spec"
 )
 
@@ -47,8 +50,28 @@ type Faults struct {
 	Cuts []Cut `json:"cuts,omitempty"`
 	// Losses has the share of its packets that each of some hosts loses.
 	Losses map[string]float64 `json:"losses,omitempty"`
+	// Slowed has what is added to the round trips and fsyncs of each of some hosts.
+	Slowed map[string]Slowness `json:"slowed,omitempty"`
 	// Stalled lists the hosts whose fsyncs do not return.
 	Stalled []string `json:"stalled,omitempty"`
+}
+
+// A Slowness is added to each round trip of a host, and to each of its fsyncs.
+type Slowness struct {
+	Delay, Fsync time.Duration
+}
+
+// With returns s with the parts replaced that another has.
+func (s Slowness) With(other Slowness) Slowness {
+	return Slowness{Delay: cmp.Or(other.Delay, s.Delay), Fsync: cmp.Or(other.Fsync, s.Fsync)}
+}
+
+// MarshalJSON gives the times in milliseconds, as the rest of a status does.
+func (s Slowness) MarshalJSON() ([]byte, error) {
+	return json.Marshal(map[string]float64{
+		"delay_ms": clock.Milliseconds(s.Delay),
+		"fsync_ms": clock.Milliseconds(s.Fsync),
+	})
 }
 
 // A Cut drops the packets of one direction. An empty name stands for every other host.
@@ -59,12 +82,18 @@ type Cut struct {
 
 // None says whether there is nothing to heal.
 func (f Faults) None() bool {
-	return len(f.Cuts) == 0 && len(f.Losses) == 0 && len(f.Stalled) == 0
+	return len(f.Cuts) == 0 && len(f.Losses) == 0 && len(f.Slowed) == 0 && len(f.Stalled) == 0
 }
 
 // Isolated says whether a host can reach no other.
 func (f Faults) Isolated(name string) bool {
 	return slices.Contains(f.Cuts, Cut{From: name})
+}
+
+// Parts says whether the link between two hosts is cut, in one direction or both.
+func (f Faults) Parts(a, b string) bool {
+	return f.Isolated(a) || f.Isolated(b) ||
+		slices.Contains(f.Cuts, Cut{From: a, To: b}) || slices.Contains(f.Cuts, Cut{From: b, To: a})
 }
 
 // Measured holds medians, taken between probe hosts that no fault touches.

@@ -171,6 +171,11 @@ func (h *emulatedHosts) Inject(faults emulated.Faults) error {
 				return err
 			}
 		}
+		for name, slowness := range faults.Slowed {
+			if err := network.Slow(name, slowness); err != nil {
+				return err
+			}
+		}
 		for _, name := range faults.Stalled {
 			if err := network.Stall(name); err != nil {
 				return err
