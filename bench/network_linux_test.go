@@ -14,7 +14,11 @@ import (
 func TestFaultsOfTheNetworkAreTimedAndVerified(t *testing.T) {
 	need.Slow(t)
 	need.Emulation(t)
-	scenariosByTarget := map[string]string{"raft": "isolate,link,zone", "etcd": "isolate,zone,stall", "zk:log": "zone"}
+	scenariosByTarget := map[string]string{
+		"raft":   "isolate,partial,link,zone,stall",
+		"etcd":   "isolate,partial,zone,stall",
+		"zk:log": "zone",
+	}
 	for target, scenarios := range scenariosByTarget {
 		t.Run(target, func(t *testing.T) {
 			need.Backend(t, target)
@@ -42,6 +46,8 @@ func implausibleOnZones(trial bench.Trial) string {
 		return "the traffic or the fsyncs went past the emulation"
 	case trial.Scenario == "isolate" && (trial.EpochAfter <= trial.EpochBefore || trial.StepDownMS <= 0):
 		return "the controller was not replaced"
+	case trial.Scenario == "partial" && (trial.EpochAfter <= trial.EpochBefore || trial.PartitionsChanged > 0):
+		return "the controller did not hand over, or fenced brokers first"
 	case trial.Scenario == "zone" && (trial.PartitionsLeaderless == 0 || trial.PartitionsChanged < 300):
 		return "the zone's broker kept its partitions"
 	}

@@ -162,6 +162,10 @@ func (p *plan) playableScenarios(
 }
 
 func whyUnplayable(target harness.Target, shape harness.Shape, sc scenario.Scenario) error {
+	sc, err := shape.InWords(sc)
+	if err != nil {
+		return err
+	}
 	if sc.NeedsStandby() && shape.Config.Quorum == 1 {
 		return errors.New("a quorum of 1 has no standby")
 	}

@@ -107,16 +107,20 @@ func occupy(ts *testscript.TestScript, args []string) {
 	ts.Defer(func() { _ = listener.Close() })
 }
 
-// get URL: prints the body, once the status is 200.
+// get URL [STATUS]: prints the body, once the status is that one, or else 200.
 func get(ts *testscript.TestScript, args []string) {
 	client := http.Client{Timeout: waitTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
+	want := "200"
+	if len(args) > 1 {
+		want = args[1]
+	}
 	waitUntil(ts, func() error {
 		reply, err := client.Get(args[0])
 		if err != nil {
 			return err
 		}
 		defer reply.Body.Close()
-		if reply.StatusCode != http.StatusOK {
+		if strconv.Itoa(reply.StatusCode) != want {
 			return errors.New(reply.Status)
 		}
 		_, err = io.Copy(ts.Stdout(), reply.Body)

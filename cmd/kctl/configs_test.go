@@ -30,8 +30,8 @@ func TestEverySampleFileLoadsAndItsBackendAcceptsIt(t *testing.T) {
 
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
-			// The sample about distance emulates a network, where TLS is refused.
-			if !strings.Contains(file, "distance") {
+			// The sample about distance and the scenarios get an emulated network, where TLS is refused.
+			if !strings.Contains(file, "distance") && !strings.Contains(file, "scenario-") {
 				t.Setenv("KCTL_TLS_CA_FILE", certs.CA)
 				t.Setenv("KCTL_TLS_CERT_FILE", certs.Cert)
 				t.Setenv("KCTL_TLS_KEY_FILE", certs.Key)
@@ -75,7 +75,7 @@ func checkSample(t *testing.T, file string) {
 func inputForSample(file string) config.Input {
 	in := config.Input{Drivers: drivers()}
 	if strings.Contains(file, "scenario-") {
-		in.Flags = map[string]config.Flag{"bench.scenarios": {Value: file}}
+		in.Flags = map[string]config.Flag{"bench.scenarios": {Value: file}, "network.preset": {Value: "zones"}}
 	} else {
 		in.File = file
 	}

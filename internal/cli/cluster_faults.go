@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kctl/kctl/internal/core/api"
+	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/own"
 	"github.com/kctl/kctl/internal/harness/scenario"
@@ -18,7 +20,8 @@ import (
 const nodeHelp = `.
 
 NODE is an id, a store member such as store-1, "controller" for the active controller,
-"store-leader" for the member that leads the store, or zone:NAME for all that is in a zone.`
+"standby" for another, "store-leader" for the member that leads the store,
+"brokers" for all brokers, or zone:NAME for all that is in a zone.`
 
 // A nodeAction is a command that does one thing to some nodes.
 type nodeAction struct {
@@ -39,7 +42,7 @@ func (a *app) faultCommands() []*cobra.Command {
 			done:  "stopped",
 		},
 		{do: scenario.Kill, short: "Kill nodes with SIGKILL", done: "killed"},
-		{do: scenario.Pause, short: "Freeze nodes with SIGSTOP", done: "paused"},
+		{do: scenario.Pause, short: "Pause nodes with SIGSTOP", done: "paused"},
 		{do: scenario.Resume, short: "Let paused nodes go on, with SIGCONT", done: "resumed"},
 		{
 			do:    scenario.Start,
@@ -48,12 +51,13 @@ func (a *app) faultCommands() []*cobra.Command {
 			done:  "started",
 		},
 		{do: scenario.Isolate, short: "Drop every packet to and from nodes, on an emulated network", done: "isolated"},
+		{do: scenario.Stall, short: "Hold every fsync of nodes, on an emulated network", done: "stalled"},
 	}
 	var commands []*cobra.Command
 	for _, action := range actions {
 		commands = append(commands, a.nodeActionCommand(action))
 	}
-	return append(commands, a.clusterCut(), a.clusterHeal())
+	return append(commands, a.clusterFreeze(), a.clusterCut(), a.clusterLose(), a.clusterSlow(), a.clusterHeal())
 }
 
 func (a *app) nodeActionCommand(action nodeAction) *cobra.Command {
@@ -75,12 +79,12 @@ func (a *app) nodeActionCommand(action nodeAction) *cobra.Command {
 		return arguments(1, noLimit)(cmd, args)
 	}
 
-	stepOf := func(args []string) scenario.Step {
+	stepOf := func(args []string) (scenario.Step, error) {
 		who := selectors(args...)
 		if *zone != "" {
 			who = append(who, scenario.Selector(scenario.InZone+*zone))
 		}
-		return scenario.Step{Do: action.do, Who: who, Until: action.until}
+		return scenario.Step{Do: action.do, Who: who, Until: action.until}, nil
 	}
 	return a.stepCommand(cmd, stepOf, action.summarize)
 }
@@ -102,55 +106,51 @@ func (action nodeAction) summarize(c *own.Cluster, step harness.AimedStep) strin
 	return strings.Join(lines, "\n")
 }
 
-func (a *app) clusterCut() *cobra.Command {
-	const short = "Drop every packet between two nodes, on an emulated network"
+func (a *app) clusterFreeze() *cobra.Command {
+	const short = "Pause the active controller between a decision and its commit"
 	cmd := &cobra.Command{
-		Use:               "cut NODE NODE",
-		Short:             short,
-		Long:              short + nodeHelp + "\nEither end may list several, with commas.",
-		Example:           "  kctl cluster cut controller 1,2\n  kctl cluster cut zone:a zone:b --one-way",
-		Args:              arguments(2, 2),
-		ValidArgsFunction: a.completeNode,
+		Use:   "freeze controller",
+		Short: short,
+		Long: short + `.
+
+The decision is to create the topic ` + own.ZombieTopic + `, unless another comes first.
+If a standby has taken over before "kctl cluster resume controller", the store refuses it.`,
+		Example:   "  kctl cluster freeze controller",
+		Args:      arguments(1, 1),
+		ValidArgs: []string{string(scenario.Controller)},
 	}
-	oneWay := cmd.Flags().Bool("one-way", false, "drop only what the first sends to the second")
-	stepOf := func(args []string) scenario.Step {
-		return scenario.Step{Do: scenario.Cut, Who: selectors(args[0]), From: selectors(args[1]), OneWay: *oneWay}
+	stepOf := func(args []string) (scenario.Step, error) {
+		step := scenario.Step{Do: scenario.Freeze, Who: selectors(args...)}
+		if !step.SelectsOnly(scenario.Controller) {
+			return step, usagef(`only "controller" has a write to freeze with; for %s, use kctl cluster pause`, args[0])
+		}
+		return step, nil
 	}
-	return a.stepCommand(cmd, stepOf, summarizeCut)
+	summarize := func(_ *own.Cluster, step harness.AimedStep) string {
+		return forEachNode(step, "frozen, with a write in hand")
+	}
+	return a.stepCommand(cmd, stepOf, summarize)
 }
 
-func summarizeCut(_ *own.Cluster, step harness.AimedStep) string {
-	first := strings.Join(step.Names, ",")
-	second := strings.Join(step.Others, ",")
-	if step.OneWay {
-		return fmt.Sprintf("Cut from %s to %s.", first, second)
+// checkFreezable refuses a freeze whose request would be answered without a write.
+func checkFreezable(ctx context.Context, c *own.Cluster) error {
+	img, _, err := c.Admin.Read(ctx, &api.ReadRequest{Topics: []string{own.ZombieTopic}})
+	switch {
+	case err != nil:
+		return err
+	case !slices.ContainsFunc(img.Brokers(), metadata.Broker.Active):
+		return usagef("the controller can create no topic to freeze with, since no broker is active")
+	case img.Topic(own.ZombieTopic) != nil:
+		return usagef("an earlier freeze ended before a standby took over; run `kctl topic delete %s` first", own.ZombieTopic)
 	}
-	return fmt.Sprintf("Cut between %s and %s.", first, second)
-}
-
-func (a *app) clusterHeal() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "heal",
-		Short:   "Undo every isolate and cut",
-		Example: "  kctl cluster heal",
-		Args:    arguments(0, 0),
-	}
-	stepOf := func([]string) scenario.Step { return scenario.Step{Do: scenario.Heal} }
-	return a.stepCommand(cmd, stepOf, summarizeHeal)
-}
-
-func summarizeHeal(c *own.Cluster, _ harness.AimedStep) string {
-	if c.Faults().None() {
-		return "No link was cut."
-	}
-	return "Every link is whole again."
+	return nil
 }
 
 // stepCommand makes cmd a command that plays one step.
 // The summary is made before the step, while the cluster is still as it was, and printed afterwards.
 func (a *app) stepCommand(
 	cmd *cobra.Command,
-	stepOf func(args []string) scenario.Step,
+	stepOf func(args []string) (scenario.Step, error),
 	summarize func(*own.Cluster, harness.AimedStep) string,
 ) *cobra.Command {
 	timeout := timeoutFlag(cmd, time.Minute)
@@ -158,7 +158,13 @@ func (a *app) stepCommand(
 		ctx, cancel := timeout.bound(cmd.Context())
 		defer cancel()
 
-		step := stepOf(args)
+		step, err := stepOf(args)
+		if err != nil {
+			return err
+		}
+		if err := step.CheckAmounts(); err != nil {
+			return usagef("%v", err)
+		}
 		if step.Do.Emulated() || step.Do == scenario.Heal {
 			if err := checkLinks(c); err != nil {
 				return err
@@ -172,6 +178,12 @@ func (a *app) stepCommand(
 			return err
 		}
 
+		if step.Do == scenario.Freeze {
+			if err := checkFreezable(ctx, c); err != nil {
+				return err
+			}
+		}
+
 		summary := summarize(c, aimed)
 		a.progress.step(fmt.Sprintf("waiting for %s to %s", strings.Join(aimed.Names, ", "), aimed.Do))
 		if err := playOn(ctx, c, aimed.Step); err != nil {
@@ -180,20 +192,6 @@ func (a *app) stepCommand(
 		_, err = fmt.Fprintln(a.stdout, summary)
 		return err
 	})
-}
-
-// checkLinks says why a cluster's links can be neither cut nor healed.
-func checkLinks(c *own.Cluster) error {
-	if c.Spec == nil {
-		return c.Reachable()
-	}
-	if err := c.Hosts.CheckFaults(); err != nil {
-		return usagef("%v", err)
-	}
-	if c.AllStopped() {
-		return errDown(c)
-	}
-	return nil
 }
 
 // checkAimed refuses a step that would affect nothing.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/kctl/kctl/internal/harness/own"
 	"github.com/kctl/kctl/internal/host/emulated"
+	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/wait"
 )
@@ -26,7 +28,7 @@ const (
 func (a *app) clusterStatus() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status",
-		Short:   "Show the nodes, the controller and the health of partitions",
+		Short:   "Show the nodes, who leads, and what is wrong",
 		Example: "  kctl cluster status\n  kctl cluster status --watch",
 		Args:    arguments(0, 0),
 	}
@@ -100,6 +102,9 @@ func renderStatus(ctx context.Context, c *own.Cluster, format *choice) (string, 
 
 func writeStatusSummary(w io.Writer, c *own.Cluster, s own.Status) {
 	fmt.Fprintf(w, "%s: %s\n", c.Spec.Backend, describeController(s.Controller, c.Unreachable(spec.RoleController)))
+	if s.StoreLeader != "" && len(s.Store) > 0 {
+		fmt.Fprintf(w, "Store leader: %s\n", s.StoreLeader)
+	}
 	if s.Metadata != nil {
 		fmt.Fprintln(w, describeCounts(s))
 	}
@@ -107,7 +112,8 @@ func writeStatusSummary(w io.Writer, c *own.Cluster, s own.Status) {
 		fmt.Fprintf(w, "Kafka bootstrap: %s\n", shortBootstrap(s))
 	}
 	if s.Network != nil {
-		phrases := append([]string{c.Network().String()}, describeCuts(s.Network.Cuts)...)
+		faults := s.Network.Faults
+		phrases := slices.Concat([]string{c.Network().String()}, describeCuts(faults.Cuts), describeDegraded(faults))
 		fmt.Fprintf(w, "Network: %s\n", strings.Join(phrases, "; "))
 	}
 	for _, n := range s.Nodes {
@@ -117,6 +123,10 @@ func writeStatusSummary(w io.Writer, c *own.Cluster, s own.Status) {
 	}
 	if c.AllStopped() {
 		fmt.Fprintln(w, describeDown(c))
+		return
+	}
+	for _, problem := range s.Problems {
+		fmt.Fprintf(w, "Problem: %s.\n", problem)
 	}
 }
 
@@ -178,6 +188,24 @@ func describeCuts(cuts []emulated.Cut) []string {
 			phrases = append(phrases, cut.From+" is isolated")
 		default:
 			phrases = append(phrases, cut.From+" is cut from "+cut.To)
+		}
+	}
+	return phrases
+}
+
+// describeDegraded names the hosts that lose packets or are slowed.
+func describeDegraded(faults emulated.Faults) []string {
+	var phrases []string
+	for _, name := range slices.Sorted(maps.Keys(faults.Losses)) {
+		phrases = append(phrases, fmt.Sprintf("%s loses %s of its packets", name, config.Share(faults.Losses[name])))
+	}
+	for _, name := range slices.Sorted(maps.Keys(faults.Slowed)) {
+		slowness := faults.Slowed[name]
+		if slowness.Delay > 0 {
+			phrases = append(phrases, fmt.Sprintf("a round trip of %s takes %v longer", name, slowness.Delay))
+		}
+		if slowness.Fsync > 0 {
+			phrases = append(phrases, fmt.Sprintf("an fsync of %s takes %v longer", name, slowness.Fsync))
 		}
 	}
 	return phrases

@@ -96,7 +96,11 @@ func brokerCompletions(_ context.Context, c *connection) []string {
 }
 
 func nodeCompletions(_ context.Context, c *connection) []string {
-	names := []string{"controller\tthe active controller", "store-leader\tthe member that leads the store"}
+	names := []string{
+		"controller\tthe active controller",
+		"standby\tanother controller",
+		"store-leader\tthe member that leads the store",
+	}
 	for _, n := range c.cluster.Nodes {
 		names = append(names, fmt.Sprintf("%d\t%s", n.ID, roles(n.Roles)))
 	}

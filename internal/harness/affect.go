@@ -11,7 +11,7 @@ import (
 // canAffect says whether a step's action would change anything for a process.
 func (p *Player) canAffect(step scenario.Step, name string) bool {
 	state := p.Fleet.State(name)
-	leaving := p.Fleet.toldToEnd(name)
+	leaving := p.Fleet.ToldToEnd(name)
 	faults := p.Fleet.Faults()
 
 	switch {
@@ -35,6 +35,8 @@ func (p *Player) canAffect(step scenario.Step, name string) bool {
 		return state == host.Paused
 	case scenario.Stall:
 		return !slices.Contains(faults.Stalled, name)
+	case scenario.Slow:
+		return faults.Slowed[name].With(slownessOf(step)) != faults.Slowed[name]
 	case scenario.Lose:
 		return !faults.Isolated(name) && faults.Losses[name] != float64(step.Share)
 	default:
@@ -46,7 +48,7 @@ func (p *Player) canAffect(step scenario.Step, name string) bool {
 func (p *Player) killed(name string) bool {
 	for _, injection := range slices.Backward(p.Injections()) {
 		if injection.Process == name {
-			return injection.Action == scenario.Kill && p.Fleet.toldToEnd(name)
+			return injection.Action == scenario.Kill && p.Fleet.ToldToEnd(name)
 		}
 	}
 	return false

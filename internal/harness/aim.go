@@ -109,7 +109,9 @@ func (a *aim) find(ctx context.Context, selector scenario.Selector) ([]string, e
 	case scenario.StoreLeader:
 		return a.leaderOrAny(ctx, spec.RoleStore)
 	case scenario.StoreFollower:
-		return a.storeFollower(ctx)
+		return a.follower(ctx, spec.RoleStore)
+	case scenario.Standby:
+		return a.follower(ctx, spec.RoleController)
 	case scenario.ControllerZone:
 		active, err := a.leaderOrAny(ctx, spec.RoleController)
 		if err != nil || len(active) == 0 {
@@ -118,10 +120,10 @@ func (a *aim) find(ctx context.Context, selector scenario.Selector) ([]string, e
 		return a.zone(fleet.Member(active[0]).Zone)
 	}
 
-	if zone, ok := strings.CutPrefix(string(selector), scenario.InZone); ok {
+	if zone, ok := selector.Zone(); ok {
 		return a.zone(zone)
 	}
-	problem := fmt.Sprintf("this cluster has no node %q; choose from controller, store-leader, zone:NAME, %s",
+	problem := fmt.Sprintf("this cluster has no node %q; choose from controller, standby, store-leader, zone:NAME, %s",
 		selector, strings.Join(fleet.Names(), ", "))
 	return nil, &config.Error{Problem: problem}
 }
@@ -166,14 +168,15 @@ func (a *aim) leaderOrAny(ctx context.Context, role spec.Role) ([]string, error)
 	}
 }
 
-func (a *aim) storeFollower(ctx context.Context) ([]string, error) {
-	members := a.holders(spec.RoleStore)
+// follower finds a holder of a role that does not lead.
+func (a *aim) follower(ctx context.Context, role spec.Role) ([]string, error) {
+	members := a.holders(role)
 	// A member that is down does not lead, and there may be no quorum to ask.
 	if a.step.Do.Revives() {
 		return a.pickOne(members), nil
 	}
 
-	leader, err := a.leader(ctx, spec.RoleStore)
+	leader, err := a.leader(ctx, role)
 	if err != nil && a.step.LeaderWait == 0 {
 		return nil, err
 	}

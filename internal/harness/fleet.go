@@ -110,7 +110,7 @@ func (f *Fleet) Running(roles ...spec.Role) []string {
 
 // Runs says whether a process is running, is not isolated, and has not been told to end.
 func (f *Fleet) Runs(name string) bool {
-	return f.State(name) == host.Running && !f.toldToEnd(name) && !f.Faults().Isolated(name)
+	return f.State(name) == host.Running && !f.ToldToEnd(name) && !f.Faults().Isolated(name)
 }
 
 // Live returns the running members that are brokers.
@@ -152,7 +152,8 @@ func (f *Fleet) Process(name string) host.Process { return f.latest(name).Proces
 // Log returns a tail of what a member's latest process has written.
 func (f *Fleet) Log(name string) host.Tail { return f.latest(name).log }
 
-func (f *Fleet) toldToEnd(name string) bool {
+// ToldToEnd says whether a process has had SIGTERM or SIGKILL since it was last started.
+func (f *Fleet) ToldToEnd(name string) bool {
 	r := f.latest(name)
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -88,7 +88,7 @@ func TestHangOnSIGTERMIsNamed(t *testing.T) {
 	wantError(t, err, "")
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	startAgain := scenario.Restore(0)[1]
+	startAgain := scenario.Restore()[1]
 	if _, err := p.Play(ctx, startAgain, nil); !errors.Is(err, ErrHung) {
 		t.Errorf("got %v", err)
 	}

@@ -23,6 +23,8 @@ type Pace struct {
 	StoreRestart time.Duration
 	// ControllerTimeout is 0 unless a dead controller is noticed at another time than the failure timeout.
 	ControllerTimeout time.Duration
+	// KeepsTitle says that a controller which loses only its brokers leads on, so that such a step lasts until the limit.
+	KeepsTitle bool
 }
 
 // Trial guesses all the time that one trial of a scenario takes.
@@ -54,8 +56,7 @@ func (p Pace) timeoutsOf(step scenario.Step, shape Shape) time.Duration {
 	if step.Awaits(scenario.Steady, scenario.Resigned) {
 		waits += 3 * timeout
 	}
-	// A controller that keeps its store keeps its title, so the step lasts until the limit.
-	if step.Hits(scenario.Controller) && slices.Contains(step.From, scenario.Brokers) {
+	if p.KeepsTitle && step.Hits(scenario.Controller) && slices.Contains(step.From, scenario.Brokers) {
 		waits += shape.RecoveryLimit
 	}
 	return waits

@@ -185,7 +185,7 @@ func (p *Player) revive(ctx context.Context, names []string) error {
 		switch state := p.Fleet.State(name); {
 		case !state.Alive():
 			err = p.start(name)
-		case p.Fleet.toldToEnd(name):
+		case p.Fleet.ToldToEnd(name):
 			leaving = append(leaving, name)
 		case state == host.Paused:
 			err = p.signal(scenario.Resume, name)

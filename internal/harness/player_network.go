@@ -37,12 +37,14 @@ func otherEnds(step AimedStep, name string) []string {
 
 // faultsOf returns what a step does to links and disks.
 func faultsOf(step AimedStep) emulated.Faults {
-	faults := emulated.Faults{Losses: map[string]float64{}}
+	faults := emulated.Faults{Losses: map[string]float64{}, Slowed: map[string]emulated.Slowness{}}
 	for _, name := range step.Names {
 		cutFrom := otherEnds(step, name)
 		switch step.Do {
 		case scenario.Lose:
 			faults.Losses[name] = float64(step.Share)
+		case scenario.Slow:
+			faults.Slowed[name] = slownessOf(step.Step)
 		case scenario.Stall:
 			faults.Stalled = append(faults.Stalled, name)
 		case scenario.Isolate:
@@ -56,6 +58,10 @@ func faultsOf(step AimedStep) emulated.Faults {
 		}
 	}
 	return faults
+}
+
+func slownessOf(step scenario.Step) emulated.Slowness {
+	return emulated.Slowness{Delay: step.Delay, Fsync: step.Fsync}
 }
 
 func (p *Player) heal() error {

@@ -73,7 +73,10 @@ func (c *TestCluster) clientPlan(sc scenario.Scenario) clients.Plan {
 }
 
 func hitsSeveralBrokers(sc scenario.Scenario) bool {
-	return sc.Hits(scenario.EachBroker, scenario.Brokers, scenario.ControllerZone, scenario.Everything)
+	return slices.ContainsFunc(sc.Steps, func(step scenario.Step) bool {
+		mayHitOthers := slices.ContainsFunc(step.Who, scenario.Selector.IsName) && step.MayHitBroker()
+		return mayHitOthers || step.Hits(scenario.EachBroker, scenario.Brokers, scenario.ControllerZone, scenario.Everything)
+	})
 }
 
 // watchedTopics returns the topics that a scenario can leave without a leader, or all if there are none.

@@ -40,7 +40,7 @@ func (c *TestCluster) within(ctx context.Context, limit time.Duration, work func
 
 // Restore undoes every fault, and waits until the cluster has settled.
 func (c *TestCluster) Restore(ctx context.Context) error {
-	for _, step := range scenario.Restore(0) {
+	for _, step := range scenario.Restore() {
 		if _, err := c.Play(ctx, step, nil); err != nil {
 			return err
 		}

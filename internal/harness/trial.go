@@ -10,7 +10,6 @@ import (
 	"github.com/kctl/kctl/internal/harness/record"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
-	"github.com/kctl/kctl/internal/spec"
 )
 
 // Trial settles the cluster, plays a scenario after a pause, verifies the recovery, and restores the cluster.
@@ -19,7 +18,7 @@ import (
 // With an error it returns the record so far, and the cluster is unfit for more trials.
 func (c *TestCluster) Trial(ctx context.Context, sc scenario.Scenario, pause time.Duration) (*record.Record, error) {
 	rec := c.beginRecord()
-	named := sc.For(Name(c.Shape.Victim), c.Fleet.Names(spec.RoleBroker))
+	named := c.withNames(sc)
 
 	limit := c.Shape.WaitLimit + named.Waits()
 	if sc.Own {
@@ -140,7 +139,7 @@ func (c *TestCluster) awaitExits(ctx context.Context) error {
 	if c.record.TimedOut() {
 		return nil
 	}
-	return c.Fleet.Await(ctx, host.Gone, filter(c.Fleet.Names(), c.Fleet.toldToEnd)...)
+	return c.Fleet.Await(ctx, host.Gone, filter(c.Fleet.Names(), c.Fleet.ToldToEnd)...)
 }
 
 // compareClocks widens the record's clock error by the drift during the trial.
@@ -191,5 +190,5 @@ func (c *TestCluster) onlyWholeHostsAreCut() bool {
 			return false
 		}
 	}
-	return len(faults.Losses) == 0 && len(faults.Stalled) == 0
+	return len(faults.Losses) == 0 && len(faults.Slowed) == 0 && len(faults.Stalled) == 0
 }

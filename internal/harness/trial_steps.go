@@ -51,7 +51,7 @@ func (c *TestCluster) playSteps(
 func (c *TestCluster) playStep(ctx context.Context, sc scenario.Scenario, step scenario.Step) error {
 	aimed, err := c.waitAndAim(ctx, step)
 	if err == nil {
-		err = c.checkEffect(aimed)
+		err = errors.Join(c.checkEffect(aimed), c.checkNamesController(step, aimed))
 	}
 	if err != nil {
 		number := len(c.record.Steps)%len(sc.Steps) + 1
@@ -159,6 +159,19 @@ func (c *TestCluster) checkEffect(step AimedStep) error {
 	return nil
 }
 
+// checkNamesController refuses to wait for a new controller after a fault of names that leave out the active one.
+func (c *TestCluster) checkNamesController(step scenario.Step, aimed AimedStep) error {
+	byWord := step.Selects(scenario.Controller, scenario.ControllerZone, scenario.StoreLeader)
+	if !step.Do.Fault() || !step.Awaits(scenario.NewController) || byWord {
+		return nil
+	}
+	if !slices.Contains(aimed.Names, c.leaders.Controller) {
+		return fmt.Errorf("%w: the controller is %s, so no new one need follow; wait until steady",
+			ErrNothingToAffect, Describe(c.leaders.Controller))
+	}
+	return nil
+}
+
 // actAndAwait does a step's action and waits for its milestones, filling in what the record keeps of it.
 func (c *TestCluster) actAndAwait(ctx context.Context, aimed AimedStep, played *record.Step) error {
 	injections, err := c.inject(ctx, &aimed)
@@ -200,7 +213,7 @@ func (c *TestCluster) liveAfter(step record.Step) []int32 {
 		case affected && step.Do.TakesDown():
 			runs = false
 		case affected && step.Do.Revives():
-			runs = !c.Fleet.toldToEnd(name) && !c.Fleet.Faults().Isolated(name)
+			runs = !c.Fleet.ToldToEnd(name) && !c.Fleet.Faults().Isolated(name)
 		}
 		if runs {
 			live = append(live, c.Fleet.Member(name).IDs[0])

@@ -44,6 +44,8 @@ func (r *run) fileFailure(err error) error {
 		r.evidence.exit = err
 	case timedOut && errors.Is(err, harness.ErrHung):
 		r.evidence.timeout = &Timeout{Rule: StaysUp, Detail: err.Error()}
+	case timedOut && errors.Is(err, errNoProgress):
+		r.evidence.timeout = &Timeout{Rule: Progresses, Detail: err.Error()}
 	case timedOut:
 		r.evidence.timeout = &Timeout{Rule: Converges, Detail: r.cluster.Fleet.Explain(err).Error()}
 	default:

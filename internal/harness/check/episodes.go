@@ -67,6 +67,20 @@ func (r *run) playEpisode(ctx context.Context, index int) error {
 			return fmt.Errorf("play episode %d: %w", index+1, err)
 		}
 	}
+
+	if !wait.For(ctx, episode.Hold) {
+		return context.Cause(ctx)
+	}
+	if episode.AwaitsProgress {
+		if err := r.awaitProgress(ctx); err != nil {
+			return fmt.Errorf("in episode %d %w", index+1, err)
+		}
+	}
+	for _, step := range scenario.Restore() {
+		if err := r.playStep(ctx, step); err != nil {
+			return fmt.Errorf("end episode %d: %w", index+1, err)
+		}
+	}
 	return nil
 }
 
@@ -109,7 +123,7 @@ func (r *run) awaitKeptTopics(ctx context.Context, count int) error {
 	enough := func(now int) bool { return now >= before+count }
 	return r.withinLimit(ctx, func(ctx context.Context) error {
 		if _, err := r.keptTopics.Await(ctx, enough); err != nil {
-			return fmt.Errorf("%w: every process is running, but a client cannot create, configure and read a topic%s",
+			return fmt.Errorf("%w: a client cannot create, configure and read a topic%s",
 				err, r.evidence.history.lastFailure())
 		}
 		return nil

@@ -36,6 +36,8 @@ type evidence struct {
 	// unsound says what was wrong with the cluster once it was at rest.
 	unsound error
 	timeout *Timeout
+	// progressShown counts the episodes in which the cluster was seen to work while their faults were in force.
+	progressShown int
 
 	// intervals and search are kept by examine, so that the history can be drawn.
 	intervals []porcupine.Operation
@@ -45,6 +47,7 @@ type evidence struct {
 // examine runs the checkers, and puts their findings into a result.
 func (e *evidence) examine(ctx context.Context, r *Result) {
 	r.Operations = count(e.history.ops)
+	r.ProgressShown = e.progressShown
 	r.Elections = len(trace.Only(trace.Elected, e.events))
 	for _, injection := range e.injections {
 		if injection.Action.Fault() {

@@ -28,6 +28,9 @@ const (
 	Fenced Rule = "fenced"
 	// Converges means that a healed cluster serves again, and that every broker ends with the store's image.
 	Converges Rule = "converges"
+	// Progresses means that a cluster works under any fault that leaves a quorum,
+	// and a controller in reach of most brokers.
+	Progresses Rule = "progresses"
 	// StaysUp means that no process exits unasked, and that each exits cleanly on SIGTERM.
 	StaysUp Rule = "stays-up"
 )
@@ -58,7 +61,9 @@ type Result struct {
 	Doubts     []string `json:"doubts"`
 	Operations Counts   `json:"operations"`
 	Faults     int      `json:"faults"`
-	Elections  int      `json:"elections"`
+	// ProgressShown counts the episodes in which the cluster had to work, and did, before their faults were undone.
+	ProgressShown int `json:"progress_shown"`
+	Elections     int `json:"elections"`
 	// Evidence is a directory, unless the run passed.
 	Evidence string `json:"evidence,omitempty"`
 	Replay   string `json:"replay"`

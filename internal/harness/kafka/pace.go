@@ -18,5 +18,6 @@ func (Target) Pace(shape harness.Shape) harness.Pace {
 		Refill:            session + shape.ForEachReplicaOfABroker(50*time.Microsecond),
 		ControllerRestart: 10*time.Second + session + shape.ForEachPartition(150*time.Microsecond),
 		ControllerTimeout: serverconf.OnKRaft(shape.Config).ControllerTimeout(),
+		KeepsTitle:        true,
 	}
 }

@@ -6,12 +6,11 @@ import (
 	"slices"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/input/topology"
 	"github.com/kctl/kctl/internal/spec"
 )
-
-const firstControllerID = 9001
 
 // A Quorum says which controllers a cluster has.
 type Quorum struct {
@@ -28,7 +27,6 @@ func quorumOf(given *config.Config) Quorum {
 func Nodes(brokers []topology.Broker, quorum Quorum) []spec.Node {
 	var nodes []spec.Node
 	controllers := 0
-	taken := map[int32]bool{}
 	for _, b := range brokers {
 		n := spec.Node{ID: b.ID, Rack: b.Rack, Roles: []spec.Role{spec.RoleBroker}}
 		if quorum.Combined && controllers < quorum.Size {
@@ -36,14 +34,10 @@ func Nodes(brokers []topology.Broker, quorum Quorum) []spec.Node {
 			controllers++
 		}
 		nodes = append(nodes, n)
-		taken[b.ID] = true
 	}
 
-	for id := int32(firstControllerID); controllers < quorum.Size; id++ {
-		if !taken[id] {
-			nodes = append(nodes, spec.Node{ID: id, Roles: []spec.Role{spec.RoleController}})
-			controllers++
-		}
+	for _, id := range harness.ControllerIDs(brokers, quorum.Size-controllers) {
+		nodes = append(nodes, spec.Node{ID: id, Roles: []spec.Role{spec.RoleController}})
 	}
 	return nodes
 }

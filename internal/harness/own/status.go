@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/clock"
@@ -22,6 +23,11 @@ type Status struct {
 	ClusterID string `json:"cluster_id"`
 	// Controller is nil when none is active.
 	Controller *admin.Controller `json:"controller"`
+	// StoreLeader names the member that leads the store, which is the controller if the controllers are the store.
+	// It is empty if none is known, as with a store that kctl does not run.
+	StoreLeader string `json:"store_leader"`
+	// Problems says in words what is wrong. It is empty if all is well.
+	Problems []string `json:"problems"`
 	// Bootstrap lists the Kafka addresses of the running brokers, with commas.
 	Bootstrap string        `json:"bootstrap"`
 	Nodes     []NodeStatus  `json:"nodes"`
@@ -51,7 +57,7 @@ type NodeStatus struct {
 	MetricsAddr string `json:"metrics_addr"`
 	Rack        string `json:"rack,omitempty"`
 
-	// Controller is "active", "taking over" or "standby", if the node has that role and answers.
+	// Controller is "active", "taking over", "holding back" or "standby", if the node has that role and answers.
 	Controller string `json:"controller,omitempty"`
 	// Abstains says why a controller takes no part in elections, as after a loss of its data.
 	Abstains string `json:"abstains,omitempty"`
@@ -106,9 +112,25 @@ func (c *Cluster) Status(ctx context.Context) Status {
 	}
 	status.Bootstrap = strings.Join(bootstrap, ",")
 
-	if c.adminErr == nil {
-		c.addAnswers(ctx, &status, running)
+	if c.AllStopped() {
+		status.Problems = []string{"the cluster is down"}
+		return status
 	}
+
+	var storeLeader, storeProblem string
+	var asking sync.WaitGroup
+	asking.Go(func() { storeLeader, storeProblem = c.askStoreLeader(ctx) })
+	var replies map[int32]*api.StatusReply
+	if c.adminErr == nil {
+		replies = c.addAnswers(ctx, &status, running)
+	}
+	asking.Wait()
+
+	status.StoreLeader = storeLeader
+	if c.aboutBackend().Embedded && status.Controller != nil {
+		status.StoreLeader = harness.Name(status.Controller.ID)
+	}
+	status.Problems = problemsOf(status, replies, storeProblem)
 	return status
 }
 
@@ -162,7 +184,8 @@ func (c *Cluster) networkStatus() *NetworkStatus {
 }
 
 // addAnswers asks the running nodes, and fills in the controller, the metadata and the rest of each node's row.
-func (c *Cluster) addAnswers(ctx context.Context, status *Status, running []int32) {
+// It returns their replies.
+func (c *Cluster) addAnswers(ctx context.Context, status *Status, running []int32) map[int32]*api.StatusReply {
 	asking, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	replies := c.Admin.Statuses(asking, running, &api.StatusRequest{})
@@ -178,7 +201,7 @@ func (c *Cluster) addAnswers(ctx context.Context, status *Status, running []int3
 	}
 	image := c.imageWithLoads(ctx, source)
 	if image == nil {
-		return
+		return replies
 	}
 	status.Metadata = &Counts{
 		Source:          source,
@@ -198,6 +221,7 @@ func (c *Cluster) addAnswers(ctx context.Context, status *Status, running []int3
 			row.Lag = new(Lag(image.Position.Value(), at.Value(), c.Spec.Target.Mode))
 		}
 	}
+	return replies
 }
 
 // activeController returns the one with the highest epoch, since a deposed one may not know yet. It may be nil.
@@ -259,6 +283,8 @@ func (row *NodeStatus) fillController(controller *api.ControllerStatus) {
 		row.Controller = "active"
 	case controller.TakingOver:
 		row.Controller = "taking over"
+	case controller.HoldsBack:
+		row.Controller = "holding back"
 	default:
 		row.Controller = "standby"
 	}

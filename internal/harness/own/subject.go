@@ -6,15 +6,14 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"sync"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/core/admin"
 	"github.com/kctl/kctl/internal/core/api"
 	"github.com/kctl/kctl/internal/core/metadata"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/spec"
 	"github.com/kctl/kctl/internal/trace"
 )
 
@@ -54,6 +53,12 @@ func (c *Cluster) Settle(ctx context.Context) error { return c.hurried(ctx, c.se
 func (c *Cluster) settle(ctx context.Context) error {
 	if err := c.AwaitServing(ctx, c.Names()...); err != nil {
 		return err
+	}
+	// A controller that held back after one trial would change the next.
+	for _, id := range c.Spec.IDs(spec.RoleController) {
+		if err := c.Admin.ForgetHandovers(ctx, id); err != nil {
+			return err
+		}
 	}
 	for {
 		active, err := c.AwaitCurrent(ctx, InSync)
@@ -152,35 +157,6 @@ func (c *Cluster) createTopicsAgain(ctx context.Context) error {
 		return err
 	}
 	return results.Err()
-}
-
-// freeze has the controller stop itself with a write in hand. Unless others are writing, that write is
-// a topic's creation, and verification then fails if the topic exists.
-func (c *Cluster) freeze(ctx context.Context, name string) error {
-	client, err := admin.New(c.Spec)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	// A retry would have the successor create the topic.
-	client.Once = true
-
-	var writer sync.WaitGroup
-	defer writer.Wait()
-	ctx, cancel := context.WithTimeout(ctx, c.test.shape.WaitLimit/10)
-	defer cancel()
-
-	if err := client.Freeze(ctx, c.Member(name).IDs[0]); err != nil {
-		return err
-	}
-	if !c.test.shape.Busy {
-		topic := &api.NewTopic{Name: "decided-by-a-zombie", Partitions: 1, Replicas: 1}
-		writer.Go(func() {
-			// The controller freezes before it can answer.
-			_, _ = client.CreateTopics(ctx, &api.CreateTopicsRequest{Topics: []*api.NewTopic{topic}})
-		})
-	}
-	return c.Await(ctx, host.Paused, name)
 }
 
 // Close implements harness.Subject.

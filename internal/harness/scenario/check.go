@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -8,8 +9,12 @@ import (
 	"github.com/kctl/kctl/internal/input/config"
 )
 
-// maxAfter is the limit of one wait.
-const maxAfter = time.Hour
+const (
+	// maxAfter is the limit of one wait.
+	maxAfter = time.Hour
+	// maxSlowness is the limit of a delay or an fsync. A heal does not hurry what is held up already.
+	maxSlowness = 10 * time.Second
+)
 
 // fileActions lists the actions that a file may have, with the milestones that can follow from each.
 var fileActions = []struct {
@@ -25,6 +30,7 @@ var fileActions = []struct {
 	{Isolate, []Milestone{NewController, Fenced, Resigned, Steady}},
 	{Cut, []Milestone{NewController, Fenced, Steady}},
 	{Lose, []Milestone{Steady}},
+	{Slow, []Milestone{NewController, Steady}},
 	{Stall, []Milestone{NewController, Steady}},
 	{Heal, []Milestone{Steady}},
 	{DeleteTopics, nil},
@@ -32,8 +38,11 @@ var fileActions = []struct {
 }
 
 var fileSelectors = []Selector{
-	Controller, StoreLeader, StoreFollower, Victim, EachBroker, Brokers, ControllerZone, Everything,
+	Controller, Standby, StoreLeader, StoreFollower, Victim, EachBroker, Brokers, ControllerZone, Everything,
 }
+
+// nameExamples has one of each kind of name.
+var nameExamples = []string{"3", "store-1", InZone + "a"}
 
 func words[T ~string](list []T) []string {
 	var all []string
@@ -111,10 +120,30 @@ func (s Step) checkWords() *mistake {
 
 func checkSelectors(key string, selectors []Selector) *mistake {
 	for _, who := range selectors {
-		if !slices.Contains(fileSelectors, who) {
-			hint := config.Hint(string(who), words(fileSelectors))
+		if !slices.Contains(fileSelectors, who) && !who.IsName() {
+			hint := config.Hint(string(who), append(words(fileSelectors), nameExamples...))
 			return &mistake{key, fmt.Sprintf("unknown selector %q%s", who, hint)}
 		}
+	}
+	return nil
+}
+
+// CheckAmounts says what is wrong with the share, the delay or the fsync of a command's step.
+func (s Step) CheckAmounts() error {
+	if m := s.checkAmounts(); m != nil {
+		return errors.New(m.problem)
+	}
+	return nil
+}
+
+func (s Step) checkAmounts() *mistake {
+	switch {
+	case (s.Do == Lose) != (s.Share > 0):
+		return &mistake{"share", "lose needs a share, such as 5%, and no other action has it"}
+	case (s.Do == Slow) != (s.Delay > 0 || s.Fsync > 0):
+		return &mistake{"do", "slow needs a delay or an fsync, such as 100ms, and no other action has them"}
+	case max(s.Delay, s.Fsync) > maxSlowness:
+		return &mistake{"do", fmt.Sprintf("slow adds at most %v; for more, use isolate or stall", maxSlowness)}
 	}
 	return nil
 }
@@ -130,29 +159,39 @@ func (s Step) checkKeys() *mistake {
 		return &mistake{"from", "a cut needs from, and no other action has it"}
 	case s.OneWay && s.Do != Cut:
 		return &mistake{"one_way", "only a cut has one_way"}
-	case (s.Do == Lose) != (s.Share > 0):
-		return &mistake{"share", "lose needs a share, such as 5%, and no other action has it"}
 	case s.After > maxAfter:
 		return &mistake{"after", fmt.Sprintf("a wait must be at most 1h, not %v", s.After)}
 	case s.Do == Freeze && (!s.SelectsOnly(Controller) || len(s.Until) == 0):
 		return &mistake{"who", "a freeze is of the controller alone, until new-controller"}
+	}
+	return s.checkAmounts()
+}
+
+// CheckMilestones says which step has a milestone that cannot follow. Parse has done so as far as it can,
+// but the roles of a file's names are known only once a cluster is planned.
+func (s Scenario) CheckMilestones() error {
+	for i, step := range s.Steps {
+		if m := step.checkMilestones(); m != nil {
+			return fmt.Errorf("step %d (%s): %s", i+1, step.Do, m.problem)
+		}
 	}
 	return nil
 }
 
 // checkMilestones looks for a milestone that cannot follow from an action on these processes.
 func (s Step) checkMilestones() *mistake {
+	oneBroker := s.SelectsOnly(Victim, EachBroker) || len(s.Who) == 1 && s.Who[0].kind() == nodeName
 	switch {
-	case s.Awaits(Released) && !s.SelectsOnly(Victim, EachBroker):
-		return &mistake{"until", "released follows one broker, so who must be victim or each-broker alone"}
-	case s.Awaits(Fenced, InSync) && !s.Selects(brokerSelectors...):
+	case s.Awaits(Released) && !oneBroker:
+		return &mistake{"until", "released follows one broker, so who must be its id, victim or each-broker alone"}
+	case s.Awaits(Fenced, InSync) && !slices.ContainsFunc(s.Who, Selector.mayFindBroker):
 		return &mistake{"until", "only a broker is fenced or in-sync, and who names none"}
-	case s.Awaits(NewController) && !s.Selects(Controller, ControllerZone, StoreLeader, Everything):
+	case s.Awaits(NewController) && !slices.ContainsFunc(s.Who, Selector.mayFindController):
 		return &mistake{"until", "new-controller needs the controller among who; " +
 			"to see what else a fault does, wait until steady"}
 	case s.Awaits(Resigned) && !s.Awaits(NewController):
 		return &mistake{"until", "resigned needs new-controller beside it"}
-	case s.Hits(Everything) && s.Do != Lose && len(s.Until) > 0:
+	case s.Hits(Everything) && s.Do != Lose && s.Do != Slow && len(s.Until) > 0:
 		return &mistake{"until", "nothing is left to reach a milestone; time the step that undoes this"}
 	}
 	return nil
@@ -212,18 +251,14 @@ func (s Step) checkEffect(before Scenario) *mistake {
 // faultsInForce returns the actions that are sure to hold for all of a selector's processes after the steps.
 func (s Scenario) faultsInForce(who Selector) []Action {
 	var actions []Action
-	for i, fault := range s.Steps {
-		covers := slices.ContainsFunc(fault.Who, func(hit Selector) bool { return hit.includes(who) })
-		undone := slices.ContainsFunc(s.Steps[i+1:], func(later Step) bool { return later.mayUndo(fault) })
-		if fault.Do.Fault() && covers && !undone {
-			actions = append(actions, fault.Do)
+	for _, step := range s.Steps {
+		// Any other selector may happen to find the same process, so only the action counts here.
+		actions = slices.DeleteFunc(actions, step.Do.undoes)
+
+		covers := slices.ContainsFunc(step.Who, func(hit Selector) bool { return hit.includes(who) })
+		if step.Do.Fault() && covers && !slices.Contains(actions, step.Do) {
+			actions = append(actions, step.Do)
 		}
 	}
 	return actions
-}
-
-// mayUndo is undoes, and also allows for two different selectors that happen to find one process.
-func (s Step) mayUndo(fault Step) bool {
-	s.Who = []Selector{Everything}
-	return s.undoes(fault)
 }

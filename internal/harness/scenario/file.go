@@ -11,9 +11,6 @@ import (
 	"github.com/kctl/kctl/internal/input/config"
 )
 
-// maxSteps is the limit of a file.
-const maxSteps = 100
-
 // Each file's name is the scenario's place in a list, a hyphen, and then the scenario's own name.
 //
 //go:embed builtin/*.yaml
@@ -92,20 +89,29 @@ func Find(name string) (Scenario, error) {
 
 // Parse refuses, by its line, a step that cannot be played or a milestone that cannot follow.
 func Parse(doc *config.Document) (Scenario, error) {
-	s := Scenario{
-		Name: strings.TrimSuffix(filepath.Base(doc.Name), filepath.Ext(doc.Name)),
-		Text: doc.Text,
+	var file struct {
+		Summary string     `key:"summary"`
+		Steps   []fileStep `key:"steps"`
 	}
-	if err := config.Decode(doc, &s, "steps:"); err != nil {
-		return s, err
+	if err := config.Decode(doc, &file, "steps:"); err != nil {
+		return Scenario{}, err
 	}
-	if len(s.Steps) > maxSteps {
-		return s, doc.Errorf("steps", "there are %d steps, more than the limit of %d", len(s.Steps), maxSteps)
+	placed, err := writeOut(doc, file.Steps)
+	if err != nil {
+		return Scenario{}, err
 	}
 
-	for i := range s.Steps {
+	s := Scenario{
+		Name:    strings.TrimSuffix(filepath.Base(doc.Name), filepath.Ext(doc.Name)),
+		Summary: file.Summary,
+		Text:    doc.Text,
+	}
+	for _, step := range placed {
+		s.Steps = append(s.Steps, step.Step)
+	}
+	for i, step := range placed {
 		if m := s.checkStep(i); m != nil {
-			return s, doc.Errorf(fmt.Sprintf("steps[%d].%s", i, m.key), "%s", m.problem)
+			return s, doc.Errorf(step.key+"."+m.key, "%s", m.problem)
 		}
 	}
 	if s.FirstTimed() < 0 {
@@ -119,7 +125,9 @@ func Legend() string {
 	lines := []string{
 		"# Steps are played in order. The clock runs from each that has `until` to its last milestone.",
 		"#   who, and a cut's from: " + strings.Join(words(fileSelectors), ", "),
+		"#     or a name, such as " + strings.Join(nameExamples, ", "),
 		"#   after: a wait before the step, such as 200ms    share: of the packets, for lose    one_way: for a cut",
+		"#   delay, fsync: what slow adds to a round trip or an fsync    {repeat: 3, steps: [...]} is a step too",
 		"#   do             until",
 	}
 	for _, a := range fileActions {

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -8,8 +9,9 @@ import (
 // A Scenario is one kind of failure, as a bench times it.
 type Scenario struct {
 	Name    string
-	Summary string `key:"summary"`
-	Steps   []Step `key:"steps"`
+	Summary string
+	// Steps has any repeats written out.
+	Steps []Step
 	// Text is the scenario's file.
 	Text string
 	// Own says that the file is the user's.
@@ -37,7 +39,8 @@ func (s Scenario) Emulated() bool {
 // NeedsStandby says whether the scenario means nothing with a quorum of 1.
 func (s Scenario) NeedsStandby() bool {
 	return slices.ContainsFunc(s.Steps, func(step Step) bool {
-		return step.Hits(Controller, ControllerZone, StoreFollower) || slices.Contains(step.From, StoreFollower)
+		return step.Hits(Controller, ControllerZone, StoreFollower, Standby) ||
+			slices.Contains(step.From, StoreFollower) || slices.Contains(step.From, Standby)
 	})
 }
 
@@ -64,25 +67,43 @@ func (s Scenario) For(victim string, brokers []string) Scenario {
 
 	var steps []Step
 	for _, each := range brokers {
-		names := map[Selector]string{Victim: victim, EachBroker: each}
-		for _, step := range s.Steps {
-			step.Who = withNames(step.Who, names)
-			step.From = withNames(step.From, names)
-			steps = append(steps, step)
-		}
+		names := map[Selector]Selector{Victim: Selector(victim), EachBroker: Selector(each)}
+		steps = append(steps, s.Replacing(names).Steps...)
 	}
 	s.Steps = steps
 	return s
 }
 
-func withNames(selectors []Selector, names map[Selector]string) []Selector {
-	named := slices.Clone(selectors)
-	for i, selector := range selectors {
-		if name, known := names[selector]; known {
-			named[i] = Selector(name)
+// Replacing returns the scenario with other selectors in place of some.
+func (s Scenario) Replacing(replacements map[Selector]Selector) Scenario {
+	replaced := func(selectors []Selector) []Selector {
+		selectors = slices.Clone(selectors)
+		for i, selector := range selectors {
+			selectors[i] = cmp.Or(replacements[selector], selector)
+		}
+		return selectors
+	}
+
+	s.Steps = slices.Clone(s.Steps)
+	for i := range s.Steps {
+		step := &s.Steps[i]
+		step.Who = replaced(step.Who)
+		step.From = replaced(step.From)
+	}
+	return s
+}
+
+// Names returns the selectors that are names, each once.
+func (s Scenario) Names() []Selector {
+	var names []Selector
+	for _, step := range s.Steps {
+		for _, selector := range slices.Concat(step.Who, step.From) {
+			if selector.IsName() && !slices.Contains(names, selector) {
+				names = append(names, selector)
+			}
 		}
 	}
-	return named
+	return names
 }
 
 // Waits is the sum of the steps' own waits.
@@ -108,10 +129,10 @@ func (s Scenario) EndsAtRest() bool {
 
 // awaitsOwnRecovery says whether a fault's milestones cover all that it harms.
 func (s Step) awaitsOwnRecovery() bool {
-	if s.Hits(brokerSelectors...) && !s.Awaits(Fenced, Released, Steady) {
+	if s.MayHitBroker() && !s.Awaits(Fenced, Released, Steady) {
 		return false
 	}
-	if s.Hits(Controller, ControllerZone, StoreLeader) && !s.Awaits(NewController, Steady) {
+	if slices.ContainsFunc(s.Who, Selector.mayFindController) && !s.Awaits(NewController, Steady) {
 		return false
 	}
 	return len(s.Until) > 0

@@ -60,6 +60,23 @@ func TestStepsAreRepeatedForEachBroker(t *testing.T) {
 	}
 }
 
+func TestRepeatsAreWrittenOutAndNamesAreKept(t *testing.T) {
+	s := mustParse(t, "{repeat: 2, steps: [{do: cut, who: Zone:A, from: [zone:b, store-2, 3]}, {do: heal, after: 1s}]}, "+
+		"{do: kill, who: standby, until: steady}")
+
+	var got []string
+	for _, step := range s.Steps {
+		got = append(got, fmt.Sprint(step.Do, step.Who, step.From))
+	}
+	const cut = "cut[zone:a] [zone:b store-2 3]"
+	if want := []string{cut, "heal[] []", cut, "heal[] []", "kill[standby] []"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+	if names := s.Names(); !slices.Equal(names, Named("zone:a", "zone:b", "store-2", "3")) {
+		t.Errorf("the names are %v", names)
+	}
+}
+
 func TestMistakesInAFileAreRefusedByLine(t *testing.T) {
 	for step, want := range map[string]string{
 		"{do: kil, who: [victim]}":                              `line 4: unknown action "kil"; did you mean "kill"?`,
@@ -80,6 +97,17 @@ func TestMistakesInAFileAreRefusedByLine(t *testing.T) {
 		"{do: create-topics, until: [created]}":                 "after delete-topics",
 		"{do: kill, who: [everything], until: [steady]}":        "nothing is left",
 		"{do: kill, who: [brokers], until: [steady]}":           "line 4: every broker is down",
+		"{do: slow, who: [1], until: [steady]}":                 "slow needs a delay or an fsync",
+		"{do: slow, who: [1], delay: 1m, until: [steady]}":      "at most 10s",
+		"{do: kill, who: [store-1], until: [fenced]}":           "who names none",
+		"{do: start, who: [store-1], until: [new-controller]}":  "only after everything",
+		"{do: kill, who: ['zone:']}":                            `unknown selector "zone:"`,
+		"{repeat: 2}":                                           "line 4: a repeat needs steps",
+		"{steps: [{do: heal}]}":                                 "need a repeat from 1 to 1000",
+		"{repeat: 2, after: 1s, steps: [{do: heal}]}":           "only steps beside it",
+		"{repeat: 2, steps: [{repeat: 2, steps: []}]}":          "cannot hold another",
+		"{repeat: 1000, steps: [{do: kill, who: standby}]}":     "more than the limit of 1000 steps",
+		"repeat: 2\n    steps:\n    - {do: kil}":                `line 6: unknown action "kil"`,
 		"{do: kill, who: [victim":                               "not valid YAML: line 4",
 	} {
 		_, err := parse("# a title\nsteps:\n  - {do: kill, who: [store-follower]}\n  - " + step + "\n")

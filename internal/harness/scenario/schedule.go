@@ -18,9 +18,11 @@ type Episode struct {
 	Stagger time.Duration
 	// Hold is the wait after the last fault.
 	Hold time.Duration
+	// AwaitsProgress says that the faults then stay until the cluster has worked under them, if it can.
+	AwaitsProgress bool
 }
 
-// Steps returns the episode as a player takes it.
+// Steps returns the episode's faults as a player takes them.
 // A leader gets the ample wait where the cluster is known to work, and the brief one elsewhere.
 func (e Episode) Steps(brief, ample time.Duration) []Step {
 	var steps []Step
@@ -38,7 +40,7 @@ func (e Episode) Steps(brief, ample time.Duration) []Step {
 		}
 		steps = append(steps, step)
 	}
-	return append(steps, Restore(e.Hold)...)
+	return steps
 }
 
 // A Repertoire says which kinds of fault a schedule may have.
@@ -71,13 +73,15 @@ func Schedule(seed int64, duration, failureTimeout time.Duration, faults Reperto
 			// Silence takes longer to notice than a death.
 			e.Hold += g.timeouts(0, 1.5)
 		}
+		// Every second episode ends whether or not the cluster has coped, so that faults also end in mid-recovery.
+		e.AwaitsProgress = len(schedule)%2 == 1
 		schedule = append(schedule, e)
 		planned += e.Gap + e.Hold
 	}
 	return schedule
 }
 
-// A generator draws faults. The order of its draws is what a seed means, so it must not change.
+// A generator draws faults. The order of its draws is what a seed means, so a change needs a word in the changelog.
 type generator struct {
 	random         *rand.Rand
 	failureTimeout time.Duration
@@ -136,10 +140,15 @@ func (g generator) networkFaults() []Step {
 }
 
 func (g generator) networkFault() Step {
+	if g.oneIn(4) {
+		// Left to the draws below, the controller would seldom lose just its brokers.
+		return Step{Do: Cut, Who: []Selector{Controller}, From: []Selector{Brokers}, OneWay: g.oneIn(2)}
+	}
+
 	var step Step
-	step.Do = oneOf(g, Isolate, Isolate, Cut, Cut, Cut, Lose, Stall)
+	step.Do = oneOf(g, Isolate, Isolate, Cut, Cut, Cut, Lose, Slow, Stall)
 	step.Pick = g.pick()
-	who := oneOf(g, Controller, Controller, StoreLeader, StoreLeader, AnyBroker, StoreFollower, ControllerZone)
+	who := oneOf(g, Controller, Controller, StoreLeader, StoreLeader, AnyBroker, StoreFollower, Standby, ControllerZone)
 	step.Who = []Selector{who}
 
 	switch step.Do {
@@ -148,6 +157,9 @@ func (g generator) networkFault() Step {
 		step.OneWay = g.oneIn(2)
 	case Lose:
 		step.Share = oneOf[config.Share](g, 0.05, 0.2, 0.5)
+	case Slow:
+		step.Delay = g.timeouts(0.01, 0.1)
+		step.Fsync = g.timeouts(0.01, 0.1)
 	}
 	return step
 }

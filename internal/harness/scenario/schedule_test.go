@@ -42,12 +42,10 @@ func TestEmulatedScheduleHasEveryFaultOfTheNetwork(t *testing.T) {
 		for _, fault := range e.Faults {
 			seen[kind{fault.Do, fault.OneWay}] = true
 		}
-		if steps := e.Steps(0, 0); steps[len(e.Faults)].Do != Heal {
-			t.Fatalf("%+v is not healed first", steps)
-		}
 	}
 
-	for _, want := range []kind{{do: Isolate}, {do: Cut}, {do: Cut, oneWay: true}, {do: Lose}, {do: Stall}, {do: Kill}} {
+	kinds := []kind{{do: Isolate}, {do: Cut}, {do: Cut, oneWay: true}, {do: Lose}, {do: Slow}, {do: Stall}, {do: Kill}}
+	for _, want := range kinds {
 		if !seen[want] {
 			t.Errorf("there is no %+v among %+v", want, seen)
 		}

@@ -17,6 +17,9 @@ type Step struct {
 	OneWay bool       `key:"one_way"`
 	// Share is how many of the packets are lost.
 	Share config.Share `key:"share"`
+	// Delay is added to each round trip of a slowed host, and Fsync to each of its fsyncs.
+	Delay time.Duration `key:"delay"`
+	Fsync time.Duration `key:"fsync"`
 	// After is the wait before the action.
 	After time.Duration `key:"after"`
 	// Until has the milestones. A bench's clock runs from the action until all have been reached.
@@ -43,8 +46,9 @@ const (
 	Isolate Action = "isolate" // the host goes silent
 	Cut     Action = "cut"     // some links drop every packet
 	Lose    Action = "lose"    // the host's links drop a share of the packets
+	Slow    Action = "slow"    // the host's round trips or fsyncs take longer
 	Stall   Action = "stall"   // no fsync returns
-	Heal    Action = "heal"    // undoes all of these four
+	Heal    Action = "heal"    // undoes all of these five
 
 	DeleteTopics Action = "delete-topics"
 	CreateTopics Action = "create-topics"
@@ -57,7 +61,7 @@ func (a Action) Fault() bool {
 
 // Emulated says whether the action is a fault of a link or a disk, which only an emulated host can have.
 func (a Action) Emulated() bool {
-	return a == Isolate || a == Cut || a == Lose || a == Stall
+	return a == Isolate || a == Cut || a == Lose || a == Slow || a == Stall
 }
 
 // TakesDown says whether the action leaves a process unable to answer anyone.
@@ -75,53 +79,23 @@ func (a Action) Revives() bool {
 	return a == Start || a == Resume
 }
 
+// undoes says whether the action ends a fault.
+func (a Action) undoes(fault Action) bool {
+	switch a {
+	case Heal:
+		return fault.Emulated()
+	case Resume:
+		return fault == Pause || fault == Freeze
+	case Start:
+		return fault.Fault() && !fault.Emulated()
+	default:
+		return false
+	}
+}
+
 // TakesWho says whether the action is on some processes, and not on the whole cluster.
 func (a Action) TakesWho() bool {
 	return a != Heal && a != DeleteTopics && a != CreateTopics
-}
-
-// A Selector is a process's name, or a word that finds processes when the step is played.
-// Where the controllers are the store, or kctl does not run the store, they stand in for its members.
-type Selector string
-
-// The selectors that a scenario file may have.
-const (
-	Controller     Selector = "controller" // the active one
-	StoreLeader    Selector = "store-leader"
-	StoreFollower  Selector = "store-follower"
-	Victim         Selector = "victim"      // the broker that leads most, unless the user names another
-	EachBroker     Selector = "each-broker" // all the steps are played for each broker in turn
-	Brokers        Selector = "brokers"
-	ControllerZone Selector = "controller-zone" // all that shares the active controller's zone
-	Everything     Selector = "everything"
-)
-
-// The selectors of seeded schedules. [Step.Pick] says which processes they find.
-const (
-	AnyController Selector = "any-controller"
-	AnyBroker     Selector = "any-broker"
-	StoreMember   Selector = "store-member"
-	StoreMajority Selector = "store-majority"
-)
-
-// InZone starts the selector of all that is in the zone whose name follows.
-const InZone = "zone:"
-
-// brokerSelectors has those of a file's selectors that can find a broker.
-var brokerSelectors = []Selector{Victim, EachBroker, Brokers, ControllerZone, Everything}
-
-// Named returns the selectors of these words.
-func Named(words ...string) []Selector {
-	var who []Selector
-	for _, word := range words {
-		who = append(who, Selector(word))
-	}
-	return who
-}
-
-// includes says whether a selector is sure to find every process that another finds.
-func (s Selector) includes(other Selector) bool {
-	return s == other || s == Everything || s == Brokers && (other == Victim || other == EachBroker)
 }
 
 // A Milestone is what a step waits for.
@@ -160,6 +134,11 @@ func (s Step) SelectsOnly(selectors ...Selector) bool {
 	return len(s.Who) == 1 && s.Selects(selectors...)
 }
 
+// MayHitBroker says whether the step is a fault of something that may be a broker.
+func (s Step) MayHitBroker() bool {
+	return s.Do.Fault() && slices.ContainsFunc(s.Who, Selector.mayFindBroker)
+}
+
 // Awaits says whether the step has one of these milestones.
 func (s Step) Awaits(milestones ...Milestone) bool {
 	return slices.ContainsFunc(s.Until, func(until Milestone) bool { return slices.Contains(milestones, until) })
@@ -167,23 +146,14 @@ func (s Step) Awaits(milestones ...Milestone) bool {
 
 // undoes says whether the step may end an earlier step's fault, for some of its processes.
 func (s Step) undoes(fault Step) bool {
-	switch s.Do {
-	case Heal:
-		return fault.Do.Emulated()
-	case Resume:
-		return s.overlaps(fault) && (fault.Do == Pause || fault.Do == Freeze)
-	case Start:
-		return s.overlaps(fault) && fault.Do.Fault() && !fault.Do.Emulated()
-	default:
-		return false
-	}
+	return s.Do.undoes(fault.Do) && (s.Do == Heal || s.overlaps(fault))
 }
 
 // overlaps says whether a step is meant for some of the processes of an earlier one.
 func (s Step) overlaps(earlier Step) bool {
 	for _, who := range earlier.Who {
 		for _, ours := range s.Who {
-			if ours.includes(who) || who.includes(ours) || ours == Brokers && who == ControllerZone {
+			if ours.mayMeet(who) {
 				return true
 			}
 		}
@@ -191,10 +161,10 @@ func (s Step) overlaps(earlier Step) bool {
 	return false
 }
 
-// Restore returns the steps that undo every fault, after a wait.
-func Restore(after time.Duration) []Step {
+// Restore returns the steps that undo every fault.
+func Restore() []Step {
 	return []Step{
-		{Do: Heal, After: after},
+		{Do: Heal},
 		{Do: Start, Who: []Selector{Everything}},
 	}
 }

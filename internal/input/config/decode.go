@@ -295,7 +295,7 @@ func (d decoder) parseInto(f field, text string) error {
 	case *bool:
 		*into, err = parseBool(text)
 	case *Share:
-		*into, err = parseShare(text)
+		*into, err = ParseShare(text)
 	case *Rate:
 		*into, err = parseRate(text)
 	case *string:

@@ -14,7 +14,8 @@ type Share float64
 
 func (s Share) String() string { return humanize.Ftoa(100*float64(s)) + "%" }
 
-func parseShare(text string) (Share, error) {
+// ParseShare reads a percentage.
+func ParseShare(text string) (Share, error) {
 	number, hasSign := strings.CutSuffix(strings.TrimSpace(text), "%")
 	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 	inRange := percent >= 0 && percent <= 100

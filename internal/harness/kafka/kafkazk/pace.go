@@ -18,6 +18,7 @@ func (Target) Pace(shape harness.Shape) harness.Pace {
 		Takeover:          300*time.Millisecond + shape.ForEachPartition(oneByOne/5),
 		ControllerRestart: 6*time.Second + shape.ForEachPartition(200*time.Microsecond),
 		StoreRestart:      3 * time.Second,
+		KeepsTitle:        true,
 	}
 
 	if shape.Replicas/len(shape.Brokers) < warmReplicas {

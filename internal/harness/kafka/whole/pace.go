@@ -24,6 +24,7 @@ func (t Target) Pace(shape harness.Shape) harness.Pace {
 			Drain:        3*time.Second + perReplica(4*time.Millisecond),
 			Refill:       6*time.Second + perReplica(5*time.Millisecond),
 			StoreRestart: 3 * time.Second,
+			KeepsTitle:   true,
 		}
 		// The controller is one of the brokers.
 		pace.Takeover = pace.Drain
@@ -37,5 +38,6 @@ func (t Target) Pace(shape harness.Shape) harness.Pace {
 		Refill:            6*time.Second + perReplica(3*time.Millisecond),
 		ControllerRestart: 3 * time.Second,
 		ControllerTimeout: serverconf.OnKRaft(shape.Config).ControllerTimeout(),
+		KeepsTitle:        true,
 	}
 }
