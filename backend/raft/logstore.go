@@ -67,6 +67,8 @@ type checkedStore struct {
 	disk     *diskWatch
 	lifetime context.Context // ends when the voter stops
 	stop     func(error)     // stops the voter
+	// afterSet, if there is one, is told how long each write of a value has taken.
+	afterSet func(took time.Duration)
 }
 
 func (d dataDir) openStore(lifetime context.Context, stop func(error), disk *diskWatch) (*checkedStore, error) {
@@ -140,7 +142,12 @@ func (s *checkedStore) GetLog(index uint64, entry *hraft.Log) error {
 }
 
 func (s *checkedStore) Set(key, value []byte) error {
-	return s.write(func() error { return writeValue(s.BoltStore, key, value) })
+	began := time.Now()
+	err := s.write(func() error { return writeValue(s.BoltStore, key, value) })
+	if s.afterSet != nil {
+		s.afterSet(time.Since(began))
+	}
+	return err
 }
 
 func (s *checkedStore) Get(key []byte) ([]byte, error) { return readValue(s.BoltStore, key) }

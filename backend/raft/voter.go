@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	hraft "github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
@@ -22,6 +23,7 @@ type voter struct {
 	transport *transport
 	db        *checkedStore
 	disk      *diskWatch
+	voteTimer *voteTimer
 	fsm       *fsm
 	raft      *hraft.Raft
 	// started says that the raft field is set. The library may use the transport before NewRaft has returned.
@@ -30,7 +32,12 @@ type voter struct {
 
 // Open implements quorum.Protocol.
 func (p *protocol) Open(common *quorum.Voter) (quorum.Log, error) {
-	v := &voter{Voter: common, protocol: p, disk: &diskWatch{limit: p.settings.FailureTimeout}}
+	v := &voter{
+		Voter:     common,
+		protocol:  p,
+		disk:      &diskWatch{limit: p.settings.FailureTimeout},
+		voteTimer: &voteTimer{shortest: p.raftTimeout()},
+	}
 	v.fsm = &fsm{
 		state:       common.Node.State,
 		lifetime:    common.Lifetime,
@@ -66,6 +73,7 @@ func (v *voter) openFiles(config *hraft.Config) (hraft.SnapshotStore, error) {
 	if err != nil {
 		return nil, err
 	}
+	v.db.afterSet = v.adjustElectionTimeout
 	if err := v.loadLogID(); err != nil {
 		return nil, quorum.Damaged(dir.logPath(), err)
 	}
@@ -103,6 +111,16 @@ func (v *voter) startRaft(config *hraft.Config, snapshots hraft.SnapshotStore) e
 	v.relayRoleChanges()
 	v.Spawn(v.takeSnapshots)
 	return nil
+}
+
+func (v *voter) adjustElectionTimeout(writeTook time.Duration) {
+	timeout := v.voteTimer.afterWrite(writeTook)
+	if !v.started.Load() {
+		return
+	}
+	config := v.raft.ReloadableConfig()
+	config.ElectionTimeout = timeout
+	_ = v.raft.ReloadConfig(config) // It refuses only a timeout below the heartbeat's, which is the shortest.
 }
 
 // relayRoleChanges does its work in an observer's filter, which the library calls in its own loop.
