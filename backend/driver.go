@@ -171,6 +171,14 @@ type Explainer interface {
 	Explain(member int, output string) error
 }
 
+// A MajorityReader is a Store that can name its leader while some of its local members are cut off,
+// for whom [Store.Leader] would wait.
+type MajorityReader interface {
+	// MajorityLeader asks the members once, for a second at most. It returns the index in [Store.Processes]
+	// of the one that a majority follows, or an error if there is none at the moment.
+	MajorityLeader(ctx context.Context) (int, error)
+}
+
 // A Maintainer is a Store whose local members leave work undone that needs their files, such as deleting old ones.
 type Maintainer interface {
 	// Maintain does that work for the member at this index of [Store.Processes], until ctx ends.

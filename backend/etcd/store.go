@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -147,6 +148,13 @@ func (s *store) Leader(ctx context.Context) (int, error) {
 		return 0, errors.ErrUnsupported
 	}
 	return client.AwaitLeader(ctx, s.servers, s.config.Dial)
+}
+
+// MajorityLeader implements [backend.MajorityReader].
+func (s *store) MajorityLeader(ctx context.Context) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	return client.MajorityLeader(client.Statuses(ctx, s.servers, s.config.Dial))
 }
 
 // Explain implements [backend.Explainer].

@@ -129,6 +129,16 @@ func (s *store) Leader(ctx context.Context) (int, error) {
 	return s.local.AwaitLeader(ctx, c)
 }
 
+// MajorityLeader implements [backend.MajorityReader].
+func (s *store) MajorityLeader(ctx context.Context) (int, error) {
+	c, err := s.connect()
+	if err != nil {
+		return 0, err
+	}
+	defer c.Close()
+	return client.MajorityLeader(c.Statuses(ctx))
+}
+
 // Explain implements [backend.Explainer].
 func (s *store) Explain(member int, output string) error {
 	if s.local == nil {

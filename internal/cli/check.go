@@ -168,9 +168,9 @@ func printCheck(w io.Writer, r *check.Result) {
 		verdict += " (timed out)"
 	}
 	ops := r.Operations
-	fmt.Fprintf(w, "%-10s seed %d  %s: %d changes, %d reads, %d refused, %d unknown; %s, %s\n",
+	fmt.Fprintf(w, "%-10s seed %d  %s: %d changes, %d reads, %d refused, %d unknown; %s, %s, progress in %s\n",
 		r.Target, r.Seed, verdict, ops.Changes, ops.Reads, ops.Refused, ops.Unknown,
-		plural(r.Faults, "fault"), plural(r.Elections, "election"))
+		plural(r.Faults, "fault"), plural(r.Elections, "election"), plural(r.ProgressShown, "episode"))
 
 	for _, v := range r.Violations {
 		fmt.Fprintf(w, "  %s: %s\n", v.Rule, v.Detail)

@@ -193,9 +193,5 @@ func (c *Cluster) storeLeader(ctx context.Context) (string, error) {
 			return "", err
 		}
 	}
-	index, err := c.store.Leader(ctx)
-	if err != nil {
-		return "", fmt.Errorf("find the store's leader: %w", err)
-	}
-	return datadir.StoreName(index), nil
+	return c.AwaitStoreLeader(ctx, c.store)
 }

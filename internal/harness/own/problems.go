@@ -15,8 +15,9 @@ import (
 	"github.com/kctl/kctl/internal/spec"
 )
 
-// storeLeaderTimeout is how long a status waits for the store's members to name one leader.
-const storeLeaderTimeout = time.Second
+// storeLeaderTimeout is how long a status waits for the store's members to name a leader.
+// It outlasts the second for which a paused member is waited for.
+const storeLeaderTimeout = 1500 * time.Millisecond
 
 // askStoreLeader returns the member that leads a store which kctl runs, or else says why none is known.
 // For any other store it returns neither.
@@ -32,9 +33,9 @@ func (c *Cluster) askStoreLeader(ctx context.Context) (leader, problem string) {
 
 	ctx, cancel := context.WithTimeout(ctx, storeLeaderTimeout)
 	defer cancel()
-	leader, err := c.storeLeader(ctx)
+	leader, err := harness.AwaitMajorityLeader(ctx, c.store)
 	if err != nil {
-		return "", "the store's members do not all follow one leader"
+		return "", "no majority of the store's members follows one leader"
 	}
 	return leader, ""
 }

@@ -147,3 +147,17 @@ func agreedLeader(statuses []*pb.StatusResponse) (int, error) {
 	}
 	return leader, nil
 }
+
+// MajorityLeader returns the index of the member that leads, and that a majority follows.
+func MajorityLeader(statuses []*pb.StatusResponse) (int, error) {
+	followers := map[uint64]int{}
+	for _, status := range statuses {
+		followers[status.GetLeader()]++
+	}
+	for i, status := range statuses {
+		if status != nil && leads(status) && followers[status.Leader] > len(statuses)/2 {
+			return i, nil
+		}
+	}
+	return 0, fmt.Errorf("no majority of the %d etcd members follows one leader", len(statuses))
+}

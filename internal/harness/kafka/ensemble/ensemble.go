@@ -4,10 +4,11 @@ package ensemble
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/kctl/kctl/backend"
-	"github.com/kctl/kctl/internal/datadir"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/kafka/znode"
 	"github.com/kctl/kctl/internal/kraft/wire"
@@ -31,6 +32,9 @@ type Ensemble struct {
 	fleet    *harness.Fleet
 	store    backend.Store
 	sessions znode.Ensemble
+
+	purgers     sync.WaitGroup
+	stopPurging context.CancelFunc
 }
 
 // Start adds the servers to the fleet, and returns once they serve.
@@ -47,7 +51,22 @@ func Start(ctx context.Context, fleet *harness.Fleet, shape harness.Shape) (*Ens
 	if err != nil {
 		return nil, err
 	}
-	return &Ensemble{Addrs: addrs, fleet: fleet, store: store, sessions: sessions}, nil
+	e := &Ensemble{Addrs: addrs, fleet: fleet, store: store, sessions: sessions}
+	e.startPurging(ctx)
+	return e, nil
+}
+
+// startPurging deletes the servers' old files until Close, as kctl's own controllers would.
+// A server on another machine has a companion there for that.
+func (e *Ensemble) startPurging(ctx context.Context) {
+	ctx, e.stopPurging = context.WithCancel(context.WithoutCancel(ctx))
+	maintainer, ok := e.store.(backend.Maintainer)
+	if !ok || !e.fleet.Hosts.Provider().About().SharesFiles {
+		return
+	}
+	for member := range e.Addrs {
+		e.purgers.Go(func() { maintainer.Maintain(ctx, member, slog.Default()) })
+	}
 }
 
 // Report is what [Plan] returns, with what only running servers can tell.
@@ -74,8 +93,7 @@ func (e *Ensemble) lookUpController(ctx context.Context) wire.Leader {
 // Leader is harness.Subject's.
 func (e *Ensemble) Leader(ctx context.Context, role spec.Role) (string, error) {
 	if role == spec.RoleStore {
-		index, err := e.store.Leader(ctx)
-		return datadir.StoreName(index), err
+		return e.fleet.AwaitStoreLeader(ctx, e.store)
 	}
 	controller, err := e.AwaitController(ctx)
 	return harness.Name(controller.ID), err
@@ -104,4 +122,6 @@ func (e *Ensemble) Close() {
 		e.Client.Close()
 	}
 	e.sessions.Close()
+	e.stopPurging()
+	e.purgers.Wait()
 }
