@@ -124,7 +124,7 @@ RUN_whole := shutdown crash failover --backends kafka:zk-full,kafka:full --parti
 RUN_calibration := crash shutdown failover --backends kafka:zk-full,kafka:full,kafka:zk,kafka \
 	--partitions 500,4k --brokers 4 --failure-timeout stock
 RUN_distance := -c configs/bench-distance.yaml
-RUN_faults := all --network zones
+RUN_faults := all --network zones --backends zk:classic,zk,zk:log,etcd,etcd:log,raft,kraft,kafka:zk,kafka
 RUN_pull := --backends raft,kraft --partitions 10k,2m --failure-timeout 2s --trials 8
 RUN_pull-distance := --backends raft,kraft --rtt 1ms,30ms --trials 8
 
