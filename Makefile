@@ -66,7 +66,7 @@ bench-producers: build
 # Many more seeded schedules than the tests run.
 soak: build
 	bin/kctl setup zookeeper
-	go test -timeout 60m ./internal/kraft -run Seeded -v -schedules 100000
+	go test -timeout 60m ./internal/kraft ./internal/testing/sim -run Schedules -v -schedules 100000
 	bin/kctl check --network zones --seed 1 --seeds 20 $(ARGS)
 
 # Every fault of the network, on real Kafka.

@@ -6,7 +6,7 @@
 //
 //   - If all are empty, the cluster is new, and they found it together.
 //   - If a majority has its data, a leader refills the voter. The voter follows no leader of an earlier epoch than
-//     the others had. It votes once its log reaches as far as theirs did, and only in later epochs.
+//     the others had. It votes once its epoch and its log reach as far as theirs did, and only in later epochs.
 //   - Otherwise acknowledged changes may be lost, and the voter goes on only if the operator accepts that.
 //
 // The rules have no I/O or clock, so that both backends and the simulation share them.
@@ -67,7 +67,7 @@ type State struct {
 	// Established says that the cluster is known to have served, so that it must not be founded again.
 	Established bool
 
-	// refilling says that the survey is over, and that the voter is admitted once its log reaches goal.
+	// refilling says that the survey is over, and that the voter is admitted once it reaches SpentEpoch and goal.
 	refilling bool
 	goal      Point
 	// fromMinority says that only a minority has data, which cannot elect a leader without this voter.
@@ -117,9 +117,12 @@ func (s State) Abstains() string {
 	return "its directory is new, and it has not found a majority of the voters with their data"
 }
 
-// AfterSync returns the state once the voter's own log is durable up to end.
-func (s State) AfterSync(end Point) State {
-	if s.refilling && end.compare(s.goal) >= 0 {
+// AfterSync returns the state once the voter's own epoch is durable, and its log up to end.
+//
+// The epoch must have caught up too, even if the log had nothing to gain. The next voter to be emptied may have
+// only this one left from which to learn that an epoch has been used.
+func (s State) AfterSync(epoch int64, end Point) State {
+	if s.refilling && epoch >= s.SpentEpoch && end.compare(s.goal) >= 0 {
 		return s.admit()
 	}
 	return s

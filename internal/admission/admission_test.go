@@ -45,7 +45,7 @@ func survey(t *testing.T, s State, others ...Report) State {
 func wantAbstains(t *testing.T, s State, why string) {
 	t.Helper()
 	far := Point{99, 99}
-	if s.MayFollow(99) || s.MayVote(99, far) || s.AfterSync(far).Admitted || !strings.Contains(s.Abstains(), why) {
+	if s.MayFollow(99) || s.MayVote(99, far) || s.AfterSync(99, far).Admitted || !strings.Contains(s.Abstains(), why) {
 		t.Fatalf("%+v takes part, or does not say %q: %s", s, why, s.Abstains())
 	}
 }
@@ -85,13 +85,24 @@ func TestEmptiedVoterVotesOnlyOnceItHasWhatTheOthersHad(t *testing.T) {
 		t.Error("it must follow from the others' highest epoch on")
 	}
 	for _, short := range []Point{{}, {4, 90}, {5, 39}} {
-		if s.AfterSync(short).MayVote(8, Point{7, 100}) {
+		if s.AfterSync(7, short).MayVote(8, Point{7, 100}) {
 			t.Errorf("it votes with a log to %v", short)
 		}
 	}
-	s = s.AfterSync(Point{5, 40})
+	s = s.AfterSync(7, Point{5, 40})
 	if s.MayVote(7, Point{5, 40}) || !s.MayVote(8, Point{5, 40}) {
 		t.Error("it must vote only after the epoch in which it may have voted already")
+	}
+}
+
+func TestEmptiedVoterIsAdmittedOnlyOnceItCanPassOnTheEpoch(t *testing.T) {
+	// Voter 2 has elected the lost directory in epoch 1, whose first record reached nobody.
+	s := survey(t, newVoter(3), admitted(2, 1, Point{}), admitted(3, 0, Point{}))
+	if s.AfterSync(0, Point{}).Admitted {
+		t.Error("in epoch 0 it is admitted, so epoch 1 is forgotten if voter 2 is emptied next")
+	}
+	if !s.AfterSync(1, Point{}).Admitted {
+		t.Error("in epoch 1 it is not admitted")
 	}
 }
 
@@ -111,7 +122,7 @@ func TestLostMajorityGoesOnOnlyWithTheOperatorsConsentAndFromTheLongestLog(t *te
 		t.Error("it must vote for the longest log alone")
 	}
 
-	s = s.AfterSync(Point{6, 41})
+	s = s.AfterSync(6, Point{6, 41})
 	if !s.Admitted || s.AcceptsLoss {
 		t.Errorf("the operator's consent must be used up: %+v", s)
 	}

@@ -65,11 +65,11 @@ func (s *simulation) seekAdmission(m *machine, incarnation int) {
 	if m.incarnation != incarnation || m.admission.Admitted {
 		return
 	}
-	end := s.report(m).End
+	own := s.report(m)
 	if s.bug == bugVoteBeforeRefill {
-		end.Epoch = 1 << 30
+		own.End.Epoch = 1 << 30
 	}
-	m.admission = m.admission.AfterSync(end)
+	m.admission = m.admission.AfterSync(own.Epoch, own.End)
 	if m.admission.Admitted {
 		s.reached["refilled"]++
 		return
@@ -108,7 +108,8 @@ func (s *simulation) askForReport(from, to *machine, receive func(admission.Repo
 
 // survey has a machine of a story make one survey, which every running machine answers.
 func (s *story) survey(m *machine) {
-	m.admission = m.admission.AfterSync(s.report(m).End)
+	own := s.report(m)
+	m.admission = m.admission.AfterSync(own.Epoch, own.End)
 	var reports []admission.Report
 	for _, other := range s.machines {
 		if other.node != nil {

@@ -110,7 +110,7 @@ func (v *Voter) tryAdmission() error {
 	if state.Surveying() {
 		return v.survey(own)
 	}
-	return v.Admission.set(state.AfterSync(own.End))
+	return v.Admission.set(state.AfterSync(own.Epoch, own.End))
 }
 
 // survey asks every other voter what data it has, and applies the rules again after each answer.
