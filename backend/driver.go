@@ -31,6 +31,10 @@ type Description struct {
 	Name    string   // lower-case letters; also the name of its config section
 	Modes   []Mode   // the first is the default
 	Options []Option // the keys of its config section
+	// Title is what a sentence calls the store, such as "ZooKeeper". Without one, reports use the Name.
+	Title string
+	// Liveness says who decides that a controller or a broker is dead. Reports tell their readers.
+	Liveness Liveness
 
 	// Embedded says that the controllers are themselves the store, as in raft.
 	Embedded bool
@@ -44,7 +48,26 @@ type Description struct {
 	// MemberTLS says that the members honour [Config.MemberTLS], and that the Store honours [Config.Dial].
 	// Without it, members on other machines use plain text, and kctl must be able to reach them directly.
 	MemberTLS bool
+	// NoElection says that the first member of a local store is its primary for good.
+	// While that member is down, the store waits for it.
+	NoElection bool
+	// Launcher says that a member's process leaves the work to its children.
+	// kctl pauses and kills them all together, and counts the children's memory and CPU time.
+	Launcher bool
 }
+
+// Liveness is a way of noticing that a node has died.
+type Liveness string
+
+// The ways of noticing a death. The zero value says nothing.
+const (
+	// StoreLiveness is the store's own sessions or leases.
+	StoreLiveness Liveness = "store"
+	// RenewedLiveness is a key that each process rewrites, timed by kctl on the clock of whoever watches it.
+	RenewedLiveness Liveness = "kctl"
+	// VoterLiveness is the voters' own election for controllers, and kctl's heartbeats for brokers.
+	VoterLiveness Liveness = "voters"
+)
 
 // A Mode is one way in which a backend stores metadata.
 type Mode struct {
@@ -208,8 +231,18 @@ type Report struct {
 
 	// Warnings are shown to the user.
 	Warnings []string
+	// Caveats stand beside the store's figures in every report.
+	Caveats []Caveat
 	// MemoryBytes and DiskBytes estimate what all members together need for [Config.Keys].
 	MemoryBytes, DiskBytes int64
+}
+
+// A Caveat is what a reader must know to compare a store's figures with those of another.
+type Caveat struct {
+	// Scenario, if not empty, names the only scenario that the caveat is about.
+	Scenario string `json:"scenario,omitempty"`
+	// Text is whole sentences, which name the store.
+	Text string `json:"text"`
 }
 
 // A Process is one member of a local store. kctl starts it, keeps its output, and stops it.

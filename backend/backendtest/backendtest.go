@@ -112,7 +112,11 @@ func runChecksWithFaults(t *testing.T, d backend.Driver, mode backend.Mode, conf
 
 func runQuorumChecks(t *testing.T, d backend.Driver, mode backend.Mode, config testcluster.Config) {
 	config.Quorum = 3
-	runChecks(t, d, mode, config, check{"QuorumOfThreeSurvivesOneLossAndRefusesAtTwo", loseMembersOneByOne})
+	ofThree := []check{{"QuorumOfThreeSurvivesOneLossAndRefusesAtTwo", loseMembersOneByOne}}
+	if d.Describe().NoElection {
+		ofThree = append(ofThree, check{"StoreWithoutAnElectionWaitsForItsPrimary", losePrimary})
+	}
+	runChecks(t, d, mode, config, ofThree...)
 	config.Quorum = 5
 	runChecks(t, d, mode, config, check{"QuorumOfFiveSurvivesTwoLossesAndRefusesAtThree", loseMembersOneByOne})
 }

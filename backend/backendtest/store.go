@@ -91,15 +91,14 @@ func loseMembersOneByOne(a *attempt) {
 		a.t.Skip("the store has no members to lose")
 	}
 
-	// Each loss takes the store's leader, which is the hardest member to lose.
 	l := a.commitWithRetries(a.electAny())
-	for range size / 2 {
+	for lost := range size / 2 {
 		if a.embedded() {
 			a.crash(l.Node)
 			a.resign(l)
 			l = a.electAny()
 		} else {
-			a.killStoreLeader()
+			a.killMember(lost)
 		}
 		l = a.commitWithRetries(l)
 	}
@@ -108,8 +107,20 @@ func loseMembersOneByOne(a *attempt) {
 	if a.embedded() {
 		a.crash(a.controllersExcept(l.Node)[0])
 	} else {
-		a.killStoreLeader()
+		a.killMember(size / 2)
 	}
+	a.checkWaitsForMembers(l)
+}
+
+// losePrimary is for a store that has no election, and so must wait for its first member.
+func losePrimary(a *attempt) {
+	l := a.commitWithRetries(a.electAny())
+	a.cluster.KillMember(a.t, 0)
+	a.checkWaitsForMembers(l)
+}
+
+// checkWaitsForMembers checks that a store which has lost too much refuses writes, and goes on once all is back.
+func (a *attempt) checkWaitsForMembers(l *leader) {
 	uncertain := a.putNew("without a quorum")
 	_ = a.mustFail("a commit without a quorum", 2*a.cluster.Timeout(), committing(l, uncertain))
 	a.await(l.Done(), "the controller to step down without a quorum")
@@ -125,14 +136,20 @@ func loseMembersOneByOne(a *attempt) {
 	a.checkStore()
 }
 
-func (a *attempt) killStoreLeader() {
+// killMember kills the hardest member to lose, after so many have been lost already.
+// That is the leader, or in a store that has no election, the next standby.
+func (a *attempt) killMember(lost int) {
 	a.t.Helper()
 	members := a.cluster.Members()
-	i, err := a.cluster.Store.Leader(a.ctx())
-	if err != nil || i < 0 || i >= members {
-		a.t.Fatalf("Store.Leader returned %d, %v with %d members", i, err, members)
+	leader, err := a.cluster.Store.Leader(a.ctx())
+	if err != nil || leader < 0 || leader >= members {
+		a.t.Fatalf("Store.Leader returned %d, %v with %d members", leader, err, members)
 	}
-	a.cluster.KillMember(a.t, i)
+	if a.driver.Describe().NoElection {
+		a.cluster.KillMember(a.t, 1+lost)
+	} else {
+		a.cluster.KillMember(a.t, leader)
+	}
 }
 
 // crash closes a node with its link cut, so that it can tell its peers nothing and cannot transfer its leadership.

@@ -52,6 +52,8 @@ type Spec struct {
 	Log  string   // the file that its output is appended to
 	// Ports are checked to be free before the start, for programs that do not report a taken port clearly.
 	Ports []int
+	// Launcher says that the process leaves its work to its descendants. See [ID.Launcher].
+	Launcher bool
 }
 
 // A Process is a process that kctl started. Another process that reuses its pid is never mistaken for it.
@@ -71,6 +73,9 @@ type Process interface {
 type ID struct {
 	PID  int    `json:"pid"`
 	Born string `json:"born"`
+	// Launcher says that the process and its descendants are one member. They are paused, resumed and killed
+	// together, and the usage is that of the descendants.
+	Launcher bool `json:"launcher,omitempty"`
 }
 
 // State is what a process is doing.

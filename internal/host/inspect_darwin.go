@@ -45,6 +45,20 @@ func usage(pid int) Usage {
 	return u
 }
 
+// childrenByParent lists every process under the pid of its parent.
+func childrenByParent() map[int][]int {
+	children := map[int][]int{}
+	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	for _, p := range all {
+		parent := int(p.Eproc.Ppid)
+		children[parent] = append(children[parent], int(p.Proc.P_pid))
+	}
+	return children
+}
+
+// sharedUsage counts a shared page for each process that has mapped it, since macOS does not apportion them.
+func sharedUsage(pid int) Usage { return usage(pid) }
+
 func findLogWriter(os.FileInfo) (int, error) {
 	return 0, errors.New("macOS does not say which process writes to a file")
 }

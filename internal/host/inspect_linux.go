@@ -50,6 +50,36 @@ func usage(pid int) Usage {
 	return u
 }
 
+// childrenByParent lists every process under the pid of its parent.
+func childrenByParent() map[int][]int {
+	children := map[int][]int{}
+	all, _ := procfs.AllProcs()
+	for _, p := range all {
+		if stat, err := p.Stat(); err == nil {
+			children[stat.PPID] = append(children[stat.PPID], p.PID)
+		}
+	}
+	return children
+}
+
+// sharedUsage is what one of several related processes adds to their usage. Its CPU time includes that of the
+// children it has reaped, and a page that several have mapped counts in equal parts for each.
+func sharedUsage(pid int) Usage {
+	const tick = 10 * time.Millisecond // USER_HZ is 100 on every platform that Go supports.
+	var u Usage
+	p, err := procfs.NewProc(pid)
+	if err != nil {
+		return u
+	}
+	if stat, err := p.Stat(); err == nil {
+		u.CPU = time.Duration(int(stat.UTime+stat.STime)+stat.CUTime+stat.CSTime) * tick
+	}
+	if memory, err := p.ProcSMapsRollup(); err == nil {
+		u.PeakRSS = int64(memory.Pss)
+	}
+	return u
+}
+
 // findLogWriter returns the pid of the process that Start detached with this log, or 0.
 // Such a process leads a session, and its standard output is the log.
 func findLogWriter(log os.FileInfo) (int, error) {

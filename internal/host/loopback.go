@@ -46,7 +46,7 @@ func (l *Loopback) Start(spec Spec) (Process, error) {
 	}
 
 	if l.guard == nil {
-		g, err := startGuard()
+		g, err := startGuard(killScript)
 		if err != nil {
 			return nil, fmt.Errorf("start the process guard: %w", err)
 		}
@@ -84,13 +84,16 @@ func start(spec Spec, attr *syscall.SysProcAttr) (Process, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	return Child(cmd), nil
+	return child(cmd, spec.Launcher), nil
 }
 
 // Child takes over the wait for a command that has started.
-func Child(cmd *exec.Cmd) Process {
+func Child(cmd *exec.Cmd) Process { return child(cmd, false) }
+
+func child(cmd *exec.Cmd, isLauncher bool) Process {
 	// A pid cannot be reused until its process is reaped, so this identifies our own child.
 	id := Identify(cmd.Process.Pid)
+	id.Launcher = isLauncher
 	return Watch(id, func() Exit {
 		_ = cmd.Wait() // The error only repeats the status.
 		status := cmd.ProcessState.Sys().(syscall.WaitStatus)
@@ -114,21 +117,29 @@ func (*Loopback) Find(id ID, log string) (Process, error) {
 		return adopt(id), err
 	}
 	pid, err := findLogWriter(file)
-	return adopt(Identify(pid)), err
+	found := Identify(pid)
+	found.Launcher = len(childrenByParent()[pid]) > 0
+	return adopt(found), err
 }
 
 // Close implements Host.
 func (l *Loopback) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.guard != nil {
-		l.guard.killGroup()
-		l.guard = nil
-	}
-
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	var errs []error
+
+	// A launcher's descendants may have left the guard's group, and can be found only while the launcher lives.
+	for _, p := range l.started {
+		if p.ID().Launcher {
+			errs = append(errs, Kill(ctx, p))
+		}
+	}
+	if l.guard != nil {
+		l.guard.release()
+		l.guard = nil
+	}
 	for _, p := range l.started {
 		errs = append(errs, Kill(ctx, p))
 	}

@@ -20,6 +20,9 @@ type process struct {
 	once   sync.Once
 	exited chan struct{}
 	exit   Exit
+
+	mu    sync.Mutex
+	waker *guard // not nil while a launcher's descendants are paused
 }
 
 // adopt returns a process that is not our child, whose exit can therefore only be polled for.
@@ -86,7 +89,12 @@ func (p *process) Signal(sig syscall.Signal) (clock.Stamp, error) {
 		return 0, ErrGone
 	}
 	at := clock.Now()
-	err := syscall.Kill(p.id.PID, sig)
+	var err error
+	if p.id.Launcher {
+		err = p.signalFamily(sig)
+	} else {
+		err = syscall.Kill(p.id.PID, sig)
+	}
 	if errors.Is(err, syscall.ESRCH) {
 		return 0, ErrGone
 	}
@@ -96,6 +104,9 @@ func (p *process) Signal(sig syscall.Signal) (clock.Stamp, error) {
 func (p *process) Usage() Usage {
 	if p.State() == Gone {
 		return Usage{}
+	}
+	if p.id.Launcher {
+		return familyUsage(p.id.PID)
 	}
 	return usage(p.id.PID)
 }

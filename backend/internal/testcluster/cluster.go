@@ -43,6 +43,7 @@ type Cluster struct {
 	// Controllers have the ids 1, 2, 3 and so on. None is open at first: see [Open].
 	Controllers []*Node
 
+	about   backend.Description
 	direct  bool
 	dir     string
 	host    host.Loopback
@@ -64,7 +65,7 @@ func Start(tb testing.TB, d backend.Driver, cfg Config) *Cluster {
 // Launch is [Start] for a cluster that outlives the test: the caller must Close it.
 func Launch(tb testing.TB, d backend.Driver, cfg Config) *Cluster {
 	tb.Helper()
-	c := &Cluster{direct: cfg.Direct}
+	c := &Cluster{about: d.Describe(), direct: cfg.Direct}
 	if err := c.launch(Context(tb), d, cfg); err != nil {
 		tb.Errorf("start a cluster on %s: %v", d.Describe().Name, err)
 		c.Close(tb)
@@ -243,7 +244,7 @@ func (c *Cluster) startMember(i int) error {
 		args = append([]string{serveFlag}, args...)
 	}
 	log := filepath.Join(c.dir, fmt.Sprintf("member-%d.log", i))
-	process, err := c.host.Start(host.Spec{Path: spec.Path, Args: args, Log: log})
+	process, err := c.host.Start(host.Spec{Path: spec.Path, Args: args, Log: log, Launcher: c.about.Launcher})
 	if err != nil {
 		return fmt.Errorf("start store member %d: %w", i, err)
 	}

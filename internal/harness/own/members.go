@@ -76,10 +76,15 @@ func (c *Cluster) storeCommand(index int) (host.Spec, error) {
 	if c.storeErr != nil {
 		return host.Spec{}, c.storeErr
 	}
+	var how host.Spec
+	var err error
 	if c.aboutHosts().SharesFiles {
-		return backendsCommand(c.Spec, c.store, index)
+		how, err = backendsCommand(c.Spec, c.store, index)
+	} else {
+		how, err = c.becomeMemberCommand(index)
 	}
-	return c.becomeMemberCommand(index)
+	how.Launcher = c.aboutBackend().Launcher
+	return how, err
 }
 
 // backendsCommand asks the backend how to start a member of its store. To answer, it writes the member's files.

@@ -1,0 +1,113 @@
+package nats
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/backend/kv"
+)
+
+const (
+	// deletedHeader marks a tombstone. A key cannot be deleted by a purge, since that takes no condition.
+	deletedHeader = "Kctl-Deleted"
+	// tombstoneLife is how long the stream keeps one. JetStream counts such times in whole seconds.
+	tombstoneLife = "60s"
+	// conditionKey is written only to carry a condition, of which a message can have one.
+	conditionKey = "condition"
+)
+
+// Apply sends one atomic batch.
+func (c *conn) Apply(ctx context.Context, when []kv.Condition, changes []backend.Entry) ([]kv.Version, error) {
+	messages := c.messages(when, changes)
+	for {
+		last, err := c.publish(ctx, messages)
+		if err == nil {
+			return consecutive(last, len(changes)), nil
+		}
+		if codeOf(err) != codeConditionIsInUse {
+			return nil, translate(err)
+		}
+		// Another write that tests or changes the same key is in flight. Nothing has been stored.
+		select {
+		case <-time.After(time.Millisecond):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// messages has the conditions first, since JetStream refuses one on a subject that the batch has written already.
+func (c *conn) messages(when []kv.Condition, changes []backend.Entry) []*nats.Msg {
+	var messages []*nats.Msg
+	for range len(when) - 1 {
+		messages = append(messages, nats.NewMsg(c.subject(conditionKey)))
+	}
+	for _, change := range changes {
+		message := &nats.Msg{Subject: c.subject(change.Key), Data: change.Value, Header: nats.Header{}}
+		if change.Value == nil {
+			message.Header.Set(deletedHeader, "1")
+			message.Header.Set(jetstream.MsgTTLHeader, tombstoneLife)
+		}
+		messages = append(messages, message)
+	}
+
+	// A condition on the whole stream's last sequence would not do. After a rival's write has failed
+	// one batch, the number that the next in a pipeline expects can be right again.
+	for i, condition := range when {
+		header := messages[i].Header
+		header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, c.subject(condition.Key))
+		header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatInt(int64(condition.Version), 10))
+	}
+	return messages
+}
+
+// publish returns the sequence number of the last message. Only that one is answered, for the whole batch.
+func (c *conn) publish(ctx context.Context, messages []*nats.Msg) (uint64, error) {
+	last := messages[len(messages)-1]
+	if len(messages) > 1 {
+		id := rand.Text()[:12] // The stream stores it with each message.
+		for i, message := range messages {
+			message.Header.Set("Nats-Batch-Id", id)
+			message.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
+		}
+		last.Header.Set("Nats-Batch-Commit", "1")
+	}
+	for _, message := range messages[:len(messages)-1] {
+		if err := c.client.PublishMsg(message); err != nil {
+			return 0, err
+		}
+	}
+
+	reply, err := c.client.RequestMsgWithContext(ctx, last)
+	if err != nil {
+		return 0, err
+	}
+	var ack struct {
+		Sequence uint64              `json:"seq"`
+		Error    *jetstream.APIError `json:"error"`
+	}
+	if err := json.Unmarshal(reply.Data, &ack); err != nil {
+		return 0, fmt.Errorf("the answer to a write is not JetStream's: %w", err)
+	}
+	if ack.Error != nil {
+		return 0, ack.Error
+	}
+	return ack.Sequence, nil
+}
+
+// consecutive returns the sequence numbers of a batch's last messages.
+func consecutive(last uint64, count int) []kv.Version {
+	versions := make([]kv.Version, count)
+	for i := range versions {
+		versions[i] = kv.Version(last) - kv.Version(count-1-i)
+	}
+	return versions
+}

@@ -1,0 +1,16 @@
+package postgres
+
+import (
+	"testing"
+
+	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/backend/backendtest"
+)
+
+func TestMain(m *testing.M) { backendtest.Main(m, Driver()) }
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	// Snapshots are frequent enough that a standby that falls behind needs one.
+	backendtest.Run(t, Driver(), backendtest.WithOptions(backend.Options{"snapshot_bytes": "1048576"}))
+}
