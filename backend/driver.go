@@ -40,6 +40,8 @@ type Description struct {
 	Embedded bool
 	// OnRequest leaves the backend out of a bench that names no targets.
 	OnRequest bool
+	// Default makes it the backend of a cluster whose config names none. Failing that, it is the binary's first.
+	Default bool
 	// PortsPerMember is how many free ports each member of a local store needs.
 	// If it is 0, the store has no members.
 	PortsPerMember int
@@ -54,6 +56,8 @@ type Description struct {
 	// Launcher says that a member's process leaves the work to its children.
 	// kctl pauses and kills them all together, and counts the children's memory and CPU time.
 	Launcher bool
+	// Java, if not nil, is what the members run.
+	Java *JavaProgram
 }
 
 // Liveness is a way of noticing that a node has died.
@@ -80,7 +84,18 @@ type Mode struct {
 	// Waves has the controller work as Kafka's did on ZooKeeper: when a broker leaves, it commits the new
 	// leaders first and the other ISRs after that, and each of its batches is a [Rereader].
 	Waves bool
+	// ModelOf, if not empty, is the controller of Kafka's that reports compare this mode with.
+	ModelOf KafkaController
 }
+
+// A KafkaController is one of the two that Kafka has had.
+type KafkaController string
+
+// Kafka's controllers.
+const (
+	KafkaOnZooKeeper KafkaController = "zk"
+	KafkaOnKRaft     KafkaController = "kraft"
+)
 
 // Config is what all the nodes of a cluster agree on.
 type Config struct {

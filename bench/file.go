@@ -83,6 +83,7 @@ func decodeResults(in io.Reader) (*Results, error) {
 			return nil, fmt.Errorf(`damaged: trial %d is of run %d, and "runs" has %d`, i+1, t.Run, runs)
 		}
 	}
+	results.describeEarlierTargets()
 	return &results, nil
 }
 

@@ -86,6 +86,7 @@ func (t *Target) revise(report backend.Report, quorum int) {
 	t.External = report.External
 	t.FailureTimeoutMS = clock.Milliseconds(report.FailureTimeout)
 	t.Settings = report.Settings
+	t.Caveats = report.Caveats
 	t.StoreMembers = quorum
 	if report.External {
 		t.StoreMembers = report.Members

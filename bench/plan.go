@@ -130,12 +130,10 @@ func (p *plan) choose(ctx context.Context, opts Options, usual targets.Selection
 	}
 
 	opts.say("looking at the machine and the stores")
-	if len(named.Targets) == 0 {
-		warn := func(text string) { p.warnings.add(text) }
-		p.choice.Targets, err = targets.Usual(ctx, p.cfg, usual, warn)
-		if err != nil {
-			return err
-		}
+	warn := func(text string) { p.warnings.add(text) }
+	p.choice.Targets, err = named.Resolve(ctx, p.cfg, usual, warn)
+	if err != nil {
+		return err
 	}
 	p.here = machine.Probe(p.out)
 	if err := p.connectAndChooseCells(ctx, opts, shapes); err != nil {
@@ -192,7 +190,7 @@ func (p *plan) checkSettings() error {
 	if cfg.IsSet("kafka.whole_partitions") && !p.isMigration() {
 		p.warnOfKey("kafka.whole_partitions", "has no effect outside a migration; a bench takes --partitions")
 	}
-	if cfg.IsSet("backend") && len(p.choice.Targets) == 0 {
+	if cfg.IsSet("backend") && !p.choice.NamesTargets() {
 		p.warnOfKey("backend", "has no effect in a bench; choose its targets with --backends")
 	}
 	if cfg.Bench.ProbeInterval > 0 && !cfg.Bench.Probe {

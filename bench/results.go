@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/internal/harness/measure"
 )
 
@@ -126,6 +127,13 @@ type Target struct {
 	Partitions int    `json:"partitions"`
 	// Name is the target as users write it, such as "zk" or "zk:classic".
 	Name string `json:"name"`
+	// Title, Liveness, ModelOf and NoElection are from the backend's description. Real Kafka has none.
+	Title      string                  `json:"title,omitempty"`
+	Liveness   backend.Liveness        `json:"liveness,omitempty"`
+	ModelOf    backend.KafkaController `json:"model_of,omitempty"`
+	NoElection bool                    `json:"no_election,omitempty"`
+	// Caveats are from the store's report.
+	Caveats []backend.Caveat `json:"caveats,omitempty"`
 	// Embedded says that the controllers are the store, so that killing one kills a quorum member.
 	Embedded bool `json:"embedded"`
 	// External says that the store was the user's own.
@@ -181,6 +189,9 @@ type Trial struct {
 	// that led a local store before the fault. Where they differ, each write travels further.
 	ControllerZone  string `json:"controller_zone,omitempty"`
 	StoreLeaderZone string `json:"store_leader_zone,omitempty"`
+	// LostPrimary says that the fault took down the primary of a store that has no election.
+	// A report does not rank such a trial, since its time is that for which the scenario kept the primary down.
+	LostPrimary bool `json:"lost_primary,omitempty"`
 
 	// Recovered is false if the trial failed, or if the cluster was still down after TotalMS. See [Trial.Stuck].
 	Recovered *bool   `json:"recovered,omitempty"`

@@ -73,6 +73,7 @@ func (t *Trial) measureTimes(rec *record.Record) {
 
 func (t *Trial) measureLeaders(rec *record.Record, hosts hosting.About) {
 	before, after := measure.Leaders(rec)
+	t.LostPrimary = rec.LostPrimary()
 	t.EpochBefore = before.Epoch
 	t.EpochAfter = rec.EpochAfter
 	t.StepDownMS = clock.Milliseconds(measure.StepDown(rec))

@@ -41,6 +41,8 @@ func (driver) Describe() backend.Description {
 	}
 	return backend.Description{
 		Name:           "etcd",
+		Title:          "etcd",
+		Liveness:       backend.StoreLiveness,
 		Modes:          modes.Modes(modes.LogMode),
 		PortsPerMember: local.PortsPerMember,
 		AnyHost:        true,

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/quorum"
+	"github.com/kctl/kctl/backend/internal/snapshots"
 	"github.com/kctl/kctl/internal/kraft"
 	"github.com/kctl/kctl/internal/kraft/wire"
 )
@@ -33,8 +34,10 @@ func (driver) Describe() backend.Description {
 	}
 	return backend.Description{
 		Name:      "kraft",
-		Modes:     []backend.Mode{{Name: quorum.Mode, Pull: true}},
-		Options:   []backend.Option{quorum.SnapshotOption(), fetchBytes},
+		Title:     "kctl's voters of KRaft's protocol",
+		Liveness:  backend.VoterLiveness,
+		Modes:     []backend.Mode{{Name: quorum.Mode, Pull: true, ModelOf: backend.KafkaOnKRaft}},
+		Options:   []backend.Option{snapshots.Option(), fetchBytes},
 		Embedded:  true,
 		OnRequest: true,
 	}

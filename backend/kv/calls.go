@@ -24,7 +24,7 @@ func (l *link) try(ctx context.Context, limit time.Duration, call func(context.C
 
 	callCtx, cancel := modes.EndWith(ctx, c.life)
 	defer cancel()
-	_, err = c.within(limit, func() error { return call(callCtx, c.Conn) })
+	err = c.within(limit, func() error { return call(callCtx, c.Conn) })
 	return l.judge(ctx, c, err)
 }
 

@@ -23,6 +23,7 @@ type Conn interface {
 	Get(ctx context.Context, key string) (Item, error)
 
 	// Scan yields each key of a range once, in any order, and ends after an error. It yields no missing key.
+	// Of a large range, it may pass over a key that is rewritten meanwhile.
 	Scan(ctx context.Context, r Range) iter.Seq2[Item, error]
 
 	// Apply makes all of the changes if every condition holds at that moment, and otherwise none of them.

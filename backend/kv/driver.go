@@ -55,16 +55,16 @@ func (d driver) externalOptions() []backend.Option {
 	}
 	place := external.Place
 	place.Default = defaultPlace
-	return slices.Concat([]backend.Option{external.Address, place}, loginOptions())
+	return slices.Concat([]backend.Option{external.Address, place}, external.ownOptions())
 }
 
-// loginOptions make sense only for the user's own servers.
-func loginOptions() []backend.Option {
+// ownOptions make sense only for the user's own servers.
+func (e *External) ownOptions() []backend.Option {
 	login := []backend.Option{
 		{Key: userKey, Kind: backend.String, Help: "the user that logs in to your servers"},
 		{Key: passwordKey, Kind: backend.Secret, Help: "that user's password"},
 	}
-	return slices.Concat(login, modes.TLSOptions())
+	return slices.Concat(e.Options, login, modes.TLSOptions())
 }
 
 func (d driver) Configure(c backend.Config) (backend.Store, error) {
@@ -134,8 +134,8 @@ func (d driver) aimAtLocal(t *Target, c backend.Config) error {
 		if d.spec.Local == nil {
 			return &backend.OptionError{Key: external.Address.Key, Problem: "must name your servers"}
 		}
-		for _, option := range loginOptions() {
-			if c.Options[option.Key] != "" {
+		for _, option := range external.ownOptions() {
+			if value := c.Options[option.Key]; value != "" && value != option.Default {
 				problem := fmt.Sprintf("is for your own %s; set %s too", d.spec.Title, external.Address.Key)
 				return &backend.OptionError{Key: option.Key, Problem: problem}
 			}
@@ -153,38 +153,33 @@ func (d driver) aimAtLocal(t *Target, c backend.Config) error {
 
 // aimAtExternal points a target at the user's own servers.
 func (d driver) aimAtExternal(t *Target, c backend.Config) error {
+	external := d.spec.External
 	t.External = true
+	t.Addrs = external.addrs(c.Options)
 	t.User = c.Options[userKey]
 	t.Password = c.Options[passwordKey]
 
 	var err error
-	t.Addrs, err = d.spec.External.addrs(c.Options)
-	if err != nil {
-		return err
-	}
-	t.Place, err = d.spec.External.place(c)
+	t.Place, err = external.place(c)
 	if err != nil {
 		return err
 	}
 	t.TLS, err = modes.ClientTLS(c.Options)
-	return err
+	if err != nil || external.Check == nil {
+		return err
+	}
+	return external.Check(*t)
 }
 
-func (e *External) addrs(options backend.Options) ([]string, error) {
+func (e *External) addrs(options backend.Options) []string {
 	addrs := []string{options[e.Address.Key]}
 	if e.Address.Kind == backend.List {
 		addrs = options.List(e.Address.Key)
 	}
 	for i := range addrs {
 		addrs[i] = strings.TrimSpace(addrs[i])
-		if e.Check == nil {
-			continue
-		}
-		if err := e.Check(addrs[i]); err != nil {
-			return nil, &backend.OptionError{Key: e.Address.Key, Problem: err.Error()}
-		}
 	}
-	return addrs, nil
+	return addrs
 }
 
 var placeForm = regexp.MustCompile(`^[A-Za-z0-9_-]{1,32}$`)

@@ -15,8 +15,8 @@ import (
 
 var errClosed = errors.New("the connection to the store is closed")
 
-// A greeting is what a new connection must pass before it is used.
-type greeting func(context.Context, Conn, Target) error
+// A greeting is what a new connection must pass before it is used. The limit is for each of its small requests.
+type greeting func(c *connection, limit time.Duration) error
 
 // A link keeps one node connected. It replaces a connection that has failed with one to the next server.
 type link struct {
@@ -31,9 +31,8 @@ type link struct {
 
 	status wait.Value[*linkStatus]
 
-	// These belong to the goroutine that connects.
+	// connectLimit belongs to the goroutine that connects.
 	connectLimit time.Duration
-	hasGreeted   bool
 }
 
 // A linkStatus has a connection, or else the reason why there is none.
@@ -98,33 +97,25 @@ func (l *link) newConnection(turn int) *connection {
 func (l *link) open(c *connection) error {
 	timers := l.store.timers
 	began := time.Now()
-	timedOut, err := c.within(l.connectLimit, func() error { return l.connectAndWatch(c) })
-	if timedOut {
-		l.connectLimit = min(2*l.connectLimit, timers.longestOpening())
-	}
+	err := c.within(l.connectLimit, func() error { return l.connectAndWatch(c) })
 	if err != nil {
+		if time.Since(began) >= l.connectLimit {
+			l.connectLimit = min(2*l.connectLimit, timers.longestOpening())
+		}
 		return l.store.blame(c.life, c.target, err)
 	}
 	l.connectLimit = timers.request()
 
-	// A greeting takes a few more round trips than connecting did. The first may have to create the place.
-	greetLimit := max(timers.request(), 4*time.Since(began))
-	if !l.hasGreeted {
-		greetLimit = timers.longestOpening()
-	}
-	_, err = c.within(greetLimit, func() error { return l.greet(c.life, c.Conn, c.target) })
-	if err != nil {
-		return l.store.blame(c.life, c.target, err)
-	}
-	l.hasGreeted = true
-	return nil
+	// A connection's first request may take as many round trips as connecting did.
+	limit := max(timers.request(), 2*time.Since(began))
+	return l.store.blame(c.life, c.target, l.greet(c, limit))
 }
 
 // within gives the connection up if a step outlasts a limit.
-func (c *connection) within(limit time.Duration, step func() error) (timedOut bool, err error) {
+func (c *connection) within(limit time.Duration, step func() error) error {
 	timer := time.AfterFunc(limit, func() { c.fail(fmt.Errorf("no answer in %v", limit)) })
-	err = step()
-	return !timer.Stop(), err
+	defer timer.Stop()
+	return step()
 }
 
 func (l *link) connectAndWatch(c *connection) error {

@@ -5,6 +5,7 @@ package kv
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
@@ -12,8 +13,12 @@ import (
 )
 
 // readMarker takes a place that does not exist for an empty one.
-func readMarker(ctx context.Context, conn Conn) (Item, error) {
-	marker, err := conn.Get(ctx, markerKey)
+func readMarker(c *connection, limit time.Duration) (Item, error) {
+	var marker Item
+	err := c.within(limit, func() (err error) {
+		marker, err = c.Get(c.life, markerKey)
+		return err
+	})
 	if errors.Is(err, ErrNoPlace) {
 		return Item{}, nil
 	}
@@ -23,19 +28,21 @@ func readMarker(ctx context.Context, conn Conn) (Item, error) {
 // greetAs returns the greeting of a node's connections. It marks an empty place, and refuses another's.
 // verify sees each marker that is read, or nil for none, and may refuse it.
 func (s *store) greetAs(node int32, verify func(marker []byte) error) greeting {
-	return func(ctx context.Context, conn Conn, t Target) error {
-		if err := s.ensureMarker(ctx, conn, t, verify); err != nil {
+	return func(c *connection, limit time.Duration) error {
+		if err := s.ensureMarker(c, limit, verify); err != nil {
 			return err
 		}
 		// A server that is cut off from its quorum may still answer reads, with old data. It fails this write.
-		_, err := conn.Apply(ctx, nil, []backend.Entry{{Key: contactKey(node), Value: anyValue()}})
-		return err
+		return c.within(limit, func() error {
+			_, err := c.Apply(c.life, nil, []backend.Entry{{Key: contactKey(node), Value: anyValue()}})
+			return err
+		})
 	}
 }
 
-func (s *store) ensureMarker(ctx context.Context, conn Conn, t Target, verify func([]byte) error) error {
+func (s *store) ensureMarker(c *connection, limit time.Duration, verify func([]byte) error) error {
 	for {
-		marker, err := readMarker(ctx, conn)
+		marker, err := readMarker(c, limit)
 		if err != nil {
 			return err
 		}
@@ -47,25 +54,25 @@ func (s *store) ensureMarker(ctx context.Context, conn Conn, t Target, verify fu
 		}
 
 		// Another node may write its marker first, so the key is then read again.
-		err = s.mark(ctx, conn, t, marker.Version)
+		err = c.within(s.timers.longestOpening(), func() error { return s.mark(c, marker.Version) })
 		if err != nil && !errors.Is(err, ErrConflict) {
 			return err
 		}
 	}
 }
 
-func (s *store) mark(ctx context.Context, conn Conn, t Target, whileMissing Version) error {
+func (s *store) mark(c *connection, whileMissing Version) error {
 	if err := modes.CheckNewCluster(s.config, s.where()); err != nil {
 		return err
 	}
 	if s.spec.Create != nil {
-		if err := s.spec.Create(ctx, t); err != nil {
+		if err := s.spec.Create(c.life, c.target); err != nil {
 			return err
 		}
 	}
 	stillMissing := Condition{Key: markerKey, Version: whileMissing}
 	marker := backend.Entry{Key: markerKey, Value: modes.NewMarker(s.config)}
-	_, err := conn.Apply(ctx, []Condition{stillMissing}, []backend.Entry{marker})
+	_, err := c.Apply(c.life, []Condition{stillMissing}, []backend.Entry{marker})
 	return err
 }
 

@@ -96,8 +96,11 @@ type External struct {
 	Address backend.Option
 	// Place is the option that names the only place in which kctl writes. Its default is "kctl".
 	Place backend.Option
-	// Check, if not nil, refuses a malformed address. Its error must not repeat the address, which may hold a password.
-	Check func(addr string) error
+	// Options are further keys that make sense only for these servers.
+	Options []backend.Option
+	// Check, if not nil, refuses a malformed value with a [backend.OptionError].
+	// That must not repeat an address, which may hold a password.
+	Check func(t Target) error
 	// Erase removes [Target.Place], and nothing else. It is called only for a place that is the cluster's own.
 	Erase func(ctx context.Context, t Target) error
 }

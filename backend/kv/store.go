@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
@@ -167,8 +168,8 @@ func (s *store) Ready(ctx context.Context) error {
 // ifMarked calls use with a link, unless the place is empty. It writes nothing, and refuses another's place.
 func (s *store) ifMarked(ctx context.Context, use func(*link) error) error {
 	var marked atomic.Bool
-	l, err := s.connect(ctx, func(ctx context.Context, conn Conn, _ Target) error {
-		marker, err := readMarker(ctx, conn)
+	l, err := s.connect(ctx, func(c *connection, limit time.Duration) error {
+		marker, err := readMarker(c, limit)
 		if err != nil || marker.Value == nil {
 			return err
 		}

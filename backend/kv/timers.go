@@ -20,7 +20,7 @@ func (t timers) request() time.Duration { return t.failureTimeout / 2 }
 // bulk bounds a request for metadata. A server that hangs is noticed sooner, by the small requests beside it.
 func (t timers) bulk() time.Duration { return max(5*t.failureTimeout, 10*time.Second) }
 
-// longestOpening bounds each step of opening a connection.
+// longestOpening bounds connecting to a slow server, and creating a place.
 func (t timers) longestOpening() time.Duration { return max(t.request(), 3*time.Second) }
 
 // poll is how often a key is read on a store that cannot watch.

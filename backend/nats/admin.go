@@ -39,6 +39,7 @@ func create(ctx context.Context, t kv.Target) error {
 		Discard:            jetstream.DiscardNew, // If someone limits the stream, it must refuse writes, not drop keys.
 		AllowAtomicPublish: true,
 		AllowMsgTTL:        true,
+		AllowDirect:        true,
 		RePublish: &jetstream.RePublish{
 			Source:      c.subject(kv.Watched + ">"),
 			Destination: c.hintSubject(kv.Watched + ">"),
@@ -108,23 +109,20 @@ func syncInterval(ctx context.Context, t kv.Target) (interval, caveat string) {
 	if len(monitors) == 0 {
 		return "unknown", fmt.Sprintf(unknown, "set nats."+monitorsKey+" to find out")
 	}
-	for i, monitor := range monitors {
-		config, err := readMonitor(ctx, t, strings.TrimSpace(monitor))
+	for _, monitor := range monitors {
+		config, err := readMonitor(ctx, t, withScheme("http", monitor))
 		if err != nil {
-			// The error would repeat the URL, which may hold a password.
-			return "unknown", fmt.Sprintf(unknown, fmt.Sprintf("entry %d of nats.%s serves no /jsz", i+1, monitorsKey))
+			return "unknown", fmt.Sprintf(unknown, monitor+" serves no /jsz")
 		}
 		if !config.SyncAlways {
-			return config.SyncInterval.String(), fmt.Sprintf("This NATS syncs only every %v, %s", config.SyncInterval, consequence)
+			interval = config.SyncInterval.String()
+			return interval, "This NATS syncs only every " + interval + ", " + consequence
 		}
 	}
 	return "always", ""
 }
 
 func readMonitor(ctx context.Context, t kv.Target, monitor string) (server.JetStreamConfig, error) {
-	if !strings.Contains(monitor, "://") {
-		monitor = "http://" + monitor
-	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(monitor, "/")+"/jsz", nil)
 	if err != nil {
 		return server.JetStreamConfig{}, err

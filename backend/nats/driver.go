@@ -7,7 +7,7 @@
 package nats
 
 import (
-	"errors"
+	"fmt"
 	"net/url"
 	"strings"
 
@@ -18,6 +18,7 @@ import (
 )
 
 const (
+	serversKey  = "servers"
 	monitorsKey = "monitors"
 	replicasKey = "replicas"
 )
@@ -30,16 +31,6 @@ func spec() kv.Spec {
 		Name:      "nats",
 		Title:     "NATS JetStream",
 		OnRequest: true,
-		Options: []backend.Option{
-			{
-				Key: monitorsKey, Kind: backend.List,
-				Help: "the URL of each of your servers' monitoring ports, where kctl reads whether they sync",
-			},
-			{
-				Key: replicasKey, Kind: backend.Int, Default: "0",
-				Help: "copies of the stream on your servers; 0 is 3 in a cluster, and otherwise 1",
-			},
-		},
 		// A batch may have 1,000 messages, of which one may move the tail and one may carry a second condition.
 		Limits:  kv.Limits{Changes: 998, Bytes: kv.MaxValueBytes, InFlight: 4},
 		Watches: true,
@@ -50,28 +41,52 @@ func spec() kv.Spec {
 		Local:   &kv.Local{Ports: 2, Serve: serve, Follows: follows},
 		External: &kv.External{
 			Address: backend.Option{
-				Key: "servers", Kind: backend.List,
+				Key: serversKey, Kind: backend.List,
 				Help: "your own servers, of version 2.12 or later, as host:port or URLs; if empty, kctl runs some",
 			},
 			Place: backend.Option{Key: "stream", Kind: backend.String, Help: "the only stream in which kctl writes"},
-			Check: checkServer,
+			Options: []backend.Option{
+				{Key: monitorsKey, Kind: backend.List, Help: "your servers' monitoring ports, where kctl reads whether they sync"},
+				{Key: replicasKey, Kind: backend.Int, Default: "0", Help: "copies of the stream; 0 is 3 in a cluster, or else 1"},
+			},
+			Check: checkOptions,
 			Erase: erase,
 		},
 	}
 }
 
-func checkServer(addr string) error {
-	if strings.Contains(addr, "@") {
-		return errors.New("holds credentials; put them in user and password, or a token in password alone")
+func checkOptions(t kv.Target) error {
+	const mostReplicas = 5
+	if t.Options.Int(replicasKey) > mostReplicas {
+		return &backend.OptionError{Key: replicasKey, Problem: "is more than the 5 that JetStream allows"}
 	}
-	if !strings.Contains(addr, "://") {
-		addr = "nats://" + addr
+	if err := checkAddrs(t, monitorsKey, "http", "https"); err != nil {
+		return err
 	}
-	u, err := url.Parse(addr)
-	if err != nil || u.Hostname() == "" || (u.Scheme != "nats" && u.Scheme != "tls") || u.RawQuery != "" {
-		return errors.New("has an entry that is not host:port, nats://host:port or tls://host:port")
+	return checkAddrs(t, serversKey, "nats", "tls")
+}
+
+func checkAddrs(t kv.Target, key, plain, secure string) error {
+	for _, addr := range t.Options.List(key) {
+		if strings.Contains(addr, "@") {
+			const problem = "holds credentials; put them in user and password, or a token in password alone"
+			return &backend.OptionError{Key: key, Problem: problem}
+		}
+		u, err := url.Parse(withScheme(plain, addr))
+		if err != nil || u.Hostname() == "" || (u.Scheme != plain && u.Scheme != secure) || u.RawQuery != "" {
+			problem := fmt.Sprintf("has an entry that is not host:port, %s://host:port or %s://host:port", plain, secure)
+			return &backend.OptionError{Key: key, Problem: problem}
+		}
 	}
 	return nil
+}
+
+func withScheme(scheme, addr string) string {
+	addr = strings.TrimSpace(addr)
+	if strings.Contains(addr, "://") {
+		return addr
+	}
+	return scheme + "://" + addr
 }
 
 func report(t kv.Target, r *backend.Report) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -70,61 +71,85 @@ func (c *conn) Scan(ctx context.Context, r kv.Range) iter.Seq2[kv.Item, error] {
 	}
 }
 
-// collect reads a range through a consumer. That may be placed on a replica that lags, so it reads on until it has
-// what the leader had, and lets a later message of a key replace an earlier one.
+// collect reads a range in pages of direct gets. Any replica may answer each, and it may lag.
+// So collect reads on until it has what the leader had, and lets a key's later message replace an earlier one.
 func (c *conn) collect(ctx context.Context, r kv.Range) (map[string]kv.Item, error) {
-	newest, err := c.Get(ctx, r.Prefix+">")
-	if err != nil || newest.Version == 0 {
-		return nil, err
-	}
-	consumer, err := c.js.CreateConsumer(ctx, c.stream, jetstream.ConsumerConfig{
-		FilterSubject:     c.subject(r.Prefix + ">"),
-		HeadersOnly:       r.KeysOnly,
-		AckPolicy:         jetstream.AckNonePolicy,
-		Replicas:          1,
-		MemoryStorage:     true,
-		InactiveThreshold: silenceLimit,
-	})
+	replies, err := c.client.SubscribeSync(c.client.NewInbox())
 	if err != nil {
 		return nil, err
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(4<<20), jetstream.PullHeartbeat(silenceLimit/2))
-	if err != nil {
-		return nil, err
-	}
-	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
-	return c.readThrough(messages, newest.Version)
-}
+	defer func() { _ = replies.Unsubscribe() }()
 
-// silenceLimit is how long a consumer may deliver nothing, and how long the server keeps one that is not used.
-const silenceLimit = 2 * time.Second
-
-func (c *conn) readThrough(messages jetstream.MessagesContext, newest kv.Version) (map[string]kv.Item, error) {
-	// The newest message may be a tombstone that expires before it is delivered.
-	watchdog := time.AfterFunc(silenceLimit, messages.Stop)
-	defer watchdog.Stop()
-
-	items := map[string]kv.Item{}
-	for delivered := uint64(1); ; delivered++ {
-		message, err := messages.Next()
-		if err != nil {
-			return nil, fmt.Errorf("a scan broke off: %w", err)
-		}
-		watchdog.Reset(silenceLimit)
-		about, err := message.Metadata()
+	s := scan{conn: c, Range: r, replies: replies, items: map[string]kv.Item{}}
+	for {
+		newest, err := c.Get(ctx, r.Prefix+">")
 		if err != nil {
 			return nil, err
 		}
-		if about.Sequence.Consumer != delivered {
-			return nil, fmt.Errorf("a scan has lost its message %d", delivered)
+		for more := true; more; {
+			more, err = s.readPage(ctx)
+			if err != nil {
+				return nil, err
+			}
+		}
+		if s.reached >= newest.Version {
+			return s.items, nil
+		}
+	}
+}
+
+type scan struct {
+	kv.Range
+	conn    *conn
+	replies *nats.Subscription
+	items   map[string]kv.Item
+	reached kv.Version
+}
+
+// readPage says whether the replica that answered has more.
+func (s *scan) readPage(ctx context.Context) (more bool, err error) {
+	const (
+		pageMessages = 10_000
+		pageBytes    = 2 << 20
+		pageTimeout  = 5 * time.Second // A server that dies in the middle of a page says nothing.
+	)
+	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+	defer cancel()
+	c := s.conn
+	request := fmt.Appendf(nil, `{"seq":%d,"next_by_subj":%q,"batch":%d,"max_bytes":%d}`,
+		s.reached+1, c.subject(s.Prefix+">"), pageMessages, pageBytes)
+	err = c.client.PublishRequest(jetstream.DefaultAPIPrefix+"DIRECT.GET."+c.stream, s.replies.Subject, request)
+	if err != nil {
+		return false, err
+	}
+
+	previous := "0"
+	for {
+		message, err := s.replies.NextMsgWithContext(ctx)
+		if err != nil {
+			return false, err
+		}
+		header := message.Header
+		switch status := header.Get("Status"); {
+		case status == "404": // There is no such message.
+			return false, nil
+		case header.Get(jetstream.LastSequenceHeader) != previous:
+			return false, fmt.Errorf("a scan has lost a message (%s %s)", status, header.Get("Description"))
+		case status == "204": // This is the end of the page.
+			return header.Get("Nats-Num-Pending") != "0", nil
 		}
 
-		item := newItem(c.keyOf(message.Subject()), about.Sequence.Stream, message.Headers(), message.Data())
-		items[item.Key] = item
-		if item.Version >= newest && about.NumPending == 0 {
-			return items, nil
+		previous = header.Get(jetstream.SequenceHeader)
+		sequence, err := strconv.ParseUint(previous, 10, 64)
+		if err != nil {
+			return false, err
 		}
+		if s.KeysOnly {
+			message.Data = nil
+		}
+		item := newItem(c.keyOf(header.Get(jetstream.SubjectHeader)), sequence, header, message.Data)
+		s.items[item.Key] = item
+		s.reached = item.Version
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"net"
 	"net/url"
 	"strconv"
@@ -14,20 +13,21 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/kv"
 )
 
-func checkURL(addr string) error {
-	errPassword := errors.New("holds a password; put that in password, or in KCTL_POSTGRES_PASSWORD")
-	u, err := url.Parse(addr)
+func checkURL(t kv.Target) error {
+	u, err := url.Parse(primaryAddr(t))
 	if err != nil || (u.Scheme != "postgres" && u.Scheme != "postgresql") || u.Opaque != "" {
-		return errors.New("is not a URL such as postgres://host:5432/database")
+		return &backend.OptionError{Key: urlKey, Problem: "is not a URL such as postgres://host:5432/database"}
 	}
 	_, hasPassword := u.User.Password()
 	// A password with a slash or a question mark in it ends up in a later part of the URL.
 	isMisread := strings.Contains(u.Path+u.RawQuery+u.Fragment, "@")
 	if hasPassword || isMisread || strings.Contains(strings.ToLower(u.RawQuery), "password") {
-		return errPassword
+		const problem = "holds a password; put that in password, or in KCTL_POSTGRES_PASSWORD"
+		return &backend.OptionError{Key: urlKey, Problem: problem}
 	}
 	return nil
 }

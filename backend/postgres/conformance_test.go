@@ -5,6 +5,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/backendtest"
+	"github.com/kctl/kctl/backend/kv/kvtest"
 )
 
 func TestMain(m *testing.M) { backendtest.Main(m, Driver()) }
@@ -13,4 +14,9 @@ func TestConformance(t *testing.T) {
 	t.Parallel()
 	// Snapshots are frequent enough that a standby that falls behind needs one.
 	backendtest.Run(t, Driver(), backendtest.WithOptions(backend.Options{"snapshot_bytes": "1048576"}))
+}
+
+func TestTheStoreKeepsItsPromises(t *testing.T) {
+	t.Parallel()
+	kvtest.Run(t, spec(), nil)
 }

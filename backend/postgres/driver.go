@@ -12,7 +12,10 @@ import (
 	"github.com/kctl/kctl/backend/kv"
 )
 
-const binDirKey = "bin_dir"
+const (
+	binDirKey = "bin_dir"
+	urlKey    = "url"
+)
 
 // Driver returns the PostgreSQL backend. It is also a [backend.Server].
 func Driver() backend.Driver { return kv.Driver(spec()) }
@@ -41,7 +44,7 @@ func spec() kv.Spec {
 		},
 		External: &kv.External{
 			Address: backend.Option{
-				Key: "url", Kind: backend.String,
+				Key: urlKey, Kind: backend.String,
 				Help: "your own server, as postgres://host:port/database; if empty, kctl runs one",
 			},
 			Place: backend.Option{Key: "schema", Kind: backend.String, Help: "the only schema in which kctl writes"},

@@ -17,7 +17,10 @@ type driver struct{}
 func (driver) Describe() backend.Description {
 	return backend.Description{
 		Name:     "raft",
-		Modes:    []backend.Mode{{Name: quorum.Mode, Pull: true}},
+		Title:    "hashicorp/raft",
+		Liveness: backend.VoterLiveness,
+		Default:  true,
+		Modes:    []backend.Mode{{Name: quorum.Mode, Pull: true, ModelOf: backend.KafkaOnKRaft}},
 		Options:  options(),
 		Embedded: true,
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/quorum"
+	"github.com/kctl/kctl/backend/internal/snapshots"
 )
 
 const (
@@ -37,7 +38,7 @@ func options() []backend.Option {
 		Default: strconv.Itoa(defaultMaxAppendEntries),
 		Help:    "most log entries, of up to 512 KiB each, in one disk write or one request to a follower",
 	}
-	return []backend.Option{quorum.SnapshotOption(), maxAppendEntries}
+	return []backend.Option{snapshots.Option(), maxAppendEntries}
 }
 
 // protocol implements quorum.Protocol.

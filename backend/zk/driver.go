@@ -10,6 +10,7 @@ import (
 	"github.com/kctl/kctl/backend/zk/internal/client"
 	"github.com/kctl/kctl/backend/zk/internal/local"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/host/jvm"
 )
 
 const (
@@ -43,10 +44,19 @@ func (driver) Describe() backend.Description {
 		{Key: client.UserKey, Kind: backend.String, Help: "user name for digest authentication"},
 		{Key: client.PasswordKey, Kind: backend.Secret, Help: "that user's password"},
 	}
+	// Classic mode joins the default bench only here, on the store that Kafka ran on.
+	allModes := modes.Modes(modes.Classic, modes.LogMode)
+	classic := slices.IndexFunc(allModes, func(m backend.Mode) bool { return m.Name == modes.Classic })
+	allModes[classic].ModelOf = backend.KafkaOnZooKeeper
+
+	server := backend.JavaProgram(jvm.ZooKeeper())
+	server.HomeOption = local.HomeKey
 	return backend.Description{
-		Name: "zk",
-		// Classic mode joins the default bench only here, on the store that Kafka ran on.
-		Modes:          modes.Modes(modes.Classic, modes.LogMode),
+		Name:           "zk",
+		Title:          "ZooKeeper",
+		Liveness:       backend.StoreLiveness,
+		Modes:          allModes,
+		Java:           &server,
 		PortsPerMember: local.PortsPerMember,
 		AnyHost:        true,
 		MemberTLS:      true,

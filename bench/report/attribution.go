@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/kctl/kctl/backend"
 )
 
 // A target is a design (its mode) on a store (its backend). This file says how much of a difference between
@@ -11,37 +14,71 @@ import (
 
 // pairOf returns a list of the one pair, or an empty list if the group lacks the figures for its ratio.
 func (g *group) pairOf(first, second targetKey) []pair {
-	p := pair{first: g.cellWithFigures(first), second: g.cellWithFigures(second)}
+	p := pair{first: g.rankedCell(first), second: g.rankedCell(second)}
 	if p.first == nil || p.second == nil || p.second.recovery.Value <= 0 {
 		return nil
 	}
 	return []pair{p}
 }
 
-// batchedAgainstLog pairs batched writes with a log on the same store.
-func (g *group) batchedAgainstLog() []pair {
-	return slices.Concat(g.pairOf(zkBatched, zkLog), g.pairOf(etcdBatched, etcdLog))
+// inMode returns the ranked cells of kctl's own controller in one design, in the targets' order.
+func (g *group) inMode(mode string) []*cell {
+	return filter(g.cells, func(c *cell) bool {
+		return c.target.key.mode == mode && !c.isRealKafka() && g.rankedCell(c.target.key) != nil
+	})
 }
 
-// logsOnDifferentStores pairs each store's log with raft's, or ZooKeeper's with etcd's if raft has no figures.
-func (g *group) logsOnDifferentStores() []pair {
-	if g.cellWithFigures(raftLog) == nil {
-		return g.pairOf(zkLog, etcdLog)
+// onTheSameStore pairs one design with another, on each store that has both.
+func (g *group) onTheSameStore(firstMode, secondMode string) []pair {
+	var pairs []pair
+	for _, c := range g.inMode(firstMode) {
+		pairs = append(pairs, g.pairOf(c.target.key, targetKey{c.target.key.backend, secondMode})...)
 	}
-	return slices.Concat(g.pairOf(zkLog, raftLog), g.pairOf(etcdLog, raftLog), g.pairOf(kraftLog, raftLog))
+	return pairs
 }
+
+// onDifferentStores pairs each store of one design with the one that recovers fastest in that design.
+func (g *group) onDifferentStores(mode string) []pair {
+	cells := g.inMode(mode)
+	if len(cells) < 2 {
+		return nil
+	}
+	fastest := slices.MinFunc(cells, byMedianRecovery)
+	var pairs []pair
+	for _, c := range cells {
+		if c != fastest {
+			pairs = append(pairs, g.pairOf(c.target.key, fastest.target.key)...)
+		}
+	}
+	return pairs
+}
+
+func byMedianRecovery(a, b *cell) int { return cmp.Compare(a.recovery.Value, b.recovery.Value) }
+
+func (g *group) batchedAgainstLog() []pair { return g.onTheSameStore(batchedMode, logMode) }
+
+func (g *group) logsOnDifferentStores() []pair { return g.onDifferentStores(logMode) }
 
 func (g *group) designPairs() []pair {
-	return slices.Concat(g.pairOf(zkClassic, zkBatched), g.pairOf(etcdClassic, etcdBatched), g.batchedAgainstLog())
+	return slices.Concat(g.onTheSameStore(classicMode, batchedMode), g.batchedAgainstLog())
 }
 
 func (g *group) storePairs() []pair {
-	return slices.Concat(g.pairOf(zkClassic, etcdClassic), g.pairOf(zkBatched, etcdBatched), g.logsOnDifferentStores())
+	return slices.Concat(g.onDifferentStores(classicMode), g.onDifferentStores(batchedMode), g.logsOnDifferentStores())
 }
 
 // modelPairs pairs each of Kafka's controllers with kctl's models of it.
 func (g *group) modelPairs() []pair {
-	return slices.Concat(g.pairOf(kafkaZK, zkClassic), g.pairOf(kafkaKRaft, raftLog), g.pairOf(kafkaKRaft, kraftLog))
+	var pairs []pair
+	for _, c := range g.cells {
+		switch c.about.ModelOf {
+		case backend.KafkaOnZooKeeper:
+			pairs = append(pairs, g.pairOf(kafkaZK, c.target.key)...)
+		case backend.KafkaOnKRaft:
+			pairs = append(pairs, g.pairOf(kafkaKRaft, c.target.key)...)
+		}
+	}
+	return pairs
 }
 
 func (g *group) attributionLines() []line {
@@ -66,19 +103,31 @@ func (g *group) ratiosLine(label string, pairs []pair) line {
 
 // mixedDesignsWarning is empty, or a sentence with a space before it.
 func mixedDesignsWarning(groups []*group) string {
-	return textIf(slices.ContainsFunc(groups, (*group).mixesDesignAndStore),
-		" The rows differ in design as well as in store; add zk:log or etcd:log to tell the two apart.")
+	var missing []string
+	for _, g := range groups {
+		missing = appendNew(missing, g.logsThatWouldTell()...)
+	}
+	return textIf(len(missing) > 0,
+		" The rows differ in design as well as in store; add "+strings.Join(missing, " or ")+" to tell the two apart.")
 }
 
-// mixesDesignAndStore reports whether raft wins against targets that all differ from it in design as well as in
-// store. A reader might then credit the store with what the design does.
-func (g *group) mixesDesignAndStore() bool {
+// logsThatWouldTell is empty unless a log wins against targets that all differ from it in design as well as in
+// store. A reader might then credit the store with what the design does. It names the logs on those other stores.
+func (g *group) logsThatWouldTell() []string {
 	r := g.byRecovery
-	raftWins := r.outcome == won && r.lowest().target.key == raftLog
-	if !raftWins || len(g.logsOnDifferentStores()) > 0 {
-		return false
+	logs := g.inMode(logMode)
+	if r.outcome != won || len(logs) != 1 || logs[0] != r.lowest() {
+		return nil
 	}
-	return slices.ContainsFunc(r.order, func(c *cell) bool { return !c.isRealKafka() && c.target.key.mode != "log" })
+	var missing []string
+	for _, c := range slices.Concat(g.inMode(classicMode), g.inMode(batchedMode)) {
+		log := targetKey{c.target.key.backend, logMode}
+		if log == r.lowest().target.key {
+			return nil
+		}
+		missing = appendNew(missing, clean(log.String()))
+	}
+	return missing
 }
 
 // designOutweighsStore reports whether a log gains on batched writes, on each store and even at the low end of its
@@ -105,13 +154,8 @@ func (g *group) designOutweighsStore() bool {
 }
 
 func (g *group) slowestAgainstFastestLog() pair {
-	var logs []*cell
-	for _, p := range g.logsOnDifferentStores() {
-		logs = append(logs, p.first, p.second)
-	}
-	byRecovery := func(a, b *cell) int { return cmp.Compare(a.recovery.Value, b.recovery.Value) }
-	slices.SortStableFunc(logs, byRecovery)
-	return pair{first: logs[len(logs)-1], second: logs[0]}
+	logs := g.inMode(logMode)
+	return pair{first: slices.MaxFunc(logs, byMedianRecovery), second: slices.MinFunc(logs, byMedianRecovery)}
 }
 
 // designAnswer is empty unless design counts for more than store in some group.

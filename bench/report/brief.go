@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kctl/kctl/backend"
+
 	"github.com/kctl/kctl/bench"
 )
 
@@ -122,7 +124,13 @@ func briefTargets(cells []*cell) string {
 	for _, c := range own {
 		if c.about.External {
 			sentences = appendNew(sentences, "On "+c.target.name+" it has "+c.describeDesign()+".")
+			sentences = appendNew(sentences, c.caveatsOfStore("")...)
 		}
 	}
+	// Only where a reader could take kctl's own liveness for the store's does it need saying here.
+	if slices.ContainsFunc(own, func(c *cell) bool { return c.about.Liveness == backend.RenewedLiveness }) {
+		sentences = append(sentences, livenessCaveat(own))
+	}
+	sentences = withoutEmpty(append(sentences, noElectionCaveat(own)))
 	return strings.Join(sentences, " ")
 }

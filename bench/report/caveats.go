@@ -1,9 +1,10 @@
 package report
 
 import (
-	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/kctl/kctl/backend"
 )
 
 // describeTargets says what the targets of some cells are, so that no table passes for a measurement of Kafka.
@@ -32,12 +33,27 @@ func describeTargets(cells []*cell) string {
 	if len(own) > 0 {
 		sentences = append(sentences, "kctl's own controller, not Kafka's, with "+andList(own)+".")
 	}
-	text := strings.Join(sentences, " Otherwise ")
+	return strings.Join(append([]string{strings.Join(sentences, " Otherwise ")}, storeCaveats(cells)...), " ")
+}
 
-	if slices.ContainsFunc(cells, (*cell).compactsBetweenBursts) {
-		text += " This etcd compacts only between bursts of writes, as no stock one does."
+// storeCaveats returns what the stores say of all their figures.
+func storeCaveats(cells []*cell) []string {
+	var all []string
+	for _, c := range cells {
+		all = appendNew(all, c.caveatsOfStore("")...)
 	}
-	return text
+	return all
+}
+
+// caveatsOfStore returns those about one scenario alone, or for "" those about all.
+func (c *cell) caveatsOfStore(scenario string) []string {
+	var texts []string
+	for _, caveat := range c.about.Caveats {
+		if caveat.Scenario == scenario {
+			texts = append(texts, clean(caveat.Text))
+		}
+	}
+	return texts
 }
 
 func (c *cell) isKafkaOnZooKeeper() bool {
@@ -51,30 +67,18 @@ func (c *cell) describeSide() string {
 	return "on KRaft"
 }
 
-func (c *cell) compactsBetweenBursts() bool {
-	return strings.HasPrefix(c.about.Settings["compaction"], "after each burst")
+// How a sentence speaks of each design.
+var modePhrases = map[string]string{
+	classicMode: "a write per partition to",
+	batchedMode: "batched writes to",
+	logMode:     "a KRaft-style log on",
 }
 
-// How a sentence speaks of the built-in backends and modes.
-var (
-	backendPhrases = map[string]string{
-		"zk":    "ZooKeeper",
-		"etcd":  "etcd",
-		"raft":  "hashicorp/raft",
-		"kraft": "kctl's voters of KRaft's protocol",
-	}
-	modePhrases = map[string]string{
-		"classic": "a write per partition to",
-		"batched": "batched writes to",
-		"log":     "a KRaft-style log on",
-	}
-)
-
 // describeDesign says how and where kctl's controller kept its metadata.
-// Of a backend that is not built in, only the name is known.
+// Of a backend that has no title, or a design of its own, only the name is known.
 func (c *cell) describeDesign() string {
 	key := c.target.key
-	store := backendPhrases[key.backend]
+	store := clean(c.about.Title)
 	how := modePhrases[key.mode]
 	if store == "" || how == "" {
 		store = "backend " + clean(key.String())
@@ -102,7 +106,8 @@ func caveats(cells []*cell) []string {
 	for _, c := range cells {
 		all = appendNew(all, c.caveats()...)
 	}
-	return withoutEmpty(append(all, embeddedStoreCaveat(cells), leftOutCaveat(cells)))
+	return withoutEmpty(append(all,
+		livenessCaveat(cells), noElectionCaveat(cells), embeddedStoreCaveat(cells), leftOutCaveat(cells)))
 }
 
 func (c *cell) caveats() []string {
@@ -119,18 +124,17 @@ func (c *cell) caveats() []string {
 			"so its times include the way through ssh.")
 	}
 	all = append(all, c.group.electionCaveat(), keyToGap([]*cell{c}))
-	if scenario == "store-failover" && (key.backend == "zk" || c.isKafkaOnZooKeeper()) {
-		all = append(all, c.syncLimitCaveat())
-	}
+	all = append(all, c.caveatsOfStore(scenario)...)
 	if key == kafkaZK && c.hadClients() {
 		all = append(all, "On kafka:zk a client's write is a block of producer ids, "+
 			"since a topic's config would not pass through the controller.")
 	}
-	if key == zkClassic {
+	isModel := c.about.ModelOf == backend.KafkaOnZooKeeper
+	if isModel {
 		all = append(all, c.target.name+" is a model of Kafka's ZooKeeper controller. "+
 			"No ratio here is what a Kafka migration gains.")
 	}
-	if losesController(scenario) && (key == kafkaZK || key == zkClassic) {
+	if losesController(scenario) && (key == kafkaZK || isModel) {
 		all = append(all, "In Kafka on ZooKeeper the controller is also a broker: when it is lost, "+
 			"the partitions that it led have no leader until its successor has loaded everything. "+
 			"Here it holds no replicas, so that is left out.")
@@ -155,13 +159,40 @@ func (c *cell) timesIncludeSSH() bool {
 	return timesARequest || c.hadClients() || c.target.key == kafkaKRaft
 }
 
-func (c *cell) syncLimitCaveat() string {
-	text := "A killed ZooKeeper leader resets its connections, so its followers elect at once. " +
-		"For one that goes silent, as it can in zone, they wait out syncLimit"
-	if ticks := cmp.Or(c.about.Settings["syncLimit"], c.about.Settings["ensemble.syncLimit"]); ticks != "" {
-		text += " (" + clean(ticks) + " ticks)"
+// How a sentence speaks of each way of noticing a death.
+var livenessPhrases = []struct {
+	liveness backend.Liveness
+	phrase   string
+}{
+	{backend.StoreLiveness, "the store's own sessions or leases"},
+	{backend.VoterLiveness, "the voters' own election, with kctl's heartbeats for brokers,"},
+	{backend.RenewedLiveness, "kctl's renewed keys, not the store's,"},
+}
+
+// livenessCaveat says whose mechanism the time of detection measures.
+func livenessCaveat(cells []*cell) string {
+	var clauses []string
+	for _, kind := range livenessPhrases {
+		if names := backendsOf(cells, func(c *cell) bool { return c.about.Liveness == kind.liveness }); len(names) > 0 {
+			clauses = append(clauses, kind.phrase+" on "+andList(names))
+		}
 	}
-	return text + "."
+	return textIf(len(clauses) > 0, "Liveness is "+strings.Join(clauses, "; ")+".")
+}
+
+func noElectionCaveat(cells []*cell) string {
+	names := backendsOf(cells, func(c *cell) bool { return c.about.NoElection })
+	return textIf(len(names) > 0, "The store of "+andList(names)+" has no election: it waits for its primary, "+
+		"and is not ranked where that is lost.")
+}
+
+// backendsOf names each backend of the cells to keep, once.
+func backendsOf(cells []*cell, keep func(*cell) bool) []string {
+	var names []string
+	for _, c := range filter(cells, keep) {
+		names = appendNew(names, clean(c.target.key.backend))
+	}
+	return names
 }
 
 // embeddedStoreCaveat is empty unless the controllers of some targets are their own store, and those of others are not.

@@ -39,7 +39,7 @@ func kraftRun() *bench.Results {
 }
 
 func TestAReportWithBothOfKafkasControllersOpensWithTheMigration(t *testing.T) {
-	run := runOf(zooKeeperRun().Trials, kraftRun().Trials, sixOfTarget("zk:classic", 2000))
+	run := describedRunOf(zooKeeperRun().Trials, kraftRun().Trials, sixOfTarget("zk:classic", 2000))
 
 	wantText(t, render(t, verbose, run),
 		"failover: until brokers hear the new controller 4.00s (3.88-4.12s) 1.00s (990ms-1.01s) 3.00s (2.88s to 3.12s)",

@@ -124,6 +124,8 @@ func (c *cell) phaseText(p phase) string {
 // ratioText compares the cell with the lowest of its group.
 func (c *cell) ratioText(r ranking) string {
 	switch {
+	case c.isUnranked():
+		return "unranked"
 	case r.wonBy(c):
 		return "fastest"
 	case r.outcome == unopposed, hasNoRatio(c, r.lowest()):

@@ -7,6 +7,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/backend/etcd"
+	"github.com/kctl/kctl/backend/kraft"
+	"github.com/kctl/kctl/backend/postgres"
+	"github.com/kctl/kctl/backend/raft"
+	"github.com/kctl/kctl/backend/zk"
 	"github.com/kctl/kctl/bench"
 )
 
@@ -111,6 +117,39 @@ func runOf(trials ...[]bench.Trial) *bench.Results {
 	return &bench.Results{Format: bench.Format, Trials: slices.Concat(trials...)}
 }
 
+// describedRunOf is runOf with a manifest that describes each target as its backend would.
+func describedRunOf(trials ...[]bench.Trial) *bench.Results {
+	run := runOf(trials...)
+	var keys []targetKey
+	for _, t := range run.Trials {
+		keys = appendNew(keys, keyOfTrial(t))
+	}
+	for _, key := range keys {
+		entry := described(bench.Target{Backend: key.backend, Mode: key.mode, Partitions: 10_000})
+		run.Manifest.Targets = append(run.Manifest.Targets, entry)
+	}
+	return run
+}
+
+// described adds what the built-in backend of a target's name says of itself.
+func described(t bench.Target) bench.Target {
+	for _, driver := range []backend.Driver{zk.Driver(), etcd.Driver(), raft.Driver(), kraft.Driver(), postgres.Driver()} {
+		about := driver.Describe()
+		if about.Name != t.Backend {
+			continue
+		}
+		t.Title = about.Title
+		t.Liveness = about.Liveness
+		t.NoElection = about.NoElection
+		for _, mode := range about.Modes {
+			if mode.Name == t.Mode {
+				t.ModelOf = mode.ModelOf
+			}
+		}
+	}
+	return t
+}
+
 // A manifestEdit changes a run's manifest, or the entry of its only target.
 type manifestEdit func(*bench.Manifest, *bench.Target)
 
@@ -205,7 +244,7 @@ func madeUpManifest(scenarios []string, trials int) bench.Manifest {
 
 func (m madeUpTarget) manifestEntry(size int) bench.Target {
 	heap := byteSize(int64(max(size, 500_000)) << 10)
-	return bench.Target{
+	return described(bench.Target{
 		Name:             m.name,
 		Backend:          m.backend,
 		Mode:             m.mode,
@@ -213,7 +252,7 @@ func (m madeUpTarget) manifestEntry(size int) bench.Target {
 		Embedded:         m.backend == "raft",
 		FailureTimeoutMS: 1000,
 		Settings:         map[string]string{"in_flight": "10", "heap": heap},
-	}
+	})
 }
 
 // trial multiplies its times by noise.
@@ -290,8 +329,8 @@ func madeUpSweep(scenarios ...string) *bench.Results {
 		key := keyOfTrial(*t)
 		placeInCell := i % trialsPerCell
 		switch {
-		case key == zkBatched && t.Partitions == 1_000_000,
-			key == zkClassic && t.Partitions == 200_000 && placeInCell == 2:
+		case key == (targetKey{"zk", batchedMode}) && t.Partitions == 1_000_000,
+			key == (targetKey{"zk", classicMode}) && t.Partitions == 200_000 && placeInCell == 2:
 			t.Verified = false
 			t.Error = "timed out after 2m0s waiting for broker 3 to reach epoch 4"
 		case t.Backend == "etcd" && t.Partitions == 1_000_000 && placeInCell == 1:

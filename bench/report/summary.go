@@ -225,14 +225,24 @@ func (g *group) cellWithFigures(key targetKey) *cell {
 	return c
 }
 
+// rankedCell is cellWithFigures, and also returns nil for a cell that is not ranked.
+func (g *group) rankedCell(key targetKey) *cell {
+	c := g.cellWithFigures(key)
+	if c == nil || c.isUnranked() {
+		return nil
+	}
+	return c
+}
+
 // rankCells is called once the group has all its trials.
 func (g *group) rankCells() {
 	slices.SortFunc(g.cells, inTargetOrder)
 	for _, c := range g.cells {
 		c.conclude()
 	}
-	g.byRecovery = rank(g.cells, recoveryOf)
-	g.byTotal = rank(g.cells, totalOf)
+	ranked := filter(g.cells, func(c *cell) bool { return !c.isUnranked() })
+	g.byRecovery = rank(ranked, recoveryOf)
+	g.byTotal = rank(ranked, totalOf)
 }
 
 func (g *group) hasUnrecovered() bool { return slices.ContainsFunc(g.cells, (*cell).hasUnrecovered) }

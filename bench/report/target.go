@@ -17,20 +17,19 @@ type target struct {
 
 type targetKey struct{ backend, mode string }
 
-// The targets that the report knows the meaning of.
+// The targets that are real Kafka. What a report says of any other comes from the run's manifest.
 var (
 	kafkaZK         = targetKey{"kafka", "zk"}
 	kafkaKRaft      = targetKey{"kafka", "kraft"}
 	kafkaZKWhole    = targetKey{"kafka", "zk-full"}
 	kafkaKRaftWhole = targetKey{"kafka", "full"}
-	zkClassic       = targetKey{"zk", "classic"}
-	zkBatched       = targetKey{"zk", "batched"}
-	zkLog           = targetKey{"zk", "log"}
-	etcdClassic     = targetKey{"etcd", "classic"}
-	etcdBatched     = targetKey{"etcd", "batched"}
-	etcdLog         = targetKey{"etcd", "log"}
-	raftLog         = targetKey{"raft", "log"}
-	kraftLog        = targetKey{"kraft", "log"}
+)
+
+// The designs that several backends share, by the names of their modes.
+const (
+	classicMode = "classic"
+	batchedMode = "batched"
+	logMode     = "log"
 )
 
 func keyOfTarget(t bench.Target) targetKey { return targetKey{t.Backend, t.Mode} }

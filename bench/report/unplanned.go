@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/bench"
 	"github.com/kctl/kctl/internal/harness/measure"
 )
@@ -89,7 +90,7 @@ func (c *cell) unflaggedElections(previous, t bench.Trial) []string {
 	switch {
 	case rise > 0 && plansNoElection(t.Scenario):
 		flags = append(flags, went+", where no election was planned")
-	case rise > mostEpochsPerElection(t.Backend) && !runCountedElections:
+	case rise > c.mostEpochsPerElection() && !runCountedElections:
 		flags = append(flags, went+", where one election was planned")
 	}
 
@@ -104,9 +105,9 @@ func plansNoElection(scenario string) bool {
 	return slices.Contains([]string{"shutdown", "crash", "rolling", "create"}, scenario)
 }
 
-// mostEpochsPerElection allows for an election that skips a few epochs, which none does on ZooKeeper.
-func mostEpochsPerElection(backend string) int64 {
-	if backend == "zk" {
+// mostEpochsPerElection allows for an election that skips a few epochs, as one among voters may.
+func (c *cell) mostEpochsPerElection() int64 {
+	if c.about.Liveness == backend.StoreLiveness {
 		return 1
 	}
 	return 5

@@ -108,7 +108,7 @@ func TestEpochsShowElectionsThatAFileDoesNotFlag(t *testing.T) {
 				run.Trials[i].EpochAfter = e.after
 			}
 
-			got := render(t, verbose, run)
+			got := render(t, verbose, describedRunOf(run.Trials))
 			if test.wantFlag == "" {
 				wantNoText(t, got, "Flagged")
 			} else {

@@ -14,8 +14,17 @@ func verdict(groups ...*group) string {
 
 // bareVerdict is verdict, for a report that gives the warning about designs once for all its groups.
 func bareVerdict(groups ...*group) string {
+	unranked := namesOf(filter(cellsOf(groups), (*cell).isUnranked))
+	return rankedVerdict(groups) +
+		textIf(len(unranked) > 0, " Not ranked, for the loss of a primary that no election replaces: "+andList(unranked)+".")
+}
+
+func rankedVerdict(groups []*group) string {
 	var unrecovered []string
 	for _, c := range filter(cellsOf(groups), (*cell).hasUnrecovered) {
+		if c.isUnranked() {
+			continue
+		}
 		name := c.target.name
 		if c.hasFigures() {
 			name += " in some trials"
@@ -40,10 +49,11 @@ func outcomeText(groups []*group) string {
 		return "every trial failed."
 	case unopposed:
 		only := r.lowest()
+		figures := "figures" + textIf(slices.ContainsFunc(cellsOf(groups), (*cell).isUnranked), " to rank")
 		if len(groups) > 1 {
-			return "only " + only.target.name + " has figures."
+			return "only " + only.target.name + " has " + figures + "."
 		}
-		return only.target.name + " recovers in " + only.timeText(recoveryOf) + "; no other target has figures."
+		return only.target.name + " recovers in " + only.timeText(recoveryOf) + "; no other target has " + figures + "."
 	case tooFewRounds:
 		return fmt.Sprintf("no winner can be named: that takes %d rounds of each target.", stats.FewestToCompare)
 	case tie:

@@ -10,7 +10,7 @@ import (
 
 // trialFlags are those that say which trials a bench runs.
 func trialFlags(cmd *cobra.Command) {
-	bind(cmd, "backends", "bench.backends", kindList, "targets, such as zk:classic,etcd,raft (default: all that can run)")
+	bind(cmd, "backends", "bench.backends", kindList, "targets, such as zk:classic,etcd,raft, or all (default: a few)")
 	generatedTopicFlags(cmd, kindList, "sizes, such as 1k,10k,2m")
 	repetitionFlags(cmd)
 	bind(cmd, "victim", "bench.victim", "ID", "the broker to stop (default: the one that leads most)")

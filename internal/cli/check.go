@@ -53,7 +53,7 @@ is inconclusive and exits 1. Both keep the schedule, the history and the logs; a
 	cmd.Flags().SortFlags = false
 	fileFlag(cmd, configFileUsage)
 	bind(cmd, "backends", "bench.backends", kindList,
-		"targets, such as zk:log,etcd,raft (default: each backend that can run)")
+		"targets, such as zk:log,etcd,raft, or all (default: each backend that can run)")
 	cmd.Flags().DurationVar(&flags.duration, "duration", 30*time.Second,
 		"the `DURATION` of the faults, for each target and seed")
 	cmd.Flags().Int64Var(&flags.seed, "seed", 0, "the seed `N` of the schedule (default: a random one)")

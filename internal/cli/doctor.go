@@ -30,9 +30,9 @@ func (a *app) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check this machine, and say how to mend what it lacks",
-		Long: `Check Java, ZooKeeper, Kafka, the open-file limit, memory, disk and fsync, emulated networks, and any
-store of your own that the config names. Missing optional things are warnings. The exit code is 1 only if
-the cluster could not run.
+		Long: `Check Java, Kafka, the programs of each store, the open-file limit, memory, disk and fsync, emulated
+networks, and any store of your own that the config names. Missing optional things are warnings. The exit
+code is 1 only if the cluster could not run.
 
 With --hosts it looks at those instead, and also at the logins, the ports between them and their clocks.`,
 		Example: "  kctl doctor\n  kctl doctor --dir /mnt/ssd/kctl\n  kctl doctor --hosts a,b,c",
@@ -117,7 +117,7 @@ func examineJava(ctx context.Context) hosting.Finding {
 	return hosting.OK("java", fmt.Sprintf("%s (%s)", version.Full, path))
 }
 
-// examineStores asks each store that the config says is the user's own.
+// examineStores looks for the programs of each store, or asks it if it is the user's own.
 func examineStores(ctx context.Context, cfg *config.Config) []hosting.Finding {
 	var findings []hosting.Finding
 	for _, driver := range cfg.Drivers {
@@ -128,7 +128,7 @@ func examineStores(ctx context.Context, cfg *config.Config) []hosting.Finding {
 	return findings
 }
 
-// examineStore has nothing to say of a store that kctl runs, nor of a backend that is neither set up nor chosen.
+// examineStore has nothing to say of a store that is built in, nor of a backend that is neither set up nor chosen.
 func examineStore(ctx context.Context, cfg *config.Config, driver backend.Driver) (hosting.Finding, bool) {
 	about := driver.Describe()
 	if about.Embedded {
@@ -140,8 +140,11 @@ func examineStore(ctx context.Context, cfg *config.Config, driver backend.Driver
 		isChosen := about.Name == cfg.Chosen().Driver.Describe().Name
 		return hosting.Failure(check, "cannot be used", cfg.Blame(err).Error()), isChosen
 	}
+	if !store.Report().External {
+		return examineLocalStore(about, store)
+	}
 	prober, canProbe := store.(backend.Prober)
-	if !canProbe || !store.Report().External {
+	if !canProbe {
 		return hosting.Finding{}, false
 	}
 
@@ -150,7 +153,25 @@ func examineStore(ctx context.Context, cfg *config.Config, driver backend.Driver
 	}
 	report := store.Report()
 	version := cmp.Or(report.Settings["version"], "unknown")
-	return hosting.OK(check, fmt.Sprintf("version %s, %s", version, plural(report.Members, "known member"))), true
+	found := fmt.Sprintf("version %s, %s", version, plural(report.Members, "known member"))
+	for _, caveat := range report.Caveats {
+		if caveat.Scenario == "" {
+			return hosting.Warning(check, found, caveat.Text), true
+		}
+	}
+	return hosting.OK(check, found), true
+}
+
+// examineLocalStore leaves a Java program to examinePrograms.
+func examineLocalStore(about backend.Description, store backend.Store) (hosting.Finding, bool) {
+	if about.Java != nil {
+		return hosting.Finding{}, false
+	}
+	if err := store.Check(); err != nil {
+		return hosting.Warning(about.Name, "only the "+about.Name+" backend needs it", err.Error()), true
+	}
+	version := store.Report().Settings["version"]
+	return hosting.OK(about.Name, version), about.Launcher && version != ""
 }
 
 // examineRoles names each role that too few of the user's machines take.

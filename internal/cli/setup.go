@@ -18,7 +18,7 @@ Maven takes a proxy from ~/.m2/settings.xml, not from HTTPS_PROXY.`
 
 	// There is one command for each name, which may fetch several versions.
 	programsByName := map[string][]targets.JavaProgram{}
-	for _, p := range targets.JavaPrograms(new(config.Config)) {
+	for _, p := range targets.JavaPrograms(&config.Config{Drivers: a.drivers}) {
 		programsByName[p.Program.Name] = append(programsByName[p.Program.Name], p)
 	}
 	for name, programs := range programsByName {

@@ -26,7 +26,7 @@ With --failure-timeout, judge that one value instead, and exit 3 if it is not sa
 	cmd.Flags().SortFlags = false
 	fileFlag(cmd, configFileUsage)
 	bind(cmd, "backends", "bench.backends", kindList,
-		"targets, such as etcd,raft,kafka (default: each backend that can run)")
+		"targets, such as etcd,raft,kafka, or all (default: each backend that can run)")
 	bind(cmd, "pause", "tune.pause", "DURATION", "a pause of any one process (default: 300ms, if nothing else is named)")
 	bind(cmd, "stall", "tune.stall", "DURATION", "a stall of a store member's disk; needs --network (default: none)")
 	bind(cmd, "loss", "network.loss", "PERCENT", "the packets that every link loses, such as 1% (default: none)")

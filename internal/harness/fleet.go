@@ -27,6 +27,8 @@ type Member struct {
 	IDs []int32
 	// Kafka is where a broker serves Kafka's clients.
 	Kafka string
+	// Primary says that it leads a store which elects no other.
+	Primary bool
 	// Spec says how to start the process. The fleet adds the log.
 	Spec func() (host.Spec, error)
 	// Explain, if not nil, may find in the end of the process's output why it failed.

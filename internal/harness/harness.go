@@ -58,6 +58,11 @@ type Needs struct {
 	Backend, Mode string
 	// Embedded says that the controllers are the store.
 	Embedded bool
+	// These four are from the description of one of kctl's own backends.
+	Title      string
+	Liveness   backend.Liveness
+	ModelOf    backend.KafkaController
+	NoElection bool
 	// BatchesWrites says that many partitions change in one write.
 	BatchesWrites bool
 	// WarmUp names the cheapest scenario that warms the target up. It is empty if settling does that.

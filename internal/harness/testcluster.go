@@ -69,7 +69,7 @@ func (c *TestCluster) describe() record.Cluster {
 		RecoveryLimit:  c.Shape.RecoveryLimit,
 	}
 	for _, m := range c.Fleet.Members {
-		process := record.Process{Name: m.Name, Roles: m.Roles, Zone: m.Zone, IDs: m.IDs}
+		process := record.Process{Name: m.Name, Roles: m.Roles, Zone: m.Zone, IDs: m.IDs, Primary: m.Primary}
 		cluster.Processes = append(cluster.Processes, process)
 	}
 	return cluster

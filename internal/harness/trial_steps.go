@@ -58,10 +58,10 @@ func (c *TestCluster) playStep(ctx context.Context, sc scenario.Scenario, step s
 		return fmt.Errorf("step %d (%s): %w", number, step.Do, err)
 	}
 
-	// A cluster may never get over a fault of the network, or one of the user's own.
+	// A cluster may never get over a fault of the network, one of the user's own, or the loss of a primary.
 	// That is a result, not a failure.
 	stepCtx := ctx
-	if sc.Own || step.Do.Emulated() {
+	if sc.Own || step.Do.Emulated() || c.record.Cluster.LosesPrimary(step.Do, aimed.Names) {
 		var cancel context.CancelFunc
 		stepCtx, cancel = context.WithTimeout(ctx, c.recoveryLimit(step))
 		defer cancel()

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/backend/internal/snapshots"
 	"github.com/kctl/kctl/internal/wait"
 )
 
@@ -97,13 +98,8 @@ func (w *Writer) writeWindow(ctx context.Context, txns []Txn, result *outcome) {
 
 // nextWindow returns Txns that append as many of chunks as fit in a window, and the tail that they leave.
 func (w *Writer) nextWindow(chunks [][]byte) ([]Txn, tail) {
-	const (
-		// framingBytes is an entry's name, header and checksum.
-		framingBytes = 40
-		// leastEntryBytes is what a tiny entry counts for towards the next snapshot,
-		// since it still costs the store a key and a cold reader a round trip.
-		leastEntryBytes = 1 << 10
-	)
+	// framingBytes is an entry's name, header and checksum.
+	const framingBytes = 40
 	limits := w.reader.settings.Limits
 	mostTxns := appendWindow
 	if w.tail.Moves == 0 {
@@ -130,7 +126,7 @@ func (w *Writer) nextWindow(chunks [][]byte) ([]Txn, tail) {
 		}
 
 		next.At.Seq++
-		next.Bytes += int64(max(len(chunk), leastEntryBytes))
+		next.Bytes += snapshots.Growth(len(chunk))
 		txn.Ops = append(txn.Ops, backend.Entry{Key: entryName(next.At.Seq), Value: encodeValue(next.At, chunk)})
 		txnBytes += cost
 	}

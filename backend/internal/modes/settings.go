@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/backend/internal/snapshots"
 )
 
 // The names of the modes.
@@ -20,13 +21,10 @@ const (
 const (
 	BatchSizeKey     = "batch_size"
 	InFlightKey      = "in_flight"
-	SnapshotBytesKey = "snapshot_bytes"
+	SnapshotBytesKey = snapshots.Key
 )
 
-const (
-	maxInFlight          = 4096
-	defaultSnapshotBytes = 20 << 20 // KRaft's metadata.log.max.record.bytes.between.snapshots
-)
+const maxInFlight = 4096
 
 // Modes describes the modes, the default first.
 // A bench compares the default, and also those modes that are named in compared.
@@ -53,10 +51,7 @@ func Options() []backend.Option {
 			Key: InFlightKey, Kind: backend.Int, Default: "0",
 			Help: "requests in flight; 0 is 10 in classic mode, and otherwise what suits the store",
 		},
-		{
-			Key: SnapshotBytesKey, Kind: backend.Int, Default: strconv.Itoa(defaultSnapshotBytes),
-			Help: "log mode: bytes appended between snapshots, or the last snapshot's size if that is more",
-		},
+		snapshots.Option(),
 	}
 }
 
@@ -94,7 +89,7 @@ func Configure(c backend.Config, store Limits) (Settings, error) {
 	return Settings{
 		Mode:          mode,
 		Limits:        limits,
-		SnapshotBytes: int64(cmp.Or(c.Options.Int(SnapshotBytesKey), defaultSnapshotBytes)),
+		SnapshotBytes: int64(cmp.Or(c.Options.Int(SnapshotBytesKey), snapshots.DefaultBytes)),
 		storeLimits:   store,
 	}, nil
 }
@@ -127,5 +122,5 @@ func (s Settings) Report() map[string]string {
 func (s Settings) LogBytes(keys int) int64 {
 	const packedKeyBytes = 48
 	snapshot := int64(keys) * packedKeyBytes
-	return 2*snapshot + 3*max(snapshot, s.SnapshotBytes)
+	return 2*snapshot + 3*snapshots.Threshold(s.SnapshotBytes, snapshot)
 }

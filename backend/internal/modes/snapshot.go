@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/backend/internal/snapshots"
 )
 
 // mostDeletesPerTxn keeps the Txns that trim short, for the sake of the commits that queue behind them.
@@ -41,9 +42,8 @@ func (w *Writer) snapshotIfDue(ctx context.Context, newest *manifest) (*manifest
 		newest = &stored
 	}
 
-	// Waiting for as many bytes as a snapshot has keeps the writing in proportion to the changes.
 	appended := w.logBytes.Load() - newest.LogBytes
-	if appended < max(w.reader.settings.SnapshotBytes, newest.Size) {
+	if appended < snapshots.Threshold(w.reader.settings.SnapshotBytes, newest.Size) {
 		return newest, nil
 	}
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/backend/internal/snapshots"
 )
 
 // Mode is the only mode of a backend that is built on this package.
@@ -16,20 +17,8 @@ const Mode = "log"
 const MinFailureTimeout = 50 * time.Millisecond
 
 const (
-	optSnapshotBytes     = "snapshot_bytes"
-	defaultSnapshotBytes = 32 << 20
-	maxSnapshotBytes     = 1 << 30
+	maxSnapshotBytes = 1 << 30
 )
-
-// SnapshotOption describes the option that [Configure] reads.
-func SnapshotOption() backend.Option {
-	return backend.Option{
-		Key:     optSnapshotBytes,
-		Kind:    backend.Int,
-		Default: strconv.Itoa(defaultSnapshotBytes),
-		Help:    "take a snapshot once the log has grown by this many bytes, or by the last snapshot's size if that is more",
-	}
-}
 
 // Settings is a Config that has been checked. Its methods derive the timeouts.
 type Settings struct {
@@ -63,7 +52,7 @@ func Configure(name string, c backend.Config) (*Settings, error) {
 		s.warnings = append(s.warnings, warning)
 	}
 
-	snapshotBytes, err := IntOption(c.Options, optSnapshotBytes, defaultSnapshotBytes, maxSnapshotBytes)
+	snapshotBytes, err := IntOption(c.Options, snapshots.Key, snapshots.DefaultBytes, maxSnapshotBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +146,7 @@ func (s *Settings) BaseReport(log LogFootprint) backend.Report {
 			"broker_session_timeout":    s.FailureTimeout.String(),
 			"tcp_user_timeout":          s.deadPeerTimeout().String(),
 			"redial_interval":           s.RedialInterval().String(),
-			optSnapshotBytes:            strconv.Itoa(s.SnapshotBytes),
+			snapshots.Key:               strconv.Itoa(s.SnapshotBytes),
 		},
 	}
 }

@@ -45,7 +45,7 @@ func NewPlan(ctx context.Context, cfg *config.Config, warn func(string)) (Plan, 
 		warn(cfg.Errorf(key, "has no effect in a check, which lays out its own clusters").Error())
 	}
 
-	chosen, err := chooseTargets(ctx, cfg, choice.Targets, warn)
+	chosen, err := chooseTargets(ctx, cfg, choice, warn)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -53,21 +53,21 @@ func NewPlan(ctx context.Context, cfg *config.Config, warn func(string)) (Plan, 
 }
 
 func chooseTargets(
-	ctx context.Context, cfg *config.Config, named []harness.Target, warn func(string),
+	ctx context.Context, cfg *config.Config, choice targets.Choice, warn func(string),
 ) ([]harness.Target, error) {
-	if len(named) == 0 && cfg.IsSet("backend") {
-		named = []harness.Target{own.Target{Target: cfg.Chosen()}}
+	if !choice.NamesTargets() && cfg.IsSet("backend") {
+		choice.Targets = []harness.Target{own.Target{Target: cfg.Chosen()}}
 	}
-	if len(named) == 0 {
-		return targets.Usual(ctx, cfg, targets.DefaultModes, warn)
-	}
-	for _, t := range named {
+	for _, t := range choice.Targets {
 		if _, ours := t.(own.Target); !ours {
 			return nil, cfg.Errorf("bench.backends",
 				"%s is a reference for benches, and a check's clients speak only to kctl's own controller", t)
 		}
 	}
-	return named, targets.Check(ctx, cfg, named)
+	if err := targets.Check(ctx, cfg, choice.Targets); err != nil {
+		return nil, err
+	}
+	return choice.Resolve(ctx, cfg, targets.DefaultModes, warn)
 }
 
 // Jobs yields a job for each of some consecutive seeds and each target, seed by seed.

@@ -24,8 +24,10 @@ type remains struct {
 	members, controllers, brokers []string
 	// embedded says that the members are the controllers.
 	embedded bool
-	running  []string
-	faults   emulated.Faults
+	// primary, if not empty, is the member without which the store does not serve.
+	primary string
+	running []string
+	faults  emulated.Faults
 }
 
 func (r *run) remains() remains {
@@ -40,6 +42,11 @@ func (r *run) remains() remains {
 	}
 	if left.embedded {
 		left.members = left.controllers
+	}
+	for _, m := range fleet.Members {
+		if m.Primary {
+			left.primary = m.Name
+		}
 	}
 	// A process that has had SIGTERM may run for a while yet.
 	left.running = slices.DeleteFunc(left.running, fleet.ToldToEnd)
@@ -64,6 +71,9 @@ func (r remains) mustWork() bool {
 }
 
 func (r remains) isSound(quorum []string) bool {
+	if r.primary != "" && !slices.Contains(quorum, r.primary) {
+		return false
+	}
 	return !slices.ContainsFunc(quorum, func(member string) bool {
 		return slices.Contains(r.faults.Stalled, member) || !r.reaches(member, quorum...)
 	})

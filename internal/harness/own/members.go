@@ -61,10 +61,11 @@ func (c *Cluster) shareFiles(name string) error {
 func (c *Cluster) storeMember(index int) harness.Member {
 	name := datadir.StoreName(index)
 	m := harness.Member{
-		Name:  name,
-		Roles: []spec.Role{spec.RoleStore},
-		Zone:  c.ZoneOf(name, c.storeZone(c.Spec, index)),
-		Spec:  func() (host.Spec, error) { return c.storeCommand(index) },
+		Name:    name,
+		Roles:   []spec.Role{spec.RoleStore},
+		Zone:    c.ZoneOf(name, c.storeZone(c.Spec, index)),
+		Primary: index == 0 && c.aboutBackend().NoElection,
+		Spec:    func() (host.Spec, error) { return c.storeCommand(index) },
 	}
 	if explainer, ok := c.store.(backend.Explainer); ok {
 		m.Explain = func(output string) error { return explainer.Explain(index, output) }
@@ -118,8 +119,9 @@ func (c *Cluster) becomeMemberCommand(index int) (host.Spec, error) {
 		Args:  []string{MemberCommand, string(c.DirOf(name)), strconv.Itoa(index)},
 		Ports: c.Spec.Local.StorePorts[index],
 	}
-	if program, needed := programOf(c.aboutBackend()); needed {
-		java, err := c.Java(context.Background(), name, program, c.Spec.Options["home"])
+	if needed := c.aboutBackend().Java; needed != nil {
+		program := jvm.Program(*needed)
+		java, err := c.Java(context.Background(), name, program, c.Spec.Options[program.HomeOption])
 		if err != nil {
 			return host.Spec{}, err
 		}
@@ -129,11 +131,6 @@ func (c *Cluster) becomeMemberCommand(index int) (host.Spec, error) {
 		return host.Spec{}, err
 	}
 	return how, nil
-}
-
-// programOf returns what a backend's members need beside kctl.
-func programOf(about backend.Description) (program jvm.Program, needed bool) {
-	return jvm.ZooKeeper(), about.Name == "zk"
 }
 
 // BecomeMember replaces this process with one member of the store of the cluster in a directory.

@@ -26,6 +26,9 @@ func (c *Cluster) askStoreLeader(ctx context.Context) (leader, problem string) {
 	if members == 0 || c.storeErr != nil {
 		return "", ""
 	}
+	if primary := c.absentPrimary(); primary != "" {
+		return "", "the store has no election, and waits for its primary, " + primary
+	}
 	if !c.hasMajority(spec.RoleStore) {
 		return "", fmt.Sprintf("the store has no quorum, with %d of its %d members running",
 			len(c.Running(spec.RoleStore)), members)

@@ -49,7 +49,7 @@ func (c *Cluster) AwaitServing(ctx context.Context, names ...string) error {
 	if err != nil {
 		return err
 	}
-	if c.hasMajority(spec.RoleStore) && c.anyHas(spec.RoleStore, names) {
+	if c.storeCanServe() && c.anyHas(spec.RoleStore, names) {
 		if err := c.awaitListening(ctx); err != nil {
 			return err
 		}
@@ -80,7 +80,7 @@ func (c *Cluster) AwaitServing(ctx context.Context, names ...string) error {
 // If one of those that have just been started is a voter, it first waits for the voters.
 func (c *Cluster) awaitElectable(ctx context.Context, started []string) (bool, error) {
 	if !c.aboutBackend().Embedded {
-		return c.hasMajority(spec.RoleStore) && len(c.Running(spec.RoleController)) > 0, nil
+		return c.storeCanServe() && len(c.Running(spec.RoleController)) > 0, nil
 	}
 	if !c.anyHas(spec.RoleController, started) {
 		return c.hasMajority(spec.RoleController), nil
@@ -97,6 +97,21 @@ func (c *Cluster) awaitElectable(ctx context.Context, started []string) (bool, e
 func (c *Cluster) hasMajority(role spec.Role) bool {
 	all := len(c.Names(role))
 	return all == 0 || len(c.Running(role)) > all/2
+}
+
+// storeCanServe says whether enough of a store's members run, and among them its primary if it elects no other.
+func (c *Cluster) storeCanServe() bool {
+	return c.hasMajority(spec.RoleStore) && c.absentPrimary() == ""
+}
+
+// absentPrimary returns "" unless the store waits for one member, which does not run.
+func (c *Cluster) absentPrimary() string {
+	for _, m := range c.Members {
+		if m.Primary && !c.Runs(m.Name) {
+			return m.Name
+		}
+	}
+	return ""
 }
 
 func (c *Cluster) anyHas(role spec.Role, names []string) bool {

@@ -93,7 +93,8 @@ func (c *Cluster) startWhatCan(ctx context.Context, opts Options) error {
 // canDoWithout says whether a majority of the quorum is left if one more process is left out.
 func (s *startup) canDoWithout(name string) bool {
 	quorum := s.cluster.quorum()
-	return s.cluster.marker.Seeded && slices.Contains(quorum, name) && len(s.failed) < len(quorum)/2
+	isReplaceable := slices.Contains(quorum, name) && !s.cluster.Member(name).Primary
+	return s.cluster.marker.Seeded && isReplaceable && len(s.failed) < len(quorum)/2
 }
 
 // wanted is the fleet's Names, without the processes that have failed.

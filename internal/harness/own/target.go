@@ -11,6 +11,7 @@ import (
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/scenario"
 	"github.com/kctl/kctl/internal/host"
+	"github.com/kctl/kctl/internal/host/jvm"
 	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/spec"
 )
@@ -114,8 +115,8 @@ func (t Target) Plan(shape harness.Shape) (harness.Needs, error) {
 		return harness.Needs{}, err
 	}
 	about := t.Driver.Describe()
-	if program, needed := programOf(about); needed {
-		if err := shape.Hosting().CheckJava(program, spec.RoleStore); err != nil {
+	if about.Java != nil {
+		if err := shape.Hosting().CheckJava(jvm.Program(*about.Java), spec.RoleStore); err != nil {
 			return harness.Needs{}, err
 		}
 	}
@@ -126,6 +127,10 @@ func (t Target) Plan(shape harness.Shape) (harness.Needs, error) {
 		Backend:          about.Name,
 		Mode:             t.Mode.Name,
 		Embedded:         about.Embedded,
+		Title:            about.Title,
+		Liveness:         about.Liveness,
+		ModelOf:          t.Mode.ModelOf,
+		NoElection:       about.NoElection && !report.External,
 		BatchesWrites:    !t.Mode.Waves,
 		WarmUp:           t.warmUp(shape),
 		StartWarmsWrites: t.warmsUpBySeeding(shape),
@@ -165,10 +170,7 @@ func (t Target) warmsUpBySeeding(shape harness.Shape) bool {
 	return t.Mode.Waves && t.runsOnJVM() && isShort
 }
 
-func (t Target) runsOnJVM() bool {
-	_, needsJava := programOf(t.Driver.Describe())
-	return needsJava
-}
+func (t Target) runsOnJVM() bool { return t.Driver.Describe().Java != nil }
 
 // Refuse implements harness.Target.
 func (t Target) Refuse(shape harness.Shape, sc scenario.Scenario) error {

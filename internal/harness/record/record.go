@@ -88,6 +88,27 @@ type Process struct {
 	Zone  string
 	// IDs has the node's own id, and then the ids of the brokers that share its process.
 	IDs []int32
+	// Primary says that it leads a store which elects no other.
+	Primary bool
+}
+
+// LostPrimary says whether a step took down the primary of a store that has no election, and not the whole store.
+// Any other store would have gone on.
+func (r *Record) LostPrimary() bool {
+	return slices.ContainsFunc(r.Steps, func(s Step) bool { return r.Cluster.LosesPrimary(s.Do, s.Processes) })
+}
+
+// LosesPrimary is [Record.LostPrimary] for one action on some processes.
+func (c Cluster) LosesPrimary(do scenario.Action, names []string) bool {
+	hitsPrimary, sparesStandby := false, false
+	for _, p := range c.Processes {
+		if slices.Contains(names, p.Name) {
+			hitsPrimary = hitsPrimary || p.Primary
+		} else if p.Has(spec.RoleStore) {
+			sparesStandby = true
+		}
+	}
+	return do.TakesDown() && hitsPrimary && sparesStandby
 }
 
 // Has says whether the process has a role.

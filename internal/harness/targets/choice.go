@@ -1,6 +1,7 @@
 package targets
 
 import (
+	"context"
 	"slices"
 
 	"github.com/kctl/kctl/internal/harness"
@@ -9,16 +10,20 @@ import (
 	"github.com/kctl/kctl/internal/input/config"
 )
 
-// everyScenario is the name that stands for all the built-in scenarios.
-const everyScenario = "all"
+// These names stand for all the built-in scenarios, and for every target of kctl's own that can run.
+const (
+	everyScenario = "all"
+	everyTarget   = "all"
+)
 
 // A Choice is what the names in a config's section "bench" mean.
 type Choice struct {
 	Scenarios []scenario.Scenario
 	// All says that the scenarios were not named one by one, so that a target may leave some out.
 	All bool
-	// Targets is empty if the config names none.
-	Targets []harness.Target
+	// Targets are those that the config names one by one, and AllTargets says that it asks for the rest too.
+	Targets    []harness.Target
+	AllTargets bool
 	// Limits has the most partitions for each target that has such a limit, by its name.
 	Limits map[string]int
 }
@@ -37,8 +42,40 @@ func Choose(cfg *config.Config) (Choice, error) {
 	if err != nil {
 		return Choice{}, err
 	}
-	all := slices.Contains(cfg.Bench.Scenarios, everyScenario)
-	return Choice{Scenarios: scenarios, All: all, Targets: targets, Limits: limits}, nil
+	return Choice{
+		Scenarios:  scenarios,
+		All:        slices.Contains(cfg.Bench.Scenarios, everyScenario),
+		Targets:    targets,
+		AllTargets: slices.Contains(cfg.Bench.Backends, everyTarget),
+		Limits:     limits,
+	}, nil
+}
+
+// NamesTargets says whether the config has chosen any.
+func (c Choice) NamesTargets() bool { return c.AllTargets || len(c.Targets) > 0 }
+
+// Resolve returns the targets to run, which are the usual ones if none is named.
+// It warns of each backend that it leaves out for not being installed, and does not check the named targets.
+func (c Choice) Resolve(
+	ctx context.Context, cfg *config.Config, usual Selection, warn func(string),
+) ([]harness.Target, error) {
+	if !c.NamesTargets() {
+		return installed(ctx, cfg, usual, warn)
+	}
+	if !c.AllTargets {
+		return c.Targets, nil
+	}
+
+	all, err := installed(ctx, cfg, everyMode, warn)
+	if err != nil {
+		return nil, err
+	}
+	for _, named := range c.Targets {
+		if !slices.ContainsFunc(all, func(t harness.Target) bool { return t.String() == named.String() }) {
+			all = append(all, named)
+		}
+	}
+	return all, nil
 }
 
 func chooseLimits(cfg *config.Config) (map[string]int, error) {
@@ -58,6 +95,9 @@ func chooseTargets(cfg *config.Config) ([]harness.Target, error) {
 	var targets []harness.Target
 	taken := map[string]bool{}
 	for _, name := range cfg.Bench.Backends {
+		if name == everyTarget {
+			continue
+		}
 		target, err := parse(cfg, name)
 		if err != nil {
 			return nil, cfg.Errorf("bench.backends", "%v", err)

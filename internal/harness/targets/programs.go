@@ -19,14 +19,19 @@ type JavaProgram struct {
 	NeededBy string
 }
 
-// JavaPrograms lists ZooKeeper and each release of Kafka.
+// JavaPrograms lists what the backends run, and each release of Kafka.
 func JavaPrograms(cfg *config.Config) []JavaProgram {
-	programs := []JavaProgram{{
-		Program:  jvm.ZooKeeper(),
-		Home:     cfg.Sections["zk"]["home"],
-		Label:    "zookeeper",
-		NeededBy: "the zk backend",
-	}}
+	var programs []JavaProgram
+	for _, driver := range cfg.Drivers {
+		if about := driver.Describe(); about.Java != nil {
+			programs = append(programs, JavaProgram{
+				Program:  jvm.Program(*about.Java),
+				Home:     cfg.Sections[about.Name][about.Java.HomeOption],
+				Label:    about.Java.Name,
+				NeededBy: "the " + about.Name + " backend",
+			})
+		}
+	}
 	for _, reference := range References() {
 		program, home := reference.Program(cfg)
 		isSame := func(p JavaProgram) bool {

@@ -76,16 +76,20 @@ func DefaultModes(about backend.Description) []backend.Mode {
 }
 
 // ComparedModes selects what a bench compares: the default mode and those that ask to be compared, of each backend
-// that is not only run on request. A store's rows then go from the oldest design to the newest, which is a log.
+// that is not only run on request.
 func ComparedModes(about backend.Description) []backend.Mode {
 	if about.OnRequest {
 		return nil
 	}
+	return slices.DeleteFunc(everyMode(about), func(mode backend.Mode) bool {
+		return mode != about.Modes[0] && !mode.Compare
+	})
+}
+
+// everyMode goes from the oldest design to the newest, which is a log.
+func everyMode(about backend.Description) []backend.Mode {
 	var older, logs []backend.Mode
 	for _, mode := range about.Modes[1:] {
-		if !mode.Compare {
-			continue
-		}
 		if mode.Pull {
 			logs = append(logs, mode)
 		} else {
@@ -95,8 +99,10 @@ func ComparedModes(about backend.Description) []backend.Mode {
 	return slices.Concat(older, DefaultModes(about), logs)
 }
 
-// Usual returns the selected modes of each backend that is installed. It warns of the backends that are not.
-func Usual(ctx context.Context, cfg *config.Config, selected Selection, warn func(string)) ([]harness.Target, error) {
+// installed returns the selected modes of each backend that is installed. It warns of the backends that are not.
+func installed(
+	ctx context.Context, cfg *config.Config, selected Selection, warn func(string),
+) ([]harness.Target, error) {
 	var usual []harness.Target
 	for _, driver := range cfg.Drivers {
 		about := driver.Describe()

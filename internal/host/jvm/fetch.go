@@ -62,8 +62,7 @@ func (p Program) Fetch(ctx context.Context, progress io.Writer) (Install, error)
 
 // download leaves p's jars in work/lib.
 func (p Program) download(ctx context.Context, mvn, work string) error {
-	project := mavenProject{Model: "4.0.0", Group: "kctl", ID: p.Name, Version: p.Version, Dependencies: p.artifacts}
-	pom, err := xml.MarshalIndent(project, "", "  ")
+	pom, err := xml.MarshalIndent(p.project(), "", "  ")
 	if err != nil {
 		return err
 	}
@@ -90,6 +89,37 @@ type mavenProject struct {
 	ID           string     `xml:"artifactId"`
 	Version      string     `xml:"version"`
 	Dependencies []artifact `xml:"dependencies>dependency"`
+}
+
+// An artifact is a dependency in a pom.xml.
+type artifact struct {
+	Group    string      `xml:"groupId"`
+	ID       string      `xml:"artifactId"`
+	Version  string      `xml:"version"`
+	Excluded []exclusion `xml:"exclusions>exclusion"`
+}
+
+// An exclusion leaves out one of the dependencies of an artifact.
+type exclusion struct {
+	Group string `xml:"groupId"`
+	ID    string `xml:"artifactId"`
+}
+
+func (p Program) project() mavenProject {
+	var excluded []exclusion
+	for _, name := range p.Excluded {
+		group, id, _ := strings.Cut(name, ":")
+		excluded = append(excluded, exclusion{Group: group, ID: id})
+	}
+
+	project := mavenProject{Model: "4.0.0", Group: "kctl", ID: p.Name, Version: p.Version}
+	for _, name := range p.Artifacts {
+		group, rest, _ := strings.Cut(name, ":")
+		id, version, _ := strings.Cut(rest, ":")
+		dependency := artifact{Group: group, ID: id, Version: version, Excluded: excluded}
+		project.Dependencies = append(project.Dependencies, dependency)
+	}
+	return project
 }
 
 // mavenFailure picks the line of Maven's output that says what went wrong: its first error, or else its last line.

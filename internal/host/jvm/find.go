@@ -21,8 +21,8 @@ func (p Program) Find(home string) (Install, error) {
 	if home != "" {
 		return p.inNamedHome(home, "config")
 	}
-	if home := os.Getenv(p.homeVar); home != "" {
-		return p.inNamedHome(home, p.homeVar)
+	if home := os.Getenv(p.HomeVariable); home != "" {
+		return p.inNamedHome(home, p.HomeVariable)
 	}
 	if in, ok := p.inCache(); ok {
 		return in, nil
@@ -30,7 +30,7 @@ func (p Program) Find(home string) (Install, error) {
 	if in, ok := p.inDebian(); ok {
 		return in, nil
 	}
-	for _, home := range p.homebrew {
+	for _, home := range p.Homebrew {
 		if in, ok := p.inHome(home, "Homebrew"); ok {
 			return in, nil
 		}
@@ -83,27 +83,27 @@ func (p Program) inHome(home, source string) (Install, bool) {
 // inDebian looks for Debian's package. Its classpath names each jar, since
 // their directory is shared with every other Java package.
 func (p Program) inDebian() (Install, bool) {
-	if len(p.debian) == 0 {
+	if len(p.Debian) == 0 {
 		return Install{}, false
 	}
-	for _, jar := range p.debian {
+	for _, jar := range p.Debian {
 		if _, err := os.Stat(jar); err != nil {
 			return Install{}, false
 		}
 	}
 
 	// The jars are listed by their plain names. Each has a second name with the version, and one is a link to the other.
-	version, ok := p.versionIn(filepath.Dir(p.debian[0]))
+	version, ok := p.versionIn(filepath.Dir(p.Debian[0]))
 	if !ok {
 		version = "unknown"
 	}
-	classpath := strings.Join(p.debian, string(os.PathListSeparator))
+	classpath := strings.Join(p.Debian, string(os.PathListSeparator))
 	return Install{Classpath: classpath, Version: version, Source: "Debian"}, true
 }
 
 // versionIn looks for p's own jar in a directory, and returns the version in its name.
 func (p Program) versionIn(dir string) (string, bool) {
-	mainJar := regexp.MustCompile(p.mainJar)
+	mainJar := regexp.MustCompile(p.MainJar)
 	files, _ := os.ReadDir(dir) // A directory that cannot be read is as good as empty.
 	for _, file := range files {
 		if match := mainJar.FindStringSubmatch(file.Name()); match != nil {

@@ -89,12 +89,12 @@ func (p Program) Java(ctx context.Context) (string, Version, error) {
 
 // Accept refuses a java command that is too old to run p.
 func (p Program) Accept(path string, v Version) error {
-	if v.Major < p.minJava {
+	if v.Major < p.MinJava {
 		return fmt.Errorf("%s needs Java %d or later, but %s is %s; set JAVA_HOME to a newer one",
-			p.Name, p.minJava, path, v.Full)
+			p.Name, p.MinJava, path, v.Full)
 	}
 	return nil
 }
 
 // At returns the environment entry, NAME=VALUE, that makes Find look in a home.
-func (p Program) At(home string) string { return p.homeVar + "=" + home }
+func (p Program) At(home string) string { return p.HomeVariable + "=" + home }

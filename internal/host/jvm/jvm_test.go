@@ -37,8 +37,8 @@ func bareMachine(t *testing.T, scripts map[string]string) Program {
 	}
 
 	p := ZooKeeper()
-	p.debian = nil
-	p.homebrew = nil
+	p.Debian = nil
+	p.Homebrew = nil
 	return p
 }
 
@@ -78,12 +78,12 @@ func TestFindPrefersConfigThenVariableThenCacheThenPackages(t *testing.T) {
 	_, err := p.Find("")
 	wantError(t, err, setupTip)
 
-	p.homebrew = []string{filepath.Join(root, "brew")}
+	p.Homebrew = []string{filepath.Join(root, "brew")}
 	writeJar(t, filepath.Join(root, "brew/libexec/zookeeper-3.9.1.jar"))
 	wantFound("", "Homebrew", "3.9.1")
 
-	p.debian = []string{filepath.Join(root, "java/zookeeper.jar")}
-	writeJar(t, p.debian[0])
+	p.Debian = []string{filepath.Join(root, "java/zookeeper.jar")}
+	writeJar(t, p.Debian[0])
 	writeJar(t, filepath.Join(root, "java/zookeeper-3.8.0.jar"))
 	wantFound("", "Debian", "3.8.0")
 

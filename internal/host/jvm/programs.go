@@ -1,51 +1,39 @@
 package jvm
 
-// A Program is a Java program that kctl can find or fetch.
+// A Program is a Java program that kctl can find or fetch. It converts to and from a backend.JavaProgram,
+// which explains the fields.
 type Program struct {
-	Name    string // as in `kctl setup NAME`
-	Version string // the version that Fetch gets
-
-	minJava   int
-	homeVar   string     // the environment variable that may name the program's home
-	mainJar   string     // a pattern for the name of the program's own jar, which captures its version
-	artifacts []artifact // what Fetch asks Maven for
-	debian    []string   // the jars of Debian's package, the program's own first
-	homebrew  []string   // the homes of Homebrew's package
-}
-
-// An artifact is a dependency in a pom.xml.
-type artifact struct {
-	Group    string      `xml:"groupId"`
-	ID       string      `xml:"artifactId"`
-	Version  string      `xml:"version"`
-	Excluded []exclusion `xml:"exclusions>exclusion"`
-}
-
-// An exclusion leaves out one of the dependencies of an artifact.
-type exclusion struct {
-	Group string `xml:"groupId"`
-	ID    string `xml:"artifactId"`
+	Name         string
+	Version      string
+	MinJava      int
+	HomeOption   string
+	HomeVariable string
+	MainJar      string
+	Artifacts    []string
+	Excluded     []string
+	Debian       []string
+	Homebrew     []string
 }
 
 // ZooKeeper is Apache ZooKeeper's server. It logs through slf4j-simple when fetched.
 func ZooKeeper() Program {
 	const version = "3.9.6"
-	logback := []exclusion{{Group: "ch.qos.logback", ID: "*"}}
 	return Program{
-		Name:    "zookeeper",
-		Version: version,
-		minJava: 11,
-		homeVar: "ZOOKEEPER_HOME",
-		mainJar: `^zookeeper-(\d.*)\.jar$`,
+		Name:         "zookeeper",
+		Version:      version,
+		MinJava:      11,
+		HomeVariable: "ZOOKEEPER_HOME",
+		MainJar:      `^zookeeper-(\d.*)\.jar$`,
 		// ZooKeeper's POM leaves metrics and snappy to its distribution, though the server needs them.
-		artifacts: []artifact{
-			{Group: "org.apache.zookeeper", ID: "zookeeper", Version: version, Excluded: logback},
-			{Group: "io.dropwizard.metrics", ID: "metrics-core", Version: "4.1.12.1"},
-			{Group: "org.xerial.snappy", ID: "snappy-java", Version: "1.1.10.5"},
-			{Group: "org.slf4j", ID: "slf4j-api", Version: "2.0.17"},
-			{Group: "org.slf4j", ID: "slf4j-simple", Version: "2.0.17"},
+		Artifacts: []string{
+			"org.apache.zookeeper:zookeeper:" + version,
+			"io.dropwizard.metrics:metrics-core:4.1.12.1",
+			"org.xerial.snappy:snappy-java:1.1.10.5",
+			"org.slf4j:slf4j-api:2.0.17",
+			"org.slf4j:slf4j-simple:2.0.17",
 		},
-		debian: []string{
+		Excluded: []string{"ch.qos.logback:*"},
+		Debian: []string{
 			"/usr/share/java/zookeeper.jar",
 			"/usr/share/java/zookeeper-jute.jar",
 			"/usr/share/java/slf4j-api.jar",
@@ -54,30 +42,27 @@ func ZooKeeper() Program {
 			"/usr/share/java/snappy-java.jar",
 			"/usr/share/java/commons-io.jar",
 		},
-		homebrew: homebrewHomes("zookeeper"),
+		Homebrew: homebrewHomes("zookeeper"),
 	}
 }
 
 // Kafka is Apache Kafka's server and tools. It logs through slf4j-simple when fetched.
 func Kafka() Program {
 	const version = "4.4.0"
-	otherBindings := []exclusion{
-		{Group: "org.apache.logging.log4j", ID: "log4j-slf4j-impl"},
-		{Group: "org.apache.logging.log4j", ID: "log4j-slf4j2-impl"},
-	}
 	return Program{
-		Name:    "kafka",
-		Version: version,
-		minJava: 17,
-		homeVar: "KAFKA_HOME",
-		mainJar: `^kafka_2\.\d+-(\d.*)\.jar$`,
-		artifacts: []artifact{
-			{Group: "org.apache.kafka", ID: "kafka_2.13", Version: version, Excluded: otherBindings},
-			{Group: "org.apache.kafka", ID: "kafka-tools", Version: version, Excluded: otherBindings},
-			{Group: "org.slf4j", ID: "slf4j-api", Version: "2.0.17"},
-			{Group: "org.slf4j", ID: "slf4j-simple", Version: "2.0.17"},
+		Name:         "kafka",
+		Version:      version,
+		MinJava:      17,
+		HomeVariable: "KAFKA_HOME",
+		MainJar:      `^kafka_2\.\d+-(\d.*)\.jar$`,
+		Artifacts: []string{
+			"org.apache.kafka:kafka_2.13:" + version,
+			"org.apache.kafka:kafka-tools:" + version,
+			"org.slf4j:slf4j-api:2.0.17",
+			"org.slf4j:slf4j-simple:2.0.17",
 		},
-		homebrew: homebrewHomes("kafka"),
+		Excluded: []string{"org.apache.logging.log4j:log4j-slf4j-impl", "org.apache.logging.log4j:log4j-slf4j2-impl"},
+		Homebrew: homebrewHomes("kafka"),
 	}
 }
 
@@ -86,14 +71,11 @@ func Kafka() Program {
 func KafkaZK() Program {
 	const version = "3.9.2"
 	return Program{
-		Name:    "kafka",
-		Version: version,
-		minJava: 11,
-		mainJar: Kafka().mainJar,
-		artifacts: []artifact{
-			{Group: "org.apache.kafka", ID: "kafka_2.13", Version: version},
-			{Group: "org.slf4j", ID: "slf4j-simple", Version: "1.7.36"},
-		},
+		Name:      "kafka",
+		Version:   version,
+		MinJava:   11,
+		MainJar:   Kafka().MainJar,
+		Artifacts: []string{"org.apache.kafka:kafka_2.13:" + version, "org.slf4j:slf4j-simple:1.7.36"},
 	}
 }
 

@@ -90,7 +90,7 @@ type Bench struct {
 	//
 	// [Config.FailureTimeouts] chooses between the two keys.
 	FailureTimeouts []Timeout `key:"failure_timeouts"`
-	// Backends are targets, by default those that can run. `kraft` and those of real Kafka run only on request.
+	// Backends are targets, by default a few that can run. `all` is every one of kctl's own that can.
 	Backends []string `key:"backends"`
 	// Partitions are the sizes to run at. Beside a whole Kafka cluster the default is 2k.
 	Partitions []int `key:"partitions"`
@@ -152,7 +152,6 @@ type Tune struct {
 // Default returns the settings that apply when nothing else is said.
 func Default() Config {
 	return Config{
-		Backend: "raft",
 		Dir:     ".kctl",
 		Quorum:  3,
 		Brokers: 5,

@@ -28,6 +28,7 @@ func (d fakeDriver) Describe() backend.Description {
 	return backend.Description{
 		Name:           d.name,
 		Embedded:       d.embedded,
+		Default:        d.embedded,
 		PortsPerMember: 1,
 		Modes:          []backend.Mode{{Name: "batched"}, {Name: "classic"}},
 		Options: []backend.Option{

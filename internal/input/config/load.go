@@ -104,10 +104,9 @@ func defaultsFor(drivers []backend.Driver) (*Config, error) {
 		c.Sections[about.Name] = section
 	}
 
-	// A binary that was built without the usual default backend defaults to its first.
-	_, hasUsualDefault := c.Sections[c.Backend]
-	if !hasUsualDefault && len(drivers) > 0 {
-		c.Backend = drivers[0].Describe().Name
+	if len(drivers) > 0 {
+		preferred := slices.IndexFunc(drivers, func(d backend.Driver) bool { return d.Describe().Default })
+		c.Backend = drivers[max(preferred, 0)].Describe().Name
 	}
 	return c, nil
 }

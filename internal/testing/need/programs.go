@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -26,6 +27,16 @@ func ZooKeeper(tb testing.TB) {
 	require(tb, "ZooKeeper", findZooKeeper())
 }
 
+// PostgreSQL says that a test starts PostgreSQL.
+func PostgreSQL(tb testing.TB) {
+	tb.Helper()
+	var err error
+	if packaged, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(packaged) == 0 {
+		err = findPrograms("postgresql", "initdb")
+	}
+	require(tb, "PostgreSQL", err)
+}
+
 // Backend says that a test runs a backend or a target, such as "etcd" or "zk:log". It is for a test that has a
 // subtest for each: only a subtest that needs a missing program is skipped.
 func Backend(tb testing.TB, target string) {
@@ -33,6 +44,9 @@ func Backend(tb testing.TB, target string) {
 	name, _, _ := strings.Cut(target, ":")
 	if name == "zk" || target == "kafka:zk" {
 		ZooKeeper(tb)
+	}
+	if name == "postgres" {
+		PostgreSQL(tb)
 	}
 	if name == "kafka" {
 		Kafka(tb)

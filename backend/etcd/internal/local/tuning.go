@@ -102,6 +102,9 @@ func (c *Cluster) Report(r *backend.Report) {
 		"snapshot_count":    strconv.FormatUint(t.RaftEntries, 10),
 	})
 
+	caveat := backend.Caveat{Text: "This etcd compacts only between bursts of writes, as no stock one does."}
+	r.Caveats = append(r.Caveats, caveat)
+
 	members := int64(len(c.config.Members))
 	r.MemoryBytes = members * c.memberMemoryBytes()
 	r.DiskBytes = members * c.memberDiskBytes()

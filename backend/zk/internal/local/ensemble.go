@@ -174,6 +174,11 @@ func (e *Ensemble) Report(r *backend.Report) {
 	t := e.tuning
 	maps.Copy(r.Settings, t.config())
 	t.advise(r)
+	r.Caveats = append(r.Caveats, backend.Caveat{
+		Scenario: "store-failover",
+		Text: "A killed ZooKeeper leader resets its connections, so its followers elect at once. " +
+			"For one that goes silent, as it can in zone, they wait out syncLimit (" + t.ticks(t.syncLimit()) + " ticks).",
+	})
 	r.Settings["jvm_flags"] = strings.Join(t.jvmFlags(), " ")
 	if usesTLS(e.config) {
 		r.Settings["tls"] = "true"

@@ -43,7 +43,7 @@ func Start(ctx context.Context, fleet *harness.Fleet, shape harness.Shape) (*Ens
 	if err != nil {
 		return nil, err
 	}
-	store, addrs, err := target.StartStore(ctx, fleet, shapeOf(shape))
+	store, addrs, err := target.StartStore(ctx, fleet, shapeOf(target, shape))
 	if err != nil {
 		return nil, err
 	}

@@ -16,23 +16,32 @@ import (
 	"github.com/kctl/kctl/internal/host/jvm"
 	"github.com/kctl/kctl/internal/input/config"
 	"github.com/kctl/kctl/internal/input/topology"
+	"github.com/kctl/kctl/internal/spec"
 )
 
+// targetOf returns kctl's model of this controller, whose backend runs the ensemble.
 func targetOf(cfg *config.Config) (own.Target, error) {
-	if cfg.Sections["zk"]["connect"] != "" {
-		return own.Target{}, errors.New("it writes Kafka's own znodes, so it runs only on a ZooKeeper that kctl starts; " +
-			"leave out zk.connect")
+	for _, driver := range cfg.Drivers {
+		about := driver.Describe()
+		i := slices.IndexFunc(about.Modes, func(m backend.Mode) bool { return m.ModelOf == backend.KafkaOnZooKeeper })
+		if i < 0 {
+			continue
+		}
+		if cfg.Sections[about.Name]["connect"] != "" {
+			return own.Target{}, errors.New("it writes Kafka's own znodes, so it runs only on a ZooKeeper that kctl starts; " +
+				"leave out " + about.Name + ".connect")
+		}
+		return own.Target{Target: spec.Target{Driver: driver, Mode: about.Modes[i]}}, nil
 	}
-	target, err := cfg.Target("zk:classic")
-	return own.Target{Target: target}, err
+	return own.Target{}, errors.New("this program was built without a backend that runs ZooKeeper")
 }
 
 // shapeOf sizes a shape for the ensemble: Kafka has two znodes for each partition, and three for a topic.
-func shapeOf(shape harness.Shape) harness.Shape {
+func shapeOf(servers own.Target, shape harness.Shape) harness.Shape {
 	shape.Partitions *= 2
 	shape.Topics *= 3
 	if shape.Config.Kafka.OwnTimers {
-		shape.Config = withStockTimers(shape.Config)
+		shape.Config = withStockTimers(servers.Driver.Describe().Name, shape.Config)
 	}
 	return shape
 }
@@ -44,17 +53,17 @@ const (
 )
 
 // withStockTimers leaves the ticks shorter for a session of under two of them, which ZooKeeper would not grant.
-func withStockTimers(cfg *config.Config) *config.Config {
+func withStockTimers(section string, cfg *config.Config) *config.Config {
 	session := cfg.FailureTimeout
 	if session < 2*stockTick {
 		return cfg
 	}
 	// The backend's tick is a tenth of the failure timeout, and at most the stock one.
 	stock := cfg.At(max(session, 10*stockTick))
-	if !cfg.IsSet("zk.sync_limit") {
+	if !cfg.IsSet(section + ".sync_limit") {
 		stock.Sections = maps.Clone(cfg.Sections)
-		stock.Sections["zk"] = maps.Clone(cfg.Sections["zk"])
-		stock.Sections["zk"]["sync_limit"] = stockSyncLimit.String()
+		stock.Sections[section] = maps.Clone(cfg.Sections[section])
+		stock.Sections[section]["sync_limit"] = stockSyncLimit.String()
 	}
 	return stock
 }
@@ -80,7 +89,7 @@ func Plan(shape harness.Shape) (backend.Report, error) {
 	if err := checkAssignments(shape.Topology); err != nil {
 		return backend.Report{}, err
 	}
-	servers, err := target.Store(shapeOf(shape))
+	servers, err := target.Store(shapeOf(target, shape))
 	if err != nil {
 		return backend.Report{}, err
 	}
@@ -107,6 +116,7 @@ var clientSettings = []string{"mode", "batch_size", "batch_bytes", "in_flight", 
 // AddTo adds the servers' report to that of Kafka.
 func AddTo(kafka *backend.Report, servers backend.Report) {
 	kafka.Warnings = slices.Concat(kafka.Warnings, servers.Warnings)
+	kafka.Caveats = slices.Concat(kafka.Caveats, servers.Caveats)
 	kafka.MemoryBytes += servers.MemoryBytes
 	kafka.DiskBytes += servers.DiskBytes
 	for key, value := range servers.Settings {

@@ -1,0 +1,62 @@
+// Package kvcluster starts a store of package kv, for tests that speak to the store itself.
+package kvcluster
+
+import (
+	"context"
+	"net"
+	"sync/atomic"
+	"testing"
+
+	"github.com/kctl/kctl/backend/internal/testcluster"
+	"github.com/kctl/kctl/backend/kv"
+)
+
+// A Cluster is a running store with a place that is ready.
+type Cluster struct {
+	*testcluster.Cluster
+	Spec kv.Spec
+	// Target reaches the place without a proxy.
+	Target kv.Target
+}
+
+// Start starts a store, which is stopped when the test ends.
+func Start(tb testing.TB, spec kv.Spec, config testcluster.Config) *Cluster {
+	tb.Helper()
+	var seen atomic.Pointer[kv.Target]
+	observed := spec
+	observed.Connect = func(ctx context.Context, t kv.Target) (kv.Conn, error) {
+		seen.Store(&t)
+		return spec.Connect(ctx, t)
+	}
+	c := &Cluster{Cluster: testcluster.Start(tb, kv.Driver(observed), config), Spec: spec}
+	c.Target = *seen.Load()
+	c.Target.Dial = func(ctx context.Context, addr string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", addr)
+	}
+	if c.Members() > 0 {
+		if _, err := c.Store.Leader(testcluster.Context(tb)); err != nil {
+			tb.Fatalf("wait for the store's members: %v", err)
+		}
+	}
+	return c
+}
+
+// TargetAt returns the Target with the address of one turn.
+func (c *Cluster) TargetAt(turn int) kv.Target {
+	t := c.Target
+	if len(t.Addrs) > 0 {
+		t.Addr = t.Addrs[turn%len(t.Addrs)]
+	}
+	return t
+}
+
+// Connect opens a connection that lasts until the test ends. Each turn goes to the next server.
+func (c *Cluster) Connect(tb testing.TB, turn int) kv.Conn {
+	tb.Helper()
+	conn, err := c.Spec.Connect(testcluster.Context(tb), c.TargetAt(turn))
+	if err != nil {
+		tb.Fatalf("Connect: %v", err)
+	}
+	tb.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
