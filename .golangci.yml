@@ -35,14 +35,24 @@ linters:
             - {pkg: github.com/shirou/gopsutil/v4/process, desc: only internal/host inspects a process}
         core:
           # Only main names a backend; everything else reaches one through backend.Driver.
-          files: ["**/internal/**", "**/bench/**", "**/backend/backendtest/**", "**/kctl.go", "!**/backend/etcd/**", "!**/backend/zk/**", "!$test"]
+          files: ["**/internal/**", "**/bench/**", "**/backend/backendtest/**", "**/backend/kv/**", "**/kctl.go", "!**/backend/etcd/**", "!**/backend/zk/**", "!$test"]
           deny:
             - {pkg: github.com/kctl/kctl/backend/etcd, desc: reach backends through backend.Driver}
             - {pkg: github.com/kctl/kctl/backend/zk, desc: reach backends through backend.Driver}
             - {pkg: github.com/kctl/kctl/backend/raft, desc: reach backends through backend.Driver}
             - {pkg: github.com/kctl/kctl/backend/kraft, desc: reach backends through backend.Driver}
+            - {pkg: github.com/kctl/kctl/backend/postgres, desc: reach backends through backend.Driver}
+            - {pkg: github.com/kctl/kctl/backend/nats, desc: reach backends through backend.Driver}
+            - {pkg: github.com/jackc, desc: only backend/postgres speaks to PostgreSQL}
+            - {pkg: github.com/nats-io, desc: only backend/nats speaks to NATS}
             - {pkg: go.etcd.io/etcd, desc: only backend/etcd speaks to etcd}
             - {pkg: github.com/hashicorp/raft, desc: only backend/raft speaks raft}
+        public:
+          # These show that package kv is enough for a store in another module.
+          files: ["**/backend/postgres/**", "**/backend/nats/**", "**/examples/**", "!$test"]
+          deny:
+            - {pkg: github.com/kctl/kctl/internal, desc: a store on kv imports public packages alone}
+            - {pkg: github.com/kctl/kctl/backend/internal, desc: a store on kv imports public packages alone}
         zookeeper:
           files: ["!**/backend/zk/**", "!**/internal/harness/kafka/znode/**", "!$test"]
           deny:

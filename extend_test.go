@@ -84,8 +84,8 @@ func TestABackendInAnotherModuleGetsEveryCommand(t *testing.T) {
 
 func passesConformance(t *testing.T, source string) {
 	need.Slow(t)
-	got := output(t, source, "go", "test", "-vet=off", "-v", "-run", "TestConformance")
-	if !strings.Contains(got, "--- PASS: TestConformance (") {
+	got := output(t, source, "go", "test", "-vet=off", "-v", "-run", "TestStore|TestConformance")
+	if !strings.Contains(got, "--- PASS: TestStore (") || !strings.Contains(got, "--- PASS: TestConformance (") {
 		t.Errorf("the suite did not run:\n%s", got)
 	}
 }
@@ -93,7 +93,7 @@ func passesConformance(t *testing.T, source string) {
 func verifiesEveryScenario(t *testing.T, binary string) {
 	need.Slow(t)
 	printed := output(t, t.TempDir(), binary,
-		"bench", "all", "--partitions", "100", "--brokers", "4", "--trials", "1", "--format", "json")
+		"bench", "all", "--backends", "files:log", "--partitions", "100", "--brokers", "4", "--trials", "1", "--format", "json")
 	verified := map[string]bool{}
 	for _, trial := range decode[bench.Results](t, printed).Trials {
 		verified[trial.Scenario] = trial.Verified && trial.Backend == "files"

@@ -14,6 +14,8 @@ import (
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/etcd"
 	"github.com/kctl/kctl/backend/kraft"
+	"github.com/kctl/kctl/backend/nats"
+	"github.com/kctl/kctl/backend/postgres"
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/backend/zk"
 	"github.com/kctl/kctl/bench"
@@ -24,7 +26,9 @@ import (
 )
 
 func drivers() []backend.Driver {
-	return []backend.Driver{zk.Driver(), etcd.Driver(), raft.Driver(), kraft.Driver(), newLossy()}
+	return []backend.Driver{
+		zk.Driver(), etcd.Driver(), raft.Driver(), kraft.Driver(), postgres.Driver(), nats.Driver(), newLossy(),
+	}
 }
 
 func TestMain(m *testing.M) { kctltest.Main(m, drivers()...) }
@@ -111,6 +115,20 @@ func TestEveryScenarioIsVerifiedOnEachBackend(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAStoreWithoutAnElectionDoesNotRecoverFromTheLossOfItsPrimaryAlone(t *testing.T) {
+	need.Slow(t)
+	need.PostgreSQL(t)
+	t.Parallel()
+	trials := run(t, options(t, "bench.scenarios=store-failover", "bench.backends=postgres", "bench.recovery_timeout=4s"))
+	if trial := trials[0]; !trial.Stuck() || !trial.LostPrimary {
+		t.Errorf("got %+v, want a verified trial that did not recover, for the loss of its primary", trial)
+	}
+	trials = run(t, options(t, "bench.scenarios=restart", "bench.backends=postgres:log"))
+	if trial := trials[0]; !trial.Verified || trial.Stuck() || trial.LostPrimary {
+		t.Errorf("got %+v, want a recovery like any other store's", trial)
 	}
 }
 

@@ -71,21 +71,28 @@ func (c *conn) messages(when []kv.Condition, changes []backend.Entry) []*nats.Ms
 
 // publish returns the sequence number of the last message. Only that one is answered, for the whole batch.
 func (c *conn) publish(ctx context.Context, messages []*nats.Msg) (uint64, error) {
-	last := messages[len(messages)-1]
-	if len(messages) > 1 {
-		id := rand.Text()[:12] // The stream stores it with each message.
-		for i, message := range messages {
-			message.Header.Set("Nats-Batch-Id", id)
-			message.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
-		}
-		last.Header.Set("Nats-Batch-Commit", "1")
+	last := len(messages) - 1
+	if last > 0 {
+		markAsBatch(messages)
 	}
-	for _, message := range messages[:len(messages)-1] {
+	for _, message := range messages[:last] {
 		if err := c.client.PublishMsg(message); err != nil {
 			return 0, err
 		}
 	}
+	return c.commit(ctx, messages[last])
+}
 
+func markAsBatch(messages []*nats.Msg) {
+	id := rand.Text()[:12] // The stream stores it with each message.
+	for i, message := range messages {
+		message.Header.Set("Nats-Batch-Id", id)
+		message.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
+	}
+	messages[len(messages)-1].Header.Set("Nats-Batch-Commit", "1")
+}
+
+func (c *conn) commit(ctx context.Context, last *nats.Msg) (uint64, error) {
 	reply, err := c.client.RequestMsgWithContext(ctx, last)
 	if err != nil {
 		return 0, err

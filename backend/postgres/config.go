@@ -25,7 +25,7 @@ func checkURL(t kv.Target) error {
 	_, hasPassword := u.User.Password()
 	// A password with a slash or a question mark in it ends up in a later part of the URL.
 	isMisread := strings.Contains(u.Path+u.RawQuery+u.Fragment, "@")
-	if hasPassword || isMisread || strings.Contains(strings.ToLower(u.RawQuery), "password") {
+	if hasPassword || isMisread || u.Query().Has("password") || u.Query().Has("sslpassword") {
 		const problem = "holds a password; put that in password, or in KCTL_POSTGRES_PASSWORD"
 		return &backend.OptionError{Key: urlKey, Problem: problem}
 	}

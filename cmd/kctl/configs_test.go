@@ -8,6 +8,8 @@ import (
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/etcd"
 	"github.com/kctl/kctl/backend/kraft"
+	"github.com/kctl/kctl/backend/nats"
+	"github.com/kctl/kctl/backend/postgres"
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/backend/zk"
 	"github.com/kctl/kctl/internal/harness/targets"
@@ -18,7 +20,7 @@ import (
 
 // drivers returns the backends that main has.
 func drivers() []backend.Driver {
-	return []backend.Driver{zk.Driver(), etcd.Driver(), raft.Driver(), kraft.Driver()}
+	return []backend.Driver{zk.Driver(), etcd.Driver(), raft.Driver(), kraft.Driver(), postgres.Driver(), nats.Driver()}
 }
 
 func TestEverySampleFileLoadsAndItsBackendAcceptsIt(t *testing.T) {

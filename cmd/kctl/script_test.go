@@ -37,8 +37,11 @@ func TestScripts(t *testing.T) {
 
 // The same story must hold on every backend.
 func TestEachBackend(t *testing.T) {
-	for _, name := range []string{"raft", "kraft", "etcd", "zk"} {
+	for _, name := range []string{"raft", "kraft", "etcd", "zk", "postgres", "nats"} {
 		t.Run(name, func(t *testing.T) {
+			if name == "postgres" || name == "nats" {
+				need.Slow(t)
+			}
 			need.Backend(t, name)
 			runScripts(t, "testdata/backend", "KCTL_BACKEND="+name)
 		})

@@ -32,7 +32,10 @@ func (p *process) signalFamily(sig syscall.Signal) error {
 	case syscall.SIGKILL:
 		p.dismissWaker()
 		// They are paused first, so that none can see another die, and act on that.
-		signalAll(p.pauseDescendants(), sig)
+		paused := p.pauseDescendants()
+		err := syscall.Kill(p.id.PID, sig)
+		signalAll(paused, sig)
+		return err
 	}
 	return syscall.Kill(p.id.PID, sig)
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/etcd"
 	"github.com/kctl/kctl/backend/kraft"
+	"github.com/kctl/kctl/backend/nats"
+	"github.com/kctl/kctl/backend/postgres"
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/backend/zk"
 	"github.com/kctl/kctl/internal/harness/check"
@@ -33,7 +35,7 @@ const (
 const oneEpisode = "1ms"
 
 func TestMain(m *testing.M) {
-	sound := []backend.Driver{raft.Driver(), kraft.Driver(), etcd.Driver(), zk.Driver()}
+	sound := []backend.Driver{raft.Driver(), kraft.Driver(), etcd.Driver(), zk.Driver(), postgres.Driver(), nats.Driver()}
 	kctltest.Main(m, append(sound, sabotagedDrivers()...)...)
 }
 
@@ -151,7 +153,7 @@ func TestLossInAClusterThatDoesNotRecoverIsStillAViolation(t *testing.T) {
 }
 
 func TestSoundBackendsPassAndLeaveNothing(t *testing.T) {
-	for _, target := range []string{"raft", "etcd", "zk"} {
+	for _, target := range []string{"raft", "etcd", "zk", "postgres", "nats:log"} {
 		t.Run(target, func(t *testing.T) {
 			if target != "raft" {
 				need.Slow(t)

@@ -28,10 +28,11 @@ const smallRun = " --partitions 300 --brokers 3 --rounds 1 --failure-timeout 2s"
 func TestBenchIsVerifiedOnEachBackendAcrossClocksThatDiffer(t *testing.T) {
 	need.Slow(t)
 	need.ZooKeeper(t)
+	need.PostgreSQL(t)
 	t.Parallel()
 	h := startHosts(t)
 
-	first := h.bench("first", "HOSTS --backends zk,etcd,raft,kraft --trials 1"+smallRun)
+	first := h.bench("first", "HOSTS --backends zk,etcd,raft,kraft,postgres,nats --trials 1"+smallRun)
 	for _, trial := range first.Trials {
 		if !trial.Verified {
 			t.Errorf("not verified: %+v", trial)
@@ -44,7 +45,7 @@ func TestBenchIsVerifiedOnEachBackendAcrossClocksThatDiffer(t *testing.T) {
 		}
 	}
 	logs, _ := filepath.Glob(h.path("first", "logs", "*", "store-3.log"))
-	if len(first.Trials) != 8 || len(first.Manifest.Hosts) != 3 || len(logs) != 2 {
+	if len(first.Trials) != 12 || len(first.Manifest.Hosts) != 3 || len(logs) != 4 {
 		t.Fatalf("got %d trials, the hosts %+v and the logs %v", len(first.Trials), first.Manifest.Hosts, logs)
 	}
 

@@ -14,6 +14,8 @@ import (
 
 	"github.com/kctl/kctl/backend/etcd"
 	"github.com/kctl/kctl/backend/kraft"
+	"github.com/kctl/kctl/backend/nats"
+	"github.com/kctl/kctl/backend/postgres"
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/backend/zk"
 	"github.com/kctl/kctl/bench"
@@ -24,7 +26,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	kctltest.Main(m, zk.Driver(), etcd.Driver(), raft.Driver(), kraft.Driver())
+	kctltest.Main(m, zk.Driver(), etcd.Driver(), raft.Driver(), kraft.Driver(), postgres.Driver(), nats.Driver())
 }
 
 // clockOffsets is how far each host's monotonic clock is ahead of this machine's.

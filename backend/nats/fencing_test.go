@@ -1,0 +1,157 @@
+package nats
+
+// Each test here is one way in which a plainer use of JetStream would be unsafe, or would fail.
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kctl/kctl/backend"
+	"github.com/kctl/kctl/backend/internal/kvcluster"
+	"github.com/kctl/kctl/backend/internal/testcluster"
+	"github.com/kctl/kctl/backend/kv"
+)
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func put(key, value string) []backend.Entry { return []backend.Entry{testcluster.Put(key, value)} }
+
+// fence writes a key, and returns the condition that it stays so.
+func fence(tb testing.TB, c kv.Conn) []kv.Condition {
+	tb.Helper()
+	versions, err := c.Apply(testcluster.Context(tb), nil, put("f", "1"))
+	must(tb, err)
+	return []kv.Condition{{Key: "f", Version: versions[0]}}
+}
+
+func wantMissing(t *testing.T, c kv.Conn, key string) {
+	t.Helper()
+	if item, err := c.Get(testcluster.Context(t), key); err != nil || item.Value != nil {
+		t.Errorf("%s reads as %v, %v", key, item, err)
+	}
+}
+
+func TestFencingOnThreeMembers(t *testing.T) {
+	t.Parallel()
+	cluster := kvcluster.Start(t, spec(), testcluster.Config{Quorum: 3})
+	for name, test := range map[string]func(*testing.T, *kvcluster.Cluster){
+		"WritesThatShareAFenceWaitForEachOther":    writesThatShareAFence,
+		"BatchStagedBeforeATakeoverIsRefusedWhole": stagedBatchIsRefused,
+		"NoWriteOfAPipelineLandsAfterATakeover":    pipelineIsRefused,
+		"DeletionIsFencedAndExpiresInWholeSeconds": deletionIsFenced,
+		"TheLeaderIsTheStreamsAndNotTheMetaGroups": leaderIsTheStreams,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, cluster) })
+	}
+}
+
+func writesThatShareAFence(t *testing.T, cluster *kvcluster.Cluster) {
+	c := cluster.Connect(t, 0)
+	ctx := testcluster.Context(t)
+	when := fence(t, c)
+	var writers errgroup.Group
+	for i := range 32 {
+		writers.Go(func() error {
+			_, err := c.Apply(ctx, when, put(fmt.Sprint("shared/", i), "1"))
+			return err
+		})
+	}
+	must(t, writers.Wait())
+}
+
+func stagedBatchIsRefused(t *testing.T, cluster *kvcluster.Cluster) {
+	c := cluster.Connect(t, 0).(*conn)
+	ctx := testcluster.Context(t)
+	messages := c.messages(fence(t, c), testcluster.Fill("staged", 2, 8))
+	markAsBatch(messages)
+	_, err := c.client.RequestMsgWithContext(ctx, messages[0])
+	must(t, err)
+
+	fence(t, c)
+	_, err = c.commit(ctx, messages[1])
+	if !errors.Is(translate(err), kv.ErrConflict) {
+		t.Errorf("the batch's commit returned %v", err)
+	}
+	wantMissing(t, c, "staged-0")
+	wantMissing(t, c, "staged-1")
+}
+
+// With a condition on the stream's last sequence, the takeover would take the first write's number,
+// and the second write would land.
+func pipelineIsRefused(t *testing.T, cluster *kvcluster.Cluster) {
+	c := cluster.Connect(t, 0)
+	when := fence(t, c)
+	fence(t, cluster.Connect(t, 1))
+	for _, key := range []string{"first", "second"} {
+		if _, err := c.Apply(testcluster.Context(t), when, put(key, "1")); !errors.Is(err, kv.ErrConflict) {
+			t.Errorf("the %s write returned %v", key, err)
+		}
+		wantMissing(t, c, key)
+	}
+}
+
+func deletionIsFenced(t *testing.T, cluster *kvcluster.Cluster) {
+	c := cluster.Connect(t, 0).(*conn)
+	ctx := testcluster.Context(t)
+	outdated := fence(t, c)
+	current := fence(t, c)
+	deletion := []backend.Entry{testcluster.Delete("f")}
+	if _, err := c.Apply(ctx, outdated, deletion); !errors.Is(err, kv.ErrConflict) {
+		t.Errorf("a fenced deletion returned %v", err)
+	}
+	_, err := c.Apply(ctx, current, deletion)
+	must(t, err)
+	wantMissing(t, c, "f")
+
+	stream, err := c.js.Stream(ctx, c.stream)
+	must(t, err)
+	tombstone, err := stream.GetLastMsgForSubject(ctx, c.subject("f"))
+	for err != nil || tombstone.Header.Get(deletedHeader) == "" { // This direct get may come from a follower.
+		must(t, ctx.Err())
+		tombstone, err = stream.GetLastMsgForSubject(ctx, c.subject("f"))
+	}
+	life, err := time.ParseDuration(tombstone.Header.Get(server.JSMessageTTL))
+	if err != nil || life < time.Second || life%time.Second != 0 {
+		t.Errorf("the tombstone lasts %v, %v", life, err)
+	}
+}
+
+func leaderIsTheStreams(t *testing.T, cluster *kvcluster.Cluster) {
+	c := cluster.Connect(t, 0).(*conn)
+	ctx := testcluster.Context(t)
+	before, err := cluster.Store.Leader(ctx)
+	must(t, err)
+	// Only the stream's group elects another.
+	_, err = c.client.RequestWithContext(ctx, fmt.Sprintf(server.JSApiStreamLeaderStepDownT, c.stream), nil)
+	must(t, err)
+
+	testcluster.Eventually(t, func() error {
+		after, err := cluster.Store.Leader(ctx)
+		if err == nil && after == before {
+			return fmt.Errorf("member %d still counts as the leader", after)
+		}
+		return err
+	})
+}
+
+func TestALocalMemberSyncsEveryWriteAndReportsItsSlowElection(t *testing.T) {
+	options, err := memberOptions(kv.Member{All: []backend.StoreMember{{Ports: []int{1, 2}}}})
+	if err != nil || !options.SyncAlways {
+		t.Errorf("SyncAlways is not set: %v", err)
+	}
+	store, err := Driver().Configure(backend.Config{FailureTimeout: time.Second})
+	must(t, err)
+	if caveats := store.Report().Caveats; len(caveats) == 0 || caveats[0].Scenario != "store-failover" {
+		t.Errorf("the caveats are %v", caveats)
+	}
+}
