@@ -84,10 +84,18 @@ func newBare(b *testing.B, c *testcluster.Cluster, addr string, work baseline.Wo
 	must(b, err)
 
 	plain := &bare{etcd: etcd, settings: settings, work: work}
-	if settings.Mode == modes.LogMode {
-		return baseline.Bare{Commit: plain.appendChunks, Load: plain.readChunks, Locate: plain.locate}
+	both := baseline.Bare{
+		Commit:  plain.writeKeys,
+		Read:    plain.readKeys,
+		Fence:   func(ctx context.Context) error { return plain.txn(ctx, clientv3.OpPut(bareFence, "1")) },
+		Confirm: plain.confirm,
+		Get:     func(ctx context.Context) error { return plain.get(ctx, bareFence) },
 	}
-	return baseline.Bare{Commit: plain.writeKeys, Load: plain.readKeys}
+	if settings.Mode == modes.LogMode {
+		both.Commit = plain.appendChunks
+		both.Read = plain.readChunks
+	}
+	return both
 }
 
 // write makes one fenced txn.
@@ -96,6 +104,10 @@ func (c *bare) write(ctx context.Context, entries []backend.Entry) error {
 	for i, e := range entries {
 		ops[i] = clientv3.OpPut(barePrefix+e.Key, string(e.Value))
 	}
+	return c.txn(ctx, ops...)
+}
+
+func (c *bare) txn(ctx context.Context, ops ...clientv3.Op) error {
 	fence := clientv3.Compare(clientv3.Value(bareFence), "=", "1")
 	reply, err := c.etcd.Txn(ctx).If(fence).Then(ops...).Commit()
 	if err != nil {
@@ -189,11 +201,9 @@ func (c *bare) appendChunks(ctx context.Context) error {
 	return nil
 }
 
-func (c *bare) locate(ctx context.Context) error {
-	if err := c.write(ctx, []backend.Entry{{Key: "tail"}}); err != nil {
-		return err
-	}
-	return c.get(ctx, barePrefix+"tail")
+func (c *bare) confirm(ctx context.Context) error {
+	_, err := c.etcd.Get(ctx, bareFence)
+	return err
 }
 
 func (c *bare) readChunks(ctx context.Context) error {

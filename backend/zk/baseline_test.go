@@ -49,14 +49,21 @@ func newBare(b *testing.B, c *testcluster.Cluster, addr string, work baseline.Wo
 	})
 
 	plain := &bare{conn: conn, limits: s.settings.Limits, work: work}
+	both := baseline.Bare{
+		Commit:  plain.writeKeys,
+		Read:    plain.readKeys,
+		Fence:   plain.fence,
+		Confirm: plain.fence,
+		Get:     func(context.Context) error { return plain.get(bareTail) },
+	}
 	switch s.settings.Mode {
 	case modes.LogMode:
-		return baseline.Bare{Commit: plain.appendChunks, Load: plain.readChunks, Locate: plain.locate}
-	case modes.Classic:
-		return baseline.Bare{Commit: plain.writeKeys, Load: plain.readKeys}
-	default:
-		return baseline.Bare{Commit: plain.writeKeys, Load: bareMultiRead(b, s.servers, addr)}
+		both.Commit = plain.appendChunks
+		both.Read = plain.readChunks
+	case modes.Batched:
+		both.Read = bareMultiRead(b, s.servers, addr)
 	}
+	return both
 }
 
 // bareMultiRead returns a load that borrows kctl's wire format, since the library has no multiRead.
@@ -148,11 +155,9 @@ func (c *bare) appendChunks(context.Context) error {
 	return nil
 }
 
-func (c *bare) locate(context.Context) error {
-	if _, err := c.conn.Multi(bareFence()); err != nil {
-		return err
-	}
-	return c.get(bareTail)
+func (c *bare) fence(context.Context) error {
+	_, err := c.conn.Multi(bareFence())
+	return err
 }
 
 func (c *bare) readChunks(context.Context) error {

@@ -28,16 +28,20 @@ type Work struct {
 type Bare struct {
 	// Commit stores the work.
 	Commit func(ctx context.Context) error
-	// Load reads back what the first Commit stored.
-	Load func(ctx context.Context) error
-	// Locate does what any safe load of a log must begin with: a fenced write, and then a read of the log's tail.
-	Locate func(ctx context.Context) error
+	// Read reads back what the first Commit stored.
+	Read func(ctx context.Context) error
+	// Fence makes a fenced write, with which any safe load begins.
+	Fence func(ctx context.Context) error
+	// Confirm proves that the term lasts, with which a safe load of keys ends.
+	Confirm func(ctx context.Context) error
+	// Get reads one small key, such as a log's tail.
+	Get func(ctx context.Context) error
 }
 
 // NewBare returns a bare client that uses the server at addr, which is the one that kctl uses.
 type NewBare func(b *testing.B, c *testcluster.Cluster, addr string, work Work) Bare
 
-// Run adds the benchmarks <mode>/<commit|load|load-fenced> for each mode of d, on a quorum of three.
+// Run adds the benchmarks <mode>/<commit|load> for each mode of d, on a quorum of three.
 // The driver must be built on package modes.
 func Run(b *testing.B, d backend.Driver, newBare NewBare) {
 	for _, mode := range d.Describe().Modes {
@@ -64,14 +68,8 @@ func runMode(b *testing.B, d backend.Driver, mode backend.Mode, newBare NewBare)
 	})
 	b.Run(mode.Name+"/load", func(b *testing.B) {
 		kctl, bare := start(b)
-		Compare(b, kctl.load, bare.Load)
+		Compare(b, kctl.load, func(ctx context.Context) error { return bare.load(ctx, mode) })
 	})
-	if mode.Pull {
-		b.Run(mode.Name+"/load-fenced", func(b *testing.B) {
-			kctl, bare := start(b)
-			Compare(b, kctl.load, bare.locateAndLoad)
-		})
-	}
 }
 
 func clusterConfig(mode backend.Mode) testcluster.Config {
@@ -89,11 +87,18 @@ func clusterConfig(mode backend.Mode) testcluster.Config {
 	return config
 }
 
-func (bare Bare) locateAndLoad(ctx context.Context) error {
-	if err := bare.Locate(ctx); err != nil {
-		return err
+// load makes the same requests as kctl's load. That of a log reads the tail, and looks for a snapshot.
+func (bare Bare) load(ctx context.Context, mode backend.Mode) error {
+	steps := []func(context.Context) error{bare.Fence, bare.Read, bare.Confirm}
+	if mode.Pull {
+		steps = []func(context.Context) error{bare.Fence, bare.Get, bare.Get, bare.Read}
 	}
-	return bare.Load(ctx)
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Compare times two sides in turn, so that a change in the machine's speed or in a JVM's compiled
