@@ -30,6 +30,9 @@ func (l *link) try(ctx context.Context, limit time.Duration, call func(context.C
 
 // acquireSoon returns an error that says that nothing was sent.
 func (l *link) acquireSoon(ctx context.Context) (*connection, error) {
+	if status, _ := l.status.Get(); status.tryAcquire() {
+		return status.connection, nil
+	}
 	waiting, cancel := context.WithTimeoutCause(ctx, l.store.timers.request(), modes.ErrTransient)
 	defer cancel()
 	c, err := l.acquire(waiting)

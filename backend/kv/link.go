@@ -168,9 +168,8 @@ func (c *connection) close() {
 func (l *link) acquire(ctx context.Context) (*connection, error) {
 	for {
 		status, changed := l.status.Get()
-		c := status.connection
-		if c != nil && c.life.Err() == nil && c.inUse.TryRLock() {
-			return c, nil
+		if status.tryAcquire() {
+			return status.connection, nil
 		}
 		select {
 		case <-changed:
@@ -180,6 +179,11 @@ func (l *link) acquire(ctx context.Context) (*connection, error) {
 			return nil, errors.Join(context.Cause(ctx), status.err)
 		}
 	}
+}
+
+func (s *linkStatus) tryAcquire() bool {
+	c := s.connection
+	return c != nil && c.life.Err() == nil && c.inUse.TryRLock()
 }
 
 func (c *connection) release() { c.inUse.RUnlock() }

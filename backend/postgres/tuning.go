@@ -80,7 +80,7 @@ func (m member) loginRules() string {
 
 func (m member) primaryConninfo() string {
 	primary := netip.MustParseAddrPort(m.All[0].Addr(0))
-	conninfo := fmt.Sprintf("host=%s port=%d user=%s application_name=%s connect_timeout=2",
+	conninfo := fmt.Sprintf("host=%s port=%d user=%s dbname=postgres application_name=%s connect_timeout=2",
 		primary.Addr(), primary.Port(), localRole, standbyName(m.Index))
 	if !m.usesTLS() {
 		return conninfo + " sslmode=disable"

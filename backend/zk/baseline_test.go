@@ -24,14 +24,15 @@ import (
 func BenchmarkBaseline(b *testing.B) { baseline.Run(b, Driver(), newBare) }
 
 const (
-	bareEpoch = "/epoch"
 	bareTail  = "/tail"
-	bareKeys  = "/keys"
+	// bareChroot is as long as kctl's, since a server's time for a znode depends on its path.
+	bareChroot = "/bare"
 )
 
-// bare is the library with nothing of kctl around it. It makes one version check in each multi, as Kafka does.
+// bare is the library with nothing of kctl around it but the paths of the znodes.
 type bare struct {
 	conn    *zk.Conn
+	layout  layout
 	limits  modes.Limits
 	work    baseline.Work
 	commits int
@@ -43,12 +44,14 @@ func newBare(b *testing.B, c *testcluster.Cluster, addr string, work baseline.Wo
 	conn, _, err := zk.Connect([]string{addr}, client.DataTimeout(s.servers.SessionTimeout), silent)
 	must(b, err)
 	b.Cleanup(conn.Close)
+	znodes := newLayout(bareChroot, c.Config, zk.WorldACL(zk.PermAll))
+	setUp := client.Multi{bareCreate(bareTail, nil), bareCreate(bareChroot, nil)}
 	testcluster.Eventually(b, func() error {
-		_, err := conn.Multi(bareCreate(bareEpoch, nil), bareCreate(bareTail, nil), bareCreate(bareKeys, nil))
+		_, err := conn.Multi(append(setUp, znodes.createAll(nil)...)...)
 		return err
 	})
 
-	plain := &bare{conn: conn, limits: s.settings.Limits, work: work}
+	plain := &bare{conn: conn, layout: znodes, limits: s.settings.Limits, work: work}
 	both := baseline.Bare{
 		Commit:  plain.writeKeys,
 		Read:    plain.readKeys,
@@ -61,14 +64,14 @@ func newBare(b *testing.B, c *testcluster.Cluster, addr string, work baseline.Wo
 		both.Commit = plain.appendChunks
 		both.Read = plain.readChunks
 	case modes.Batched:
-		both.Read = bareMultiRead(b, s.servers, addr)
+		both.Read = bareMultiRead(b, s.servers, addr, znodes)
 	}
 	return both
 }
 
 // bareMultiRead returns a load that borrows kctl's wire format, since the library has no multiRead.
 // Unlike kctl's loads, all of its loads share one session.
-func bareMultiRead(b *testing.B, servers client.Config, addr string) func(context.Context) error {
+func bareMultiRead(b *testing.B, servers client.Config, addr string, znodes layout) func(context.Context) error {
 	servers.Addrs = []string{addr}
 	c := client.New(servers, host.Dial, slog.New(slog.DiscardHandler))
 	b.Cleanup(c.Close)
@@ -82,11 +85,11 @@ func bareMultiRead(b *testing.B, servers client.Config, addr string) func(contex
 
 	return func(context.Context) error {
 		reader := open()
-		names, err := reader.Children([]string{bareKeys})
+		names, err := reader.Children(znodes.buckets[modes.Data])
 		if err != nil {
 			return err
 		}
-		path := func(i int) string { return bareKeys + "/" + names[i] }
+		path := func(i int) string { return znodes.key(modes.Data, names[i]) }
 		discard := func(int, []byte) bool { return true }
 		return reader.Data(len(names), path, discard)
 	}
@@ -96,7 +99,13 @@ func bareCreate(path string, value []byte) *zk.CreateRequest {
 	return &zk.CreateRequest{Path: path, Data: value, Acl: zk.WorldACL(zk.PermAll)}
 }
 
-func bareFence() *zk.CheckVersionRequest { return &zk.CheckVersionRequest{Path: bareEpoch} }
+// checks has the two checks of kctl's own.
+func (c *bare) checks() client.Multi {
+	return client.Multi{
+		&zk.CheckVersionRequest{Path: c.layout.epoch},
+		&zk.CheckVersionRequest{Path: c.layout.members, Version: client.AnyVersion},
+	}
+}
 
 func (c *bare) get(path string) error {
 	_, _, err := c.conn.Get(path)
@@ -115,9 +124,9 @@ func (c *bare) writeKeys(context.Context) error {
 
 // write makes one fenced multi. The first commit creates the keys, and later ones set them.
 func (c *bare) write(entries []backend.Entry) error {
-	multi := client.Multi{bareFence()}
+	multi := c.checks()
 	for _, e := range entries {
-		path := bareKeys + "/" + e.Key
+		path := c.layout.key(modes.Data, e.Key)
 		if c.commits == 1 {
 			multi = append(multi, bareCreate(path, e.Value))
 		} else {
@@ -129,34 +138,56 @@ func (c *bare) write(entries []backend.Entry) error {
 }
 
 func (c *bare) readKeys(context.Context) error {
-	names, _, err := c.conn.Children(bareKeys)
-	if err != nil {
+	buckets := c.layout.buckets[modes.Data]
+	lists := make([][]string, len(buckets))
+	var listing errgroup.Group
+	for i, bucket := range buckets {
+		listing.Go(func() (err error) {
+			lists[i], _, err = c.conn.Children(bucket)
+			return err
+		})
+	}
+	if err := listing.Wait(); err != nil {
 		return err
 	}
+
 	var group errgroup.Group
 	group.SetLimit(c.limits.Reads)
-	for _, name := range names {
-		group.Go(func() error { return c.get(bareKeys + "/" + name) })
+	for _, name := range slices.Concat(lists...) {
+		group.Go(func() error { return c.get(c.layout.key(modes.Data, name)) })
 	}
 	return group.Wait()
 }
 
-func bareChunk(commit, i int) string { return fmt.Sprint(bareKeys, "/", commit, "-", i) }
+func (c *bare) chunk(commit, i int) string {
+	return c.layout.key(modes.Log, fmt.Sprint(commit, "-", i))
+}
 
+// appendChunks sends the last chunk, with the move of the tail, once the others have landed.
 func (c *bare) appendChunks(context.Context) error {
-	appendedBefore := c.commits * len(c.work.Chunks)
+	moveTail := &zk.SetDataRequest{Path: bareTail, Version: int32(c.commits)}
 	c.commits++
-	for i, chunk := range c.work.Chunks {
-		moveTail := &zk.SetDataRequest{Path: bareTail, Version: int32(appendedBefore + i)}
-		if _, err := c.conn.Multi(bareFence(), moveTail, bareCreate(bareChunk(c.commits, i), chunk)); err != nil {
-			return err
-		}
+	creating := func(i int) client.Multi {
+		return append(c.checks(), bareCreate(c.chunk(c.commits, i), c.work.Chunks[i]))
 	}
-	return nil
+
+	last := len(c.work.Chunks) - 1
+	var group errgroup.Group
+	for i := range last {
+		group.Go(func() error {
+			_, err := c.conn.Multi(creating(i)...)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	_, err := c.conn.Multi(append(creating(last), moveTail)...)
+	return err
 }
 
 func (c *bare) fence(context.Context) error {
-	_, err := c.conn.Multi(bareFence())
+	_, err := c.conn.Multi(c.checks()...)
 	return err
 }
 
@@ -165,7 +196,7 @@ func (c *bare) readChunks(context.Context) error {
 	var group errgroup.Group
 	group.SetLimit(chunksInFlight)
 	for i := range c.work.Chunks {
-		group.Go(func() error { return c.get(bareChunk(1, i)) })
+		group.Go(func() error { return c.get(c.chunk(1, i)) })
 	}
 	return group.Wait()
 }

@@ -22,6 +22,9 @@ type data struct {
 	layout        layout
 	from          client.Source
 	readsInFlight int
+	scans         bool // a Load reads with Scan
+	// early, during a Load that scans, gives the scan's session. Only that Load's goroutine uses it.
+	early <-chan openedReader
 
 	mu sync.Mutex
 	// existing is only a hint: ZooKeeper refuses a write that it has misled. It holds the hashes
@@ -30,7 +33,13 @@ type data struct {
 }
 
 func newData(l layout, from client.Source, s modes.Settings) *data {
-	return &data{layout: l, from: from, readsInFlight: s.Limits.Reads, existing: map[uint64]struct{}{}}
+	return &data{
+		layout:        l,
+		from:          from,
+		readsInFlight: s.Limits.Reads,
+		scans:         s.Mode == modes.Batched,
+		existing:      map[uint64]struct{}{},
+	}
 }
 
 func (d *data) Get(ctx context.Context, space modes.Space, name string) ([]byte, bool, error) {
@@ -91,11 +100,7 @@ func (d *data) Scan(ctx context.Context) iter.Seq2[backend.Entry, error] {
 }
 
 func (d *data) scan(ctx context.Context, yield func(backend.Entry, error) bool) error {
-	conn, err := d.from.Await(ctx)
-	if err != nil {
-		return err
-	}
-	reader, err := client.OpenMultiReader(ctx, conn)
+	reader, err := d.takeReader(ctx)
 	if err != nil {
 		return err
 	}
@@ -105,12 +110,69 @@ func (d *data) scan(ctx context.Context, yield func(backend.Entry, error) bool) 
 	if err != nil {
 		return err
 	}
-	d.setExisting(names)
+	// The names are hashed while the server works on the first reads.
+	var hashing sync.WaitGroup
+	defer hashing.Wait()
+	hashing.Go(func() { d.setExisting(names) })
 
 	path := func(i int) string { return d.layout.key(modes.Data, names[i]) }
 	return reader.Data(len(names), path, func(i int, value []byte) bool {
 		return yield(backend.Entry{Key: names[i], Value: value}, nil)
 	})
+}
+
+// An openedReader is a scan's session, and the connection whose server it is on. Both are nil if it did not open.
+type openedReader struct {
+	reader *client.MultiReader
+	beside *client.Connection
+}
+
+// openReaderEarly opens the next scan's session while the load's barrier is on its way, since each takes a quorum's
+// write. The function that it returns closes a session that no scan has taken.
+func (d *data) openReaderEarly(ctx context.Context) (discard func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	early := make(chan openedReader, 1)
+	d.early = early
+	go func() {
+		defer close(early)
+		if opened, err := d.openReader(ctx); err == nil {
+			early <- opened
+		}
+	}()
+	return func() {
+		d.early = nil
+		cancel()
+		for unused := range early {
+			unused.reader.Close()
+		}
+	}
+}
+
+func (d *data) openReader(ctx context.Context) (openedReader, error) {
+	conn, err := d.from.Await(ctx)
+	if err != nil {
+		return openedReader{}, err
+	}
+	reader, err := client.OpenMultiReader(ctx, conn)
+	return openedReader{reader: reader, beside: conn}, err
+}
+
+// takeReader returns the early session if it is on the server that has answered the barrier, and so has applied it.
+func (d *data) takeReader(ctx context.Context) (*client.MultiReader, error) {
+	conn, err := d.from.Await(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if d.early != nil {
+		early, opened := <-d.early
+		if opened && early.beside == conn {
+			return early.reader, nil
+		}
+		if opened {
+			early.reader.Close()
+		}
+	}
+	return client.OpenMultiReader(ctx, conn)
 }
 
 func (d *data) AwaitTail(ctx context.Context, seen []byte) ([]byte, error) {

@@ -89,7 +89,16 @@ func (t *term) Epoch() int64 { return t.epoch }
 func (t *term) Done() <-chan struct{} { return t.session.Context().Done() }
 
 // Load reads through [data].
-func (t *term) Load(ctx context.Context) error { return t.writer.Load(ctx) }
+func (t *term) Load(ctx context.Context) error {
+	if t.node.data.scans {
+		// The scan's session must not outlast the term, whose end is what stops a Load.
+		whileLeading, cancel := modes.EndWith(ctx, t.session.Context())
+		defer cancel()
+		discard := t.node.data.openReaderEarly(whileLeading)
+		defer discard()
+	}
+	return t.writer.Load(ctx)
+}
 
 // Commit turns a batch into calls of Write and Barrier, as the mode requires.
 func (t *term) Commit(ctx context.Context, b backend.Batch) (backend.Position, error) {

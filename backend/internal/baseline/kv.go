@@ -67,14 +67,16 @@ func NewKV(b *testing.B, c *testcluster.Cluster, client KVClient, work Work) Bar
 		kv.fences <- bareFence{key: key, version: version}
 	}
 
-	fence := func(ctx context.Context) error {
-		return kv.write(ctx, []backend.Entry{testcluster.Put("bare/barrier", "1")})
-	}
-	get := func(ctx context.Context) error { return client.Get(ctx, "bare/barrier") }
+	// A barrier rewrites the lease and every fence key, and a confirmation only the lease.
+	lease := testcluster.Put("bare/lease", "1")
+	barrier := append(testcluster.Fill("bare/barrier", fences, 1), lease)
+	fence := func(ctx context.Context) error { return kv.write(ctx, barrier) }
+	confirm := func(ctx context.Context) error { return kv.write(ctx, []backend.Entry{lease}) }
+	get := func(ctx context.Context) error { return client.Get(ctx, lease.Key) }
 	if c.Config.Mode == modes.LogMode {
 		return Bare{Commit: kv.appendChunks, Read: kv.readChunks, Fence: fence, Get: get}
 	}
-	return Bare{Commit: kv.writeKeys, Read: kv.readKeys, Fence: fence, Confirm: fence}
+	return Bare{Commit: kv.writeKeys, Read: kv.readKeys, Fence: fence, Confirm: confirm}
 }
 
 func (c *bareKV) write(ctx context.Context, entries []backend.Entry) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -30,6 +31,8 @@ type MultiReader struct {
 	ctx    context.Context
 	socket *socket
 	xid    int32 // of the last request
+	// The frames are reused, since a pass over a million znodes has a thousand of each.
+	request, reply []byte
 }
 
 // OpenMultiReader connects to the server of another connection, and sees all that that connection has seen.
@@ -157,13 +160,14 @@ func (r *MultiReader) run(p readPass) error {
 func (r *MultiReader) sendRequest(p readPass, first int) {
 	const watch = false
 	r.xid++
-	request := requestHeader(r.xid, opMultiRead)
+	request := append(r.request[:0], requestHeader(r.xid, opMultiRead)...)
 	for i := first; i < p.end(first); i++ {
 		request = appendMultiHeader(request, p.op)
 		request = appendString(request, p.path(i))
 		request = kbin.AppendBool(request, watch)
 	}
-	r.write(appendMultiHeader(request, opError))
+	r.request = appendMultiHeader(request, opError)
+	r.write(r.request)
 }
 
 // visitReply visits the results of the request that began with first.
@@ -196,6 +200,7 @@ func (r *MultiReader) write(request []byte) {
 	_, _ = r.socket.Write(kbin.AppendBytes(nil, request))
 }
 
+// readFrame returns bytes that the next frame overwrites.
 func (r *MultiReader) readFrame() ([]byte, error) {
 	var prefix [lengthBytes]byte
 	if _, err := io.ReadFull(r.socket, prefix[:]); err != nil {
@@ -206,7 +211,8 @@ func (r *MultiReader) readFrame() ([]byte, error) {
 		return nil, fmt.Errorf("ZooKeeper sent a reply of %d bytes", length)
 	}
 
-	frame := make([]byte, length)
+	r.reply = slices.Grow(r.reply[:0], int(length))
+	frame := r.reply[:length]
 	if _, err := io.ReadFull(r.socket, frame); err != nil {
 		return nil, r.connectionError(err)
 	}
