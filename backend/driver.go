@@ -233,6 +233,9 @@ type Report struct {
 	Members int
 	// FailureTimeout is the nearest to the configured one that the store can honour.
 	FailureTimeout time.Duration
+	// FixedElection is the longest that the store waits before it replaces its own leader, if no setting shortens
+	// that. The bench gives such a store more time to recover.
+	FixedElection time.Duration
 	// Settings has versions, and every setting that bears on speed or safety.
 	Settings map[string]string
 	// Timers is what `kctl tune` tells an operator to set for this failure timeout, by the store's own names and in

@@ -46,6 +46,8 @@ type Advice struct {
 	FalseAlarmBound float64 `json:"false_alarm_bound"`
 	// Played counts those disturbances by kind: "pause", "stall", "loss" and "restart".
 	Played map[string]int `json:"played,omitempty"`
+	// NoElection says that nothing would replace the store's leader, which therefore was not restarted.
+	NoElection bool `json:"no_election,omitempty"`
 	// FailoverMS is the median total of so many verified failovers at that timeout, or 0 if there was no time for one.
 	FailoverMS float64 `json:"failover_ms"`
 	Failovers  int     `json:"failovers"`

@@ -128,6 +128,7 @@ func (p *plan) addCell(
 	}
 
 	shape.BatchesWrites = needs.BatchesWrites
+	shape.FixedElection = needs.FixedElection
 	shape.Whole = needs.Whole != nil
 	c := cell{target: target, shape: shape, asked: timeout, scenarios: scenarios, needs: needs}
 	c.about = p.describeTarget(c)

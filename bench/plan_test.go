@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/etcd"
+	"github.com/kctl/kctl/backend/nats"
+	"github.com/kctl/kctl/backend/postgres"
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/internal/harness"
 	"github.com/kctl/kctl/internal/harness/job"
@@ -71,10 +74,12 @@ func setOf(settings []string) map[string]string {
 // planned makes a real plan, which starts nothing, from settings given as "key=value".
 func planned(t *testing.T, settings ...string) *plan {
 	t.Helper()
-	opts := Options{
-		Drivers: []backend.Driver{etcd.Driver(), raft.Driver()},
-		Set:     setOf(settings),
-	}
+	return plannedWith(t, []backend.Driver{etcd.Driver(), raft.Driver()}, settings...)
+}
+
+func plannedWith(t *testing.T, drivers []backend.Driver, settings ...string) *plan {
+	t.Helper()
+	opts := Options{Drivers: drivers, Set: setOf(settings)}
 	if opts.Set["bench.out"] == "" {
 		opts.Set["bench.out"] = filepath.Join(t.TempDir(), "out")
 	}
@@ -210,6 +215,25 @@ func TestOnlyATargetThatWritesOneByOneIsGivenTheTimeForThat(t *testing.T) {
 	oneByOne, batched := jobs[0].Shape.RecoveryLimit, jobs[1].Shape.RecoveryLimit
 	if oneByOne != 20*time.Second || batched != 11*time.Second {
 		t.Errorf("the limits are %v and %v", oneByOne, batched)
+	}
+}
+
+func TestAStoreWithAFixedElectionIsGivenTheTimeForTwo(t *testing.T) {
+	jobs := jobsOf(plannedWith(t, []backend.Driver{raft.Driver(), nats.Driver()}, "bench.backends=nats"))
+	if limit := jobs[0].Shape.RecoveryLimit; limit != 29*time.Second {
+		t.Errorf("the limit is %v", limit)
+	}
+}
+
+func TestAllBackendsMeansEveryModeOfEachThatCanRun(t *testing.T) {
+	drivers := []backend.Driver{raft.Driver(), postgres.Driver(), nats.Driver()}
+	p := plannedWith(t, drivers, "bench.backends=nats:log,all", "postgres.bin_dir="+t.TempDir())
+	var got []string
+	for _, c := range p.cells {
+		got = append(got, c.target.String())
+	}
+	if want := []string{"raft", "nats:classic", "nats", "nats:log"}; !slices.Equal(got, want) {
+		t.Errorf("the targets are %v, want %v", got, want)
 	}
 }
 

@@ -43,6 +43,29 @@ func TestResultsOfEveryReleasedFormatOpenWhole(t *testing.T) {
 	}
 }
 
+func TestEarlierResultsAreToldWhatTheirBackendsWere(t *testing.T) {
+	results, err := bench.Read("testdata/format1/results.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	compared := 0
+	for _, target := range results.Manifest.Targets {
+		for _, driver := range drivers() {
+			about := driver.Describe()
+			if about.Name != target.Backend {
+				continue
+			}
+			compared++
+			if target.Title != about.Title || target.Liveness != about.Liveness {
+				t.Errorf("%s is %q with liveness %q", target.Name, target.Title, target.Liveness)
+			}
+		}
+	}
+	if compared == 0 {
+		t.Error("the file has no target of kctl's own")
+	}
+}
+
 // valuesByPath returns each number, string and boolean of a JSON document, by a path such as ".trials[3].round".
 func valuesByPath(t *testing.T, document []byte) map[string]string {
 	t.Helper()

@@ -51,6 +51,8 @@ func newTuner(c cell, opts Options, budget time.Duration) (*tuner, error) {
 			Verdict:  Unknown,
 			Settings: map[string]string{},
 			Tried:    []Attempt{},
+
+			NoElection: c.about.NoElection,
 		},
 	}
 

@@ -120,7 +120,12 @@ func (d demand) schedule(target Target) schedule {
 	if d.loss > 0 {
 		s.recurring = append(s.recurring, harness.Disturbance{Kind: harness.Loss, Lasts: lossSpell})
 	}
-	s.restarts = disturbEach(members, harness.Restart, 0)
+	restarted := members
+	if target.NoElection {
+		// Nothing replaces such a store's leader, so no timeout rides out its death.
+		restarted = []scenario.Selector{scenario.StoreFollower}
+	}
+	s.restarts = disturbEach(restarted, harness.Restart, 0)
 	return s
 }
 

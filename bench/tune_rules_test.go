@@ -13,6 +13,7 @@ import (
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/etcd"
 	"github.com/kctl/kctl/backend/kraft"
+	"github.com/kctl/kctl/backend/nats"
 	"github.com/kctl/kctl/backend/raft"
 	"github.com/kctl/kctl/backend/zk"
 )
@@ -48,6 +49,19 @@ func TestStoresObjectionRulesOutATimeout(t *testing.T) {
 	}
 }
 
+func TestATimeoutMustOutlastAStoresFixedElection(t *testing.T) {
+	safe := map[time.Duration]bool{time.Second: false, 10 * time.Second: false, 15 * time.Second: true}
+	for timeout, wantSafe := range safe {
+		store, err := nats.Driver().Configure(backend.Config{ClusterID: "advice", Mode: "log", FailureTimeout: timeout})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if objection := (demand{}).objection(store.Report()); (objection == "") != wantSafe {
+			t.Errorf("at %v the objection is %q", timeout, objection)
+		}
+	}
+}
+
 func TestFewDisturbancesStillPlayEveryKind(t *testing.T) {
 	d := demand{pause: time.Millisecond, stall: time.Second, loss: 0.01}
 	cases := map[string]struct {
@@ -61,6 +75,10 @@ func TestFewDisturbancesStillPlayEveryKind(t *testing.T) {
 		"controllers that are the store": {target: Target{Embedded: true}, want: []string{
 			"pause controller", "pause any-broker", "pause store-follower",
 			"stall store-leader", "stall store-follower", "loss ", "restart store-leader", "restart store-follower",
+		}},
+		"a store without an election": {target: Target{NoElection: true}, want: []string{
+			"pause controller", "pause any-broker", "pause store-leader", "pause store-follower",
+			"stall store-leader", "stall store-follower", "loss ", "restart store-follower",
 		}},
 		"the user's own store": {
 			target: Target{External: true},

@@ -176,9 +176,17 @@ func (l *link) acquire(ctx context.Context) (*connection, error) {
 		case <-l.life.Done():
 			return nil, context.Cause(l.life)
 		case <-ctx.Done():
-			return nil, errors.Join(context.Cause(ctx), status.err)
+			return nil, status.explain(context.Cause(ctx))
 		}
 	}
+}
+
+// explain adds to the end of a wait why there was no connection.
+func (s *linkStatus) explain(gaveUp error) error {
+	if s.err == nil {
+		return gaveUp
+	}
+	return fmt.Errorf("%w (%w)", gaveUp, s.err)
 }
 
 func (s *linkStatus) tryAcquire() bool {

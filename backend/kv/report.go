@@ -42,6 +42,11 @@ func (s *store) Report() backend.Report {
 	if findings := s.findings.Load(); findings != nil {
 		addFindings(&r, findings)
 	}
+	if s.timers.longestOutage() < r.FixedElection {
+		objection := fmt.Sprintf("%s may take %v to replace its own leader, and a controller gives up after %v "+
+			"without it", s.spec.Title, r.FixedElection, s.timers.longestOutage())
+		r.Objection = func(backend.Conditions) string { return objection }
+	}
 	return r
 }
 

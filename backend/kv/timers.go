@@ -14,6 +14,9 @@ func (t timers) renewal() time.Duration { return t.failureTimeout / 4 }
 // and so is found dead after the failure timeout.
 func (t timers) expiry() time.Duration { return t.failureTimeout + t.renewal()/2 }
 
+// longestOutage is how long the store may be away without an expiry, even if it goes just before a renewal.
+func (t timers) longestOutage() time.Duration { return t.expiry() - t.renewal() }
+
 // request bounds a small request, and leaves time to repeat a renewal on another server before the expiry.
 func (t timers) request() time.Duration { return t.failureTimeout / 2 }
 

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
@@ -90,6 +91,7 @@ func withScheme(scheme, addr string) string {
 }
 
 func report(t kv.Target, r *backend.Report) {
+	r.FixedElection = 9 * time.Second
 	r.Settings["election_timeout"] = "4s to 9s"
 	for _, scenario := range []string{"store-failover", "zone", "link", "stall"} {
 		r.Caveats = append(r.Caveats, backend.Caveat{

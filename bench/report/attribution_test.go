@@ -38,6 +38,19 @@ func TestAStoreIsNotCreditedWithWhatADesignDoes(t *testing.T) {
 	})
 }
 
+func TestDesignsAndStoresArePairedWhateverTheirNames(t *testing.T) {
+	mine := sixOfTarget("mine:batched", 200)
+	yours := sixOfTarget("yours:batched", 100)
+	yourLog := sixOfTarget("yours:log", 10)
+
+	wantText(t, render(t, verbose, runOf(mine, yourLog)), "add mine:log to tell the two apart")
+
+	got := render(t, verbose, runOf(mine, yours, yourLog, sixOfTarget("mine:log", 20)))
+	wantText(t, got,
+		"mine:batched/mine:log 10.0x", "yours:batched/yours:log 10.0x",
+		"mine:batched/yours:batched 2.00x", "mine:log/yours:log 2.00x")
+}
+
 func TestDesignIsSaidToCountForMoreOnlyWhereTheRoundsShowIt(t *testing.T) {
 	// In each round of the failover, a log gains 2, 3 or 20 times. The median gain is above the stores' gap of 2.
 	logs := slices.Concat(sixOfTarget("raft:log", 10)[:3], sixOfTarget("etcd:log", 20)[:3])

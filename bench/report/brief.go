@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/kctl/kctl/backend"
-
 	"github.com/kctl/kctl/bench"
 )
 

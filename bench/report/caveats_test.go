@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/bench"
 )
 
@@ -36,6 +37,41 @@ func TestEveryTableSaysWhatItsRowsAre(t *testing.T) {
 	wantText(t, render(t, Benchstat, run), rows)
 	_, imageText := parseSVG(t, render(t, SVG, run))
 	wantText(t, imageText, "stand-in")
+}
+
+func TestReportsSayWhoseLivenessTheyTime(t *testing.T) {
+	run := describedRunOf(sixOfTarget("etcd:log", 10), sixOfTarget("postgres:log", 20))
+	for _, got := range renderProse(t, run) {
+		wantText(t, got,
+			"Liveness is the store's own sessions or leases on etcd; kctl's renewed keys, not the store's, on postgres.",
+			"The store of postgres has no election")
+	}
+}
+
+func TestAStoreIsNotRankedWhereItLostItsPrimary(t *testing.T) {
+	etcd := sixOfTarget("etcd:log", 30)
+	raft := sixOfTarget("raft:log", 20)
+	lucky := edited(sixOfTarget("postgres:log", 5), func(t *bench.Trial) { t.LostPrimary = true })
+
+	got := render(t, verbose, describedRunOf(inScenario("zone", etcd, raft, lucky)))
+	wantText(t, got, "raft:log recovers fastest",
+		"Not ranked, for the loss of a primary that no election replaces: postgres:log.")
+	wantNoText(t, got, "/postgres")
+
+	got = render(t, verbose, describedRunOf(etcd, raft, sixOfTarget("postgres:log", 5)))
+	wantText(t, got, "postgres:log recovers fastest")
+}
+
+func TestAWarningOfTheUsersStoreStandsBesideItsFigures(t *testing.T) {
+	const warning = "These servers do not sync each write."
+	run := etcdRun(100, func(_ *bench.Manifest, target *bench.Target) {
+		target.External = true
+		target.Caveats = []backend.Caveat{{Text: warning}, {Scenario: "stall", Text: "Of another scenario."}}
+	})
+	for _, got := range append(renderProse(t, run), render(t, Benchstat, run)) {
+		wantText(t, got, warning)
+		wantNoText(t, got, "Of another scenario.")
+	}
 }
 
 func TestAnExternalStoreHasOnlyTheFiguresThatAreKnown(t *testing.T) {

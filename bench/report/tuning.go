@@ -133,6 +133,10 @@ func evidence(a bench.Advice) []string {
 		timeout := exactDuration(a.FailureTimeoutMS)
 		lines = append(lines, fmt.Sprintf("%s at %s survived %s.", name, timeout, playedText(a)))
 	}
+	if a.NoElection {
+		const why = "nothing replaces it, so writes stop until it is back"
+		lines = append(lines, name+"'s primary was not restarted: "+why+".")
+	}
 	if a.Floor != "" {
 		lines = append(lines, name+"'s lower limit: "+clean(a.Floor)+".")
 	}

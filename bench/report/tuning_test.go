@@ -55,6 +55,15 @@ func TestAdviceComesWithItsEvidenceAndItsSettingsInOrder(t *testing.T) {
 	}
 }
 
+func TestAdviceSaysThatAPrimaryWasSpared(t *testing.T) {
+	text := tuningText(t, &bench.Tuning{PauseMS: 300, Advice: []bench.Advice{
+		{Target: "postgres", FailureTimeoutMS: 500, NoElection: true},
+		{Target: "etcd", FailureTimeoutMS: 1000},
+	}})
+	wantText(t, text, "postgres's primary was not restarted")
+	wantNoText(t, text, "etcd's primary")
+}
+
 func TestJudgedValueGetsAnAnswerForEachTarget(t *testing.T) {
 	text := tuningText(t, &bench.Tuning{AskedMS: 1500, PauseMS: 300, Advice: []bench.Advice{
 		{

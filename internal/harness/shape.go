@@ -36,6 +36,8 @@ type Shape struct {
 	Busy bool
 	// BatchesWrites is copied from the target's Needs. It shortens the usual RecoveryLimit.
 	BatchesWrites bool
+	// FixedElection is copied from the target's Needs. It lengthens the usual RecoveryLimit.
+	FixedElection time.Duration
 	// Whole is set if the target's Needs say that the brokers are real. It lengthens the usual WaitLimit.
 	Whole bool
 	// Cores counts those of all the machines. It is set only for a forecast, and is 0 if it is not known.

@@ -23,6 +23,7 @@ func TestProgressIsDemandedOnlyWhereEnoughIsLeft(t *testing.T) {
 
 	for what, c := range map[string]struct {
 		embedded bool
+		primary  string
 		down     string
 		faults   emulated.Faults
 		want     bool
@@ -39,6 +40,9 @@ func TestProgressIsDemandedOnlyWhereEnoughIsLeft(t *testing.T) {
 		"one stalled disk":               {faults: emulated.Faults{Stalled: names("A")}, want: true},
 		"a stall beside a death":         {down: "B", faults: emulated.Faults{Stalled: names("A")}},
 		"a cut beside a death":           {embedded: true, down: "c", faults: cut("a", "b")},
+		"a primary is down":              {primary: "A", down: "A"},
+		"a standby is down":              {primary: "A", down: "B", want: true},
+		"a primary loses its standbys":   {primary: "A", faults: cut("A", "BC")},
 		"lost packets":                   {faults: emulated.Faults{Losses: map[string]float64{"a": 0.5}}},
 	} {
 		isDown := func(name string) bool { return strings.Contains(c.down, name) }
@@ -47,6 +51,7 @@ func TestProgressIsDemandedOnlyWhereEnoughIsLeft(t *testing.T) {
 			controllers: names("abc"),
 			brokers:     names("1234"),
 			embedded:    c.embedded,
+			primary:     c.primary,
 			running:     slices.DeleteFunc(names("ABCabc1234"), isDown),
 			faults:      c.faults,
 		}

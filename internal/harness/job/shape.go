@@ -77,6 +77,8 @@ func At(shape harness.Shape, network spec.Network, timeout time.Duration) harnes
 
 func usualRecoveryLimit(shape harness.Shape) time.Duration {
 	detection := max(10*shape.Config.FailureTimeout, 10*time.Second)
+	// A split vote takes a second election.
+	detection += 2 * shape.FixedElection
 	writes := forEachPartition(shape, shape.Network.TimePerPartition())
 	if shape.BatchesWrites {
 		// Batches are over twenty times as fast as single writes, and a cluster that will not recover waits this out.
