@@ -11,6 +11,7 @@ RELEASED := 1295fbc
 
 .PHONY: build bench test test-all test-interop lint api generate docs results dist clean
 .PHONY: bench-baseline bench-network bench-hosts bench-gate bench-forecast bench-producers soak soak-kafka
+.PHONY: measure-timeouts
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/kctl ./cmd/kctl
@@ -114,6 +115,8 @@ docs:
 results:
 	go test -count=1 ./bench/report -run '^TestTheDocsShowTheCommittedRuns$$' -update-docs
 
+LOGS := zk:log,etcd:log,raft,kraft,postgres:log,nats:log
+
 # The arguments of those runs. `make measure-sweep` replaces one. Run it on an idle machine, from a clean commit.
 RUN_default :=
 RUN_sweep := -c configs/bench-sweep.yaml
@@ -127,6 +130,9 @@ RUN_distance := -c configs/bench-distance.yaml
 RUN_faults := all --network zones --backends zk:classic,zk,zk:log,etcd,etcd:log,raft,kraft,kafka:zk,kafka
 RUN_pull := --backends raft,kraft --partitions 10k,2m --failure-timeout 2s --trials 8
 RUN_pull-distance := --backends raft,kraft --rtt 1ms,30ms --trials 8
+RUN_stores := --backends all
+RUN_store-faults := failover crash store-failover link zone stall --network zones --backends $(LOGS) --partitions 1k
+RUN_store-scale := -c configs/bench-1000-brokers.yaml --backends postgres:log,nats:log --partitions 10k,2m
 
 measure-%: build
 	@test '$(origin RUN_$*)' = file || { echo 'there is no run $*'; exit 2; }
@@ -134,6 +140,11 @@ measure-%: build
 	bin/kctl setup kafka
 	bin/kctl bench $(RUN_$*) --out kctl-results/$*
 	cp kctl-results/$*/results.json docs/results/$*.json
+
+measure-timeouts: build
+	bin/kctl setup zookeeper
+	bin/kctl tune --backends $(LOGS) --network zones --pause 300ms --disturbances 30 --budget 30m --format json \
+		>docs/results/timeouts/stores.json
 
 # Rebuilds the gRPC code and the reference.
 generate:

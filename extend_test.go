@@ -93,7 +93,8 @@ func passesConformance(t *testing.T, source string) {
 func verifiesEveryScenario(t *testing.T, binary string) {
 	need.Slow(t)
 	printed := output(t, t.TempDir(), binary,
-		"bench", "all", "--backends", "files:log", "--partitions", "100", "--brokers", "4", "--trials", "1", "--format", "json")
+		"bench", "all", "--backends", "files:log", "--partitions", "100", "--brokers", "4", "--trials", "1",
+		"--format", "json")
 	verified := map[string]bool{}
 	for _, trial := range decode[bench.Results](t, printed).Trials {
 		verified[trial.Scenario] = trial.Verified && trial.Backend == "files"

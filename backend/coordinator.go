@@ -1,7 +1,8 @@
 // Package backend is the contract between kctl's controller core and a coordination service.
 //
-// A backend moves keys and bytes and does not know what a partition is. To add one, implement
-// [Driver], pass the suite in package backendtest, and hand the driver to kctl.Main.
+// A backend moves keys and bytes and does not know what a partition is. To add one, make a [Driver], pass the
+// suite in package backendtest, and hand the driver to kctl.Main. Package kv makes one from any store that can read,
+// scan and write on a condition. Implement Driver yourself only to use a store's own election or sessions.
 package backend
 
 import (

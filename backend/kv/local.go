@@ -51,7 +51,7 @@ func (s *store) Processes() ([]backend.Process, error) {
 
 // Serve implements [backend.Server].
 func (d driver) Serve(ctx context.Context, args []string, log *slog.Logger) error {
-	errBadArguments := fmt.Errorf("these are not the arguments of a member of %s; kctl starts members itself", d.spec.Title)
+	errBadArguments := fmt.Errorf("these are no arguments for a member of %s; kctl starts members itself", d.spec.Title)
 	if len(args) != 1 || d.spec.Local == nil {
 		return errBadArguments
 	}

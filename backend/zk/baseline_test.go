@@ -24,7 +24,7 @@ import (
 func BenchmarkBaseline(b *testing.B) { baseline.Run(b, Driver(), newBare) }
 
 const (
-	bareTail  = "/tail"
+	bareTail = "/tail"
 	// bareChroot is as long as kctl's, since a server's time for a znode depends on its path.
 	bareChroot = "/bare"
 )

@@ -99,7 +99,7 @@ func (c *cell) lacksInterval() bool { return c.hasFigures() && !c.hasInterval() 
 // restsOnFewRounds reports whether the cell has figures, but too few rounds for any to be called faster.
 func (c *cell) restsOnFewRounds() bool { return c.hasFigures() && !c.hasEnoughRounds() }
 
-// isUnranked reports whether the cell's store lost its primary, and the figures of another cell can be ranked without it.
+// isUnranked reports whether the cell's store lost its primary, and another cell can be ranked without it.
 func (c *cell) isUnranked() bool {
 	isRankable := func(other *cell) bool { return other.hasFigures() && !other.lostPrimary() }
 	return c.lostPrimary() && slices.ContainsFunc(c.group.cells, isRankable)

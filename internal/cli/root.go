@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,12 +17,20 @@ func Commands(drivers []backend.Driver) *cobra.Command {
 	return a.root()
 }
 
+func (a *app) backendNames() []string {
+	var names []string
+	for _, driver := range a.drivers {
+		names = append(names, driver.Describe().Name)
+	}
+	return names
+}
+
 func (a *app) root() *cobra.Command {
+	const purpose = "Run a Kafka-style controller on a store of your choice, and time how it recovers"
 	root := &cobra.Command{
 		Use:   "kctl",
-		Short: "Run a Kafka-style controller on etcd, ZooKeeper or raft, and time how it recovers",
-		Long: "Run a Kafka-style controller on etcd, ZooKeeper or raft, and time how it recovers.\n\n" +
-			config.WhichAreKafka,
+		Short: purpose,
+		Long:  purpose + ".\nBackends: " + strings.Join(a.backendNames(), ", ") + ".\n\n" + config.WhichAreKafka,
 		Example: `  kctl bench        compare the stores, under kctl's own controller
   kctl migration    compare real Kafka on ZooKeeper and on KRaft
   kctl cluster up   start a cluster to break by hand

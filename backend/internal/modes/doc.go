@@ -1,4 +1,4 @@
-// Package modes holds the ways of storing metadata that etcd and ZooKeeper share.
+// Package modes holds the ways of storing metadata that etcd, ZooKeeper and every store of package kv share.
 //
 // The modes batched and classic keep a key for each partition, and are called the key modes here.
 // The mode log appends packed records, and takes snapshots.

@@ -26,7 +26,7 @@ func Option() backend.Option {
 		Key:     Key,
 		Kind:    backend.Int,
 		Default: strconv.Itoa(DefaultBytes),
-		Help:    "a log takes a snapshot once it has grown by this many bytes, or by the last snapshot's size if that is more",
+		Help:    "a log takes a snapshot once it has grown by this many bytes, or by the last one's size if that is more",
 	}
 }
 

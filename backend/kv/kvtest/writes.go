@@ -26,14 +26,19 @@ func failedConditionChangesNothing(s *session) error {
 	}
 
 	changes := []backend.Entry{s.put("new", "1"), missing, {Key: second.Key}}
+	holding := []kv.Condition{{Key: first.Key, Version: current[0]}, {Key: second.Key, Version: current[1]}}
 	for what, when := range map[string][]kv.Condition{
-		"the first of two conditions fails":  {{Key: first.Key, Version: outdated[0]}, {Key: second.Key, Version: current[1]}},
-		"the second of two conditions fails": {{Key: first.Key, Version: current[0]}, {Key: second.Key, Version: outdated[1]}},
+		"the first of two conditions fails":  {{Key: first.Key, Version: outdated[0]}, holding[1]},
+		"the second of two conditions fails": {holding[0], {Key: second.Key, Version: outdated[1]}},
 		"a key that must be missing exists":  {{Key: missing.Key}, {Key: second.Key}},
 		"a key that must exist is missing":   {{Key: missing.Key, Version: current[0]}},
 	} {
-		if _, err := s.conns[0].Apply(s.ctx, when, changes); !errors.Is(err, kv.ErrConflict) {
-			return fmt.Errorf("where %s, a write returned %v, want ErrConflict", what, err)
+		_, err := s.conns[0].Apply(s.ctx, when, changes)
+		if err == nil {
+			return fmt.Errorf("where %s, a write succeeded", what)
+		}
+		if !errors.Is(err, kv.ErrConflict) {
+			return fmt.Errorf("where %s, a write failed with another error than ErrConflict: %w", what, err)
 		}
 		items, err := s.scan(s.conns[0], kv.Range{Prefix: s.prefix})
 		if err != nil {
@@ -44,7 +49,6 @@ func failedConditionChangesNothing(s *session) error {
 		}
 	}
 
-	holding := []kv.Condition{{Key: first.Key, Version: current[0]}, {Key: second.Key, Version: current[1]}}
 	if _, err := s.conns[0].Apply(s.ctx, holding, changes); err != nil {
 		return fmt.Errorf("a write whose conditions hold failed: %w", err)
 	}

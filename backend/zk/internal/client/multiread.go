@@ -160,7 +160,8 @@ func (r *MultiReader) run(p readPass) error {
 func (r *MultiReader) sendRequest(p readPass, first int) {
 	const watch = false
 	r.xid++
-	request := append(r.request[:0], requestHeader(r.xid, opMultiRead)...)
+	request := r.request[:0]
+	request = append(request, requestHeader(r.xid, opMultiRead)...)
 	for i := first; i < p.end(first); i++ {
 		request = appendMultiHeader(request, p.op)
 		request = appendString(request, p.path(i))
