@@ -131,7 +131,8 @@ RUN_faults := all --network zones --backends zk:classic,zk,zk:log,etcd,etcd:log,
 RUN_pull := --backends raft,kraft --partitions 10k,2m --failure-timeout 2s --trials 8
 RUN_pull-distance := --backends raft,kraft --rtt 1ms,30ms --trials 8
 RUN_stores := --backends all
-RUN_store-faults := failover crash store-failover link zone stall --network zones --backends $(LOGS) --partitions 1k
+RUN_store-faults := failover crash store-failover isolate partial link zone stall \
+	--network zones --backends $(LOGS) --partitions 1k
 RUN_store-scale := -c configs/bench-1000-brokers.yaml --backends postgres:log,nats:log --partitions 10k,2m
 
 measure-%: build

@@ -113,7 +113,12 @@ func (l *link) open(c *connection) error {
 
 // within gives the connection up if a step outlasts a limit.
 func (c *connection) within(limit time.Duration, step func() error) error {
-	timer := time.AfterFunc(limit, func() { c.fail(fmt.Errorf("no answer in %v", limit)) })
+	return c.withinOr(limit, "no answer in %v", step)
+}
+
+// withinOr takes the cause as a format, with one verb for the limit.
+func (c *connection) withinOr(limit time.Duration, cause string, step func() error) error {
+	timer := time.AfterFunc(limit, func() { c.fail(fmt.Errorf(cause, limit)) })
 	defer timer.Stop()
 	return step()
 }

@@ -33,7 +33,8 @@ func (s *store) greetAs(node int32, verify func(marker []byte) error) greeting {
 			return err
 		}
 		// A server that is cut off from its quorum may still answer reads, with old data. It fails this write.
-		return c.within(limit, func() error {
+		const unanswered = "it answers a read, but no write in %v; its disk may be full or stalled, or its quorum lost"
+		return c.withinOr(limit, unanswered, func() error {
 			_, err := c.Apply(c.life, nil, []backend.Entry{{Key: contactKey(node), Value: anyValue()}})
 			return err
 		})

@@ -89,6 +89,7 @@ const (
 	codeAccountIsFull    jetstream.ErrorCode = 10002
 	codeServerIsFull     jetstream.ErrorCode = 10023
 	codeNoStorageLeft    jetstream.ErrorCode = 10047
+	codeStreamNotCreated jetstream.ErrorCode = 10049
 	codeSubjectsOverlap  jetstream.ErrorCode = 10065
 	codeNotStored        jetstream.ErrorCode = 10077
 	codeConditionIsInUse jetstream.ErrorCode = 10164
@@ -117,6 +118,10 @@ func translate(err error) error {
 		return kv.ErrNoPlace
 	case codeAccountIsFull, codeServerIsFull, codeNoStorageLeft:
 		return kv.Permanent(fmt.Errorf("it is full: %w", err))
+	case codeStreamNotCreated:
+		if strings.Contains(err.Error(), "error creating store") {
+			return kv.Permanent(fmt.Errorf("it cannot write a new stream's files, so its disk may be full: %w", err))
+		}
 	case codeNotStored:
 		if text := err.Error(); strings.Contains(text, "maximum") || strings.Contains(text, "no space") {
 			return kv.Permanent(fmt.Errorf("it is full: %w", err))

@@ -3,6 +3,8 @@ package nats
 import (
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -171,4 +173,16 @@ func TestAnAddressWithAPasswordIsRefusedWithoutRepeatingIt(t *testing.T) {
 		_, err := Driver().Configure(backend.Config{Options: options})
 		wantError(t, err, "holds credentials")
 	}
+}
+
+func TestAServerThatCannotWriteAStreamsFilesIsNotWaitedFor(t *testing.T) {
+	var storeDir string
+	_, options := startOwn(t, func(o *server.Options) { storeDir = o.StoreDir })
+	// A file in the place of the streams' directory fails each write there, as a full disk does.
+	streams := filepath.Join(storeDir, "jetstream", "$G", "streams")
+	must(t, os.RemoveAll(streams))
+	must(t, os.MkdirAll(filepath.Dir(streams), 0o700))
+	must(t, os.WriteFile(streams, nil, 0o600))
+
+	wantError(t, configure(t, options, nil).Ready(testcluster.Context(t)), "its disk may be full")
 }

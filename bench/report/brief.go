@@ -93,12 +93,13 @@ func (s *summary) briefNotes() []string {
 	method := fmt.Sprintf("%s Network: %s. Bars are on a log scale.", s.certainty(), strings.Join(s.networks(), "; "))
 	return []string{
 		method + textIf(slices.ContainsFunc(cells, (*cell).hasInterval), " Brackets hold 95% intervals."),
-		briefTargets(cells) + mixedDesignsWarning(s.groups()) + " " + leftOutOfBrokers(cells) + " More: --verbose.",
+		s.briefTargets() + mixedDesignsWarning(s.groups()) + " " + leftOutOfBrokers(cells) + " More: --verbose.",
 	}
 }
 
 // briefTargets is describeTargets, but for how each of kctl's targets keeps its metadata.
-func briefTargets(cells []*cell) string {
+func (s *summary) briefTargets() string {
+	cells := s.cells()
 	wholes := namesOf(filter(cells, (*cell).isWhole))
 	standIns := namesOf(filter(cells, (*cell).hasStandIns))
 	own := filter(cells, func(c *cell) bool { return !c.isRealKafka() })
@@ -123,7 +124,7 @@ func briefTargets(cells []*cell) string {
 	for _, c := range own {
 		if c.about.External {
 			sentences = appendNew(sentences, "On "+c.target.name+" it has "+c.describeDesign()+".")
-			sentences = appendNew(sentences, c.caveatsOfStore("")...)
+			sentences = appendNew(sentences, filter(c.caveatsOfStore(""), s.hasNotWarnedOf)...)
 		}
 	}
 	// Only where a reader could take kctl's own liveness for the store's does it need saying here.
@@ -132,4 +133,8 @@ func briefTargets(cells []*cell) string {
 	}
 	sentences = withoutEmpty(append(sentences, noElectionCaveat(own)))
 	return strings.Join(sentences, " ")
+}
+
+func (s *summary) hasNotWarnedOf(text string) bool {
+	return !slices.ContainsFunc(s.warnings, func(warning string) bool { return strings.HasSuffix(warning, text) })
 }

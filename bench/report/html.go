@@ -146,7 +146,7 @@ func newPage(s *summary) *page {
 		Unsure:            slices.ContainsFunc(cells, (*cell).restsOnFewRounds),
 		HasIntervals:      slices.ContainsFunc(cells, (*cell).hasInterval),
 		Provenance:        s.provenances(),
-		Targets:           textIf(len(cells) > 0, briefTargets(cells)),
+		Targets:           textIf(len(cells) > 0, s.briefTargets()),
 		Warnings:          s.warnings,
 		Migrations:        pageMigrations(s.migrationTables()),
 		TimeoutFindings:   s.timeoutFindings(),

@@ -47,3 +47,13 @@ func TestLostVoters(t *testing.T) {
 func TestDamagedKRaftLogs(t *testing.T) {
 	runScripts(t, "testdata/loss/kraft", "KCTL_BACKEND=kraft")
 }
+
+func TestEmptiedMembersOfPostgreSQLAndNATS(t *testing.T) {
+	need.Slow(t)
+	for _, name := range []string{"postgres", "nats"} {
+		t.Run(name, func(t *testing.T) {
+			need.Backend(t, name)
+			runScripts(t, "testdata/loss/"+name)
+		})
+	}
+}

@@ -189,12 +189,25 @@ func (f *Fleet) causeInLog(name string, log host.Tail) string {
 	if len(lines) == 0 {
 		return ""
 	}
-	if cause, ok := strings.CutPrefix(lines[len(lines)-1], "kctl: "); ok {
+	if cause := finalError(lines); cause != "" {
 		return ": " + cause
 	}
 	const shown = 8
 	last := lines[max(0, len(lines)-shown):]
 	return fmt.Sprintf("\nthe log of %s ends:\n    %s", Describe(name), strings.Join(last, "\n    "))
+}
+
+// FinalError returns the error with which one of kctl's processes has exited, or "".
+func (f *Fleet) FinalError(name string) string { return finalError(endOfLog(f.Log(name))) }
+
+func finalError(log []string) string {
+	if len(log) == 0 {
+		return ""
+	}
+	if cause, ok := strings.CutPrefix(log[len(log)-1], "kctl: "); ok {
+		return cause
+	}
+	return ""
 }
 
 // endOfLog returns the last lines of a log, or none if it cannot be read.

@@ -151,6 +151,7 @@ const (
 	lost       = codes.Unavailable
 	notApplied = codes.Aborted
 	expired    = codes.OutOfRange
+	unusable   = codes.DataLoss
 )
 
 // outcomeOf says what a client's error tells of its change.
@@ -176,6 +177,7 @@ func TestClientKnowsWhetherAFailedChangeMayHaveLanded(t *testing.T) {
 		"NotTheControllerOnce": {once: true, failures: []codes.Code{notActive}, attempts: "first first", outcome: "made"},
 		"LostThenAnswered":     {failures: []codes.Code{lost, notActive}, attempts: "first retry retry", outcome: "made"},
 		"LostOnce":             {once: true, failures: []codes.Code{lost}, attempts: "first", outcome: "unknown"},
+		"StoreIsUnusable":      {failures: []codes.Code{unusable}, attempts: "first", outcome: "unknown"},
 		"NotApplied":           {failures: []codes.Code{notApplied}, attempts: "first", outcome: "not made"},
 		"LostThenNotApplied":   {failures: []codes.Code{lost, notApplied}, attempts: "first retry", outcome: "unknown"},
 	} {
@@ -255,6 +257,20 @@ func TestTimedCallFindsALateControllerAsSoonAsAnEarlyOne(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestACallThatFindsNoControllerSaysWhatTheLastOneSaid(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := active(lost)
+		f.onCall = func(context.Context) { f.role.Store(&api.ControllerStatus{}) }
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+
+		_, err := clientOf(t, f).DeleteTopics(ctx, metadata.NewTopicID())
+		if outcomeOf(err) != "unknown" || !strings.Contains(err.Error(), "before that, controller 0: as told") {
+			t.Errorf("got %v", err)
+		}
+	})
 }
 
 func TestWithoutAControllerAChangeFailsForCertainAndSaysWhy(t *testing.T) {

@@ -177,7 +177,7 @@ func whyNoController(total int, standbys []*api.StatusReply, failure error) erro
 	}
 
 	why := fmt.Sprintf("%d of %d controllers answer, but none has been elected; "+
-		"the store needs a quorum, a majority of its members with its primary if it has one", len(standbys), total)
+		"the store needs a quorum: a majority of its members, and its primary if it has one", len(standbys), total)
 	for _, s := range standbys {
 		if last := s.Controller.GetLastError(); last != "" {
 			return fmt.Errorf("%s (node %d: %s)", why, s.Node, last)

@@ -42,6 +42,8 @@ type call struct {
 	once bool
 
 	mayHaveLanded bool
+	// lastLoss is why the last attempt that may have landed has failed.
+	lastLoss error
 	// secondTryEpoch is the epoch of the announced controller that has been given a second try.
 	secondTryEpoch int64
 }
@@ -53,7 +55,7 @@ func repeat[Reply any](ctx context.Context, call *call, try attempt[Reply]) (Rep
 	for {
 		active, err := c.choose(ctx)
 		if err != nil {
-			return none, err
+			return none, call.explain(err)
 		}
 
 		attemptCtx, stop := c.untilSuperseded(ctx, active.Epoch)
@@ -76,6 +78,14 @@ func repeat[Reply any](ctx context.Context, call *call, try attempt[Reply]) (Rep
 	}
 }
 
+// explain adds to the lack of a controller what the last one has said, which may be the cause.
+func (call *call) explain(noController error) error {
+	if call.lastLoss == nil {
+		return noController
+	}
+	return fmt.Errorf("%w; before that, %w", noController, call.lastLoss)
+}
+
 // failed notes that an attempt has failed. It returns the call's error, or nil if another attempt should follow.
 func (call *call) failed(tried Controller, failure *status.Status) error {
 	err := fmt.Errorf("controller %d: %s", tried.ID, failure.Message())
@@ -84,7 +94,13 @@ func (call *call) failed(tried Controller, failure *status.Status) error {
 		call.notActive(tried)
 	case codes.Unavailable, codes.Canceled, codes.DeadlineExceeded:
 		call.mayHaveLanded = true
+		call.lastLoss = err
 		call.client.forget(tried)
+	case codes.DataLoss:
+		// The store needs mending, as when it is full. Another attempt would only stop the next controller.
+		call.mayHaveLanded = true
+		call.client.forget(tried)
+		return err
 	case codes.OutOfRange:
 		return ticketRefusal{err}
 	default:

@@ -39,6 +39,8 @@ func toStatus(err error) error {
 		return status.Error(codes.FailedPrecondition, err.Error())
 	case errors.Is(err, backend.ErrNotApplied):
 		return status.Error(codes.Aborted, err.Error())
+	case errors.Is(err, backend.ErrUnusable):
+		return status.Error(codes.DataLoss, err.Error())
 	case errors.Is(err, rules.ErrAttempted), errors.Is(err, rules.ErrTicketExpired):
 		return status.Error(codes.OutOfRange, err.Error())
 	default:

@@ -90,10 +90,10 @@ func problemsOf(s Status, replies map[int32]*api.StatusReply, storeProblem strin
 		}
 	}
 	for _, m := range s.Store {
-		list.addIfDown(m.Name, m.State)
+		list.addIfDown(m.Name, m.State, m.Error)
 	}
 	for _, n := range s.Nodes {
-		list.addIfDown(harness.Name(n.ID), n.State)
+		list.addIfDown(harness.Name(n.ID), n.State, n.Error)
 	}
 	if storeProblem != "" {
 		list.add(storeProblem)
@@ -116,10 +116,12 @@ func problemsOf(s Status, replies map[int32]*api.StatusReply, storeProblem strin
 	return list.sentences()
 }
 
-func (l *problemList) addIfDown(name, state string) {
-	switch state {
-	case host.Running.String():
-	case host.Unknown.String():
+func (l *problemList) addIfDown(name, state, exitError string) {
+	switch {
+	case state == host.Running.String():
+	case exitError != "":
+		l.addFor(name, exitError, fmt.Sprintf("%s has exited: %s", harness.Describe(name), exitError))
+	case state == host.Unknown.String():
 		l.addFor(name, state, fmt.Sprintf("the host of %s is out of reach", harness.Describe(name)))
 	default:
 		l.addFor(name, state, fmt.Sprintf("%s is %s", harness.Describe(name), state))

@@ -43,6 +43,13 @@ func TestProblemsNameCausesFirstAndEachKindOnce(t *testing.T) {
 				"node 1 cannot reach a controller (and likewise 2)",
 			},
 		},
+		"nodes have given up": {
+			harm: func(s *Status, _ replies) {
+				s.Nodes[0] = NodeStatus{ID: 1, State: "stopped", Error: "the disk is full"}
+				s.Nodes[1] = NodeStatus{ID: 2, State: "stopped", Error: "the disk is full"}
+			},
+			want: []string{"node 1 has exited: the disk is full (and likewise 2)"},
+		},
 		"no broker serves": {
 			harm: func(s *Status, r replies) {
 				delete(r, 1)

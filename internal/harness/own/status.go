@@ -56,6 +56,8 @@ type NodeStatus struct {
 	KafkaAddr   string `json:"kafka_addr"`
 	MetricsAddr string `json:"metrics_addr"`
 	Rack        string `json:"rack,omitempty"`
+	// Error is what a stopped node has exited with, if anything.
+	Error string `json:"error,omitempty"`
 
 	// Controller is "active", "taking over", "holding back" or "standby", if the node has that role and answers.
 	Controller string `json:"controller,omitempty"`
@@ -75,6 +77,8 @@ type StoreStatus struct {
 	State string `json:"state"`
 	PID   int    `json:"pid"`
 	Rack  string `json:"rack,omitempty"`
+	// Error is as for a node.
+	Error string `json:"error,omitempty"`
 }
 
 // Counts sums up the metadata.
@@ -147,6 +151,7 @@ func (c *Cluster) nodeRows() []NodeStatus {
 			KafkaAddr:   n.KafkaAddr(),
 			MetricsAddr: n.MetricsListen,
 			Rack:        n.Rack,
+			Error:       c.errorIfStopped(harness.Name(n.ID), state),
 		})
 	}
 	return rows
@@ -156,7 +161,13 @@ func (c *Cluster) storeRows() []StoreStatus {
 	rows := []StoreStatus{}
 	for _, name := range c.Names(spec.RoleStore) {
 		state, pid := c.describeProcess(name)
-		rows = append(rows, StoreStatus{Name: name, State: state, PID: pid, Rack: c.Member(name).Zone})
+		rows = append(rows, StoreStatus{
+			Name:  name,
+			State: state,
+			PID:   pid,
+			Rack:  c.Member(name).Zone,
+			Error: c.errorIfStopped(name, state),
+		})
 	}
 	return rows
 }
@@ -168,6 +179,13 @@ func (c *Cluster) describeProcess(name string) (state string, pid int) {
 		return now.String(), 0
 	}
 	return now.String(), process.ID().PID
+}
+
+func (c *Cluster) errorIfStopped(name, state string) string {
+	if state != host.Gone.String() {
+		return ""
+	}
+	return c.FinalError(name)
 }
 
 func (c *Cluster) networkStatus() *NetworkStatus {
