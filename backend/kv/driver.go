@@ -80,6 +80,9 @@ func (d driver) Configure(c backend.Config) (backend.Store, error) {
 		FailureTimeout: c.FailureTimeout,
 		StoredBytes:    storedBytes(c.Keys, settings),
 	}
+	if settings.Mode != modes.LogMode {
+		target.SmallKeys = int64(c.Keys)
+	}
 	if target.Dial == nil {
 		target.Dial = host.Dial
 	}

@@ -47,7 +47,7 @@ func (c *candidacy) run(ctx context.Context) (*lease, error) {
 		if err != nil {
 			break
 		}
-		if current.Token == c.token {
+		if c.sent != nil && current == c.sent.value {
 			return c.sent, nil
 		}
 

@@ -135,4 +135,6 @@ type Target struct {
 	FailureTimeout time.Duration
 	// StoredBytes estimates the most that the cluster's keys and values take at one time.
 	StoredBytes int64
+	// SmallKeys is about how many keys that is in the key modes. It is 0 for a log, which has few and large values.
+	SmallKeys int64
 }

@@ -49,7 +49,10 @@ func create(ctx context.Context, t kv.Target) error {
 	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 		return kv.Permanent(fmt.Errorf("stream %s holds data that is not kctl's; choose another", c.stream))
 	}
-	return translate(err)
+	if err != nil {
+		return translate(err)
+	}
+	return translate(c.writeScratch(ctx))
 }
 
 func (c *conn) replicas(t kv.Target) int {

@@ -69,7 +69,12 @@ func (c bare) write(ctx context.Context, ifKey string, ifVersion int64, entries 
 }
 
 func (c bare) get(ctx context.Context, key string) error {
-	_, err := c.leader.GetLastMsg("kctl", bareSubject(key), nats.Context(ctx))
+	if _, err := c.leader.GetLastMsg("kctl", bareSubject(key), nats.Context(ctx)); err != nil {
+		return err
+	}
+	// A safe read also asks a replica, since the leader that answers may be a former one.
+	request := fmt.Appendf(nil, `{"multi_last":[%q,%q]}`, bareSubject(key), bareSubject(scratchKey))
+	_, err := c.client.RequestWithContext(ctx, "$JS.API.DIRECT.GET.kctl", request)
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -15,10 +16,28 @@ import (
 
 // A conn is a connection to one server, which passes requests on to the stream's leader.
 // It is a [kv.Conn] and a [kv.Watcher].
+//
+// A leader that hangs, as in an fsync, does not learn that it has been replaced. It answers beside its successor,
+// from old data: it gives stale reads, and refuses writes that the successor stores. So only an acknowledgement is
+// taken on trust.
 type conn struct {
 	client *nats.Conn
 	js     jetstream.JetStream
 	stream string
+
+	idleInboxes chan *inbox
+
+	mu sync.Mutex
+	// seen is the highest sequence number that this connection has written or read. No read may be older.
+	seen kv.Version
+}
+
+// see notes a sequence number, and returns the highest so far.
+func (c *conn) see(sequence kv.Version) kv.Version {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.seen = max(c.seen, sequence)
+	return c.seen
 }
 
 func connect(ctx context.Context, t kv.Target) (kv.Conn, error) {
@@ -55,7 +74,7 @@ func dial(ctx context.Context, t kv.Target) (*conn, error) {
 		client.Close()
 		return nil, err
 	}
-	return &conn{client: client, js: js, stream: t.Place}, nil
+	return &conn{client: client, js: js, stream: t.Place, idleInboxes: make(chan *inbox, 2*kv.MaxInFlight)}, nil
 }
 
 // A dialer is a [nats.CustomDialer].

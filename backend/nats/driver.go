@@ -105,14 +105,14 @@ func report(t kv.Target, r *backend.Report) {
 
 	const (
 		idleBytes = 96 << 20
-		// A member indexes each subject, and caches the blocks that it has lately read or written.
-		memoryPerStoredByte = 8
+		// A member indexes each subject, beside caching the blocks that it has lately read or written.
+		memoryPerKey = 1300
 		// Overwritten messages stay in their blocks for a while, and the raft log has a copy of the latest.
 		diskPerStoredByte = 6
 	)
 	members := int64(len(t.Addrs))
 	r.Settings["version"] = server.VERSION
 	r.Settings["sync_interval"] = "always"
-	r.MemoryBytes = members * (idleBytes + memoryPerStoredByte*t.StoredBytes)
+	r.MemoryBytes = members * (idleBytes + memoryPerKey*t.SmallKeys + t.StoredBytes)
 	r.DiskBytes = members * (idleBytes + diskPerStoredByte*t.StoredBytes)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kctl/kctl/backend"
@@ -49,6 +50,7 @@ func TestFencingOnThreeMembers(t *testing.T) {
 		"BatchStagedBeforeATakeoverIsRefusedWhole": stagedBatchIsRefused,
 		"NoWriteOfAPipelineLandsAfterATakeover":    pipelineIsRefused,
 		"DeletionIsFencedAndExpiresInWholeSeconds": deletionIsFenced,
+		"ALeaderThatHasBeenReplacedIsNotBelieved":  replacedLeaderIsNotBelieved,
 		"TheLeaderIsTheStreamsAndNotTheMetaGroups": leaderIsTheStreams,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, cluster) })
@@ -123,6 +125,32 @@ func deletionIsFenced(t *testing.T, cluster *kvcluster.Cluster) {
 	life, err := time.ParseDuration(tombstone.Header.Get(server.JSMessageTTL))
 	if err != nil || life < time.Second || life%time.Second != 0 {
 		t.Errorf("the tombstone lasts %v, %v", life, err)
+	}
+}
+
+// A subscriber on the client's own server stands for a leader that hangs, and so answers sooner than the real one.
+func replacedLeaderIsNotBelieved(t *testing.T, cluster *kvcluster.Cluster) {
+	c := cluster.Connect(t, 0).(*conn)
+	ctx := testcluster.Context(t)
+	when := fence(t, c)
+
+	hanging := cluster.Connect(t, 0).(*conn)
+	for subject, answer := range map[string]string{
+		fmt.Sprintf(server.JSApiMsgGetT, c.stream): `{"message": {"seq": 1, "data": "b2xk"}}`,
+		c.subject("contested"):                     `{"error": {"code": 400, "err_code": 10071}}`,
+	} {
+		_, err := hanging.client.Subscribe(subject, func(m *nats.Msg) { _ = m.Respond([]byte(answer)) })
+		must(t, err)
+	}
+	must(t, hanging.client.Flush())
+
+	for i := range 50 {
+		value := fmt.Sprint(i)
+		_, err := c.Apply(ctx, when, put("contested", value))
+		must(t, err)
+		if item, err := c.Get(ctx, "contested"); err != nil || string(item.Value) != value {
+			t.Fatalf("after a write of %s the key reads as %q, %v", value, item.Value, err)
+		}
 	}
 }
 

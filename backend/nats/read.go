@@ -14,13 +14,28 @@ import (
 	"github.com/kctl/kctl/backend/kv"
 )
 
-// Get asks the stream's leader. A direct get is quicker, but any replica may answer that, from old data.
-// The request is made by hand, since the client's own first reads the stream's configuration.
+// longestLag is how long a replica may take to catch up. A server prefers its own replica, so only another
+// connection gets away from one that hangs.
+const longestLag = time.Second
+
+var errLags = fmt.Errorf("its replica of the stream is over %v behind", longestLag)
+
+// Get asks the stream's leader, since a replica may lag. That answer does not show how much its sender knows,
+// unless the message is the newest that has been seen. A replica's does.
 func (c *conn) Get(ctx context.Context, key string) (kv.Item, error) {
+	item, err := c.askLeader(ctx, key)
+	if err == nil && item.Version < c.see(item.Version) {
+		item, err = c.askCurrentReplica(ctx, key)
+	}
+	return item, translate(err)
+}
+
+// askLeader makes its request by hand, since the client's own first reads the stream's configuration.
+func (c *conn) askLeader(ctx context.Context, key string) (kv.Item, error) {
 	request := fmt.Appendf(nil, `{"last_by_subj":%q}`, c.subject(key))
 	reply, err := c.client.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+c.stream, request)
 	if err != nil {
-		return kv.Item{}, translate(err)
+		return kv.Item{}, err
 	}
 	var answer struct {
 		Error   *jetstream.APIError `json:"error"`
@@ -34,7 +49,7 @@ func (c *conn) Get(ctx context.Context, key string) (kv.Item, error) {
 		return kv.Item{}, fmt.Errorf("the answer to a read is not JetStream's: %w", err)
 	}
 	if answer.Error != nil && answer.Error.ErrorCode != jetstream.JSErrCodeMessageNotFound {
-		return kv.Item{}, translate(answer.Error)
+		return kv.Item{}, answer.Error
 	}
 
 	message := answer.Message
@@ -43,6 +58,30 @@ func (c *conn) Get(ctx context.Context, key string) (kv.Item, error) {
 	}
 	header, _ := nats.DecodeHeadersMsg(message.Header) // It fails if there are none.
 	return newItem(key, message.Sequence, header, message.Data), nil
+}
+
+// askCurrentReplica reads a key from a replica that has all that this connection has seen.
+func (c *conn) askCurrentReplica(ctx context.Context, key string) (kv.Item, error) {
+	// Only an answer with some message says how far the replica is, and the scratch key always has one.
+	request := fmt.Appendf(nil, `{"multi_last":[%q,%q]}`, c.subject(key), c.subject(scratchKey))
+	least := c.see(0)
+	for began := time.Now(); time.Since(began) < longestLag; {
+		found := kv.Item{Key: key}
+		end, err := c.getDirect(ctx, request, func(item kv.Item) {
+			if item.Key == key {
+				found = item
+			}
+		})
+		if err != nil {
+			return kv.Item{}, err
+		}
+		reached, _ := strconv.ParseInt(end.Get("Nats-UpTo-Sequence"), 10, 64)
+		if kv.Version(reached) >= least {
+			c.see(kv.Version(reached))
+			return found, nil
+		}
+	}
+	return kv.Item{}, errLags
 }
 
 // newItem gives a deleted key the version of its tombstone, which is what a condition must expect.
@@ -74,82 +113,81 @@ func (c *conn) Scan(ctx context.Context, r kv.Range) iter.Seq2[kv.Item, error] {
 // collect reads a range in pages of direct gets. Any replica may answer each, and it may lag.
 // So collect reads on until it has what the leader had, and lets a key's later message replace an earlier one.
 func (c *conn) collect(ctx context.Context, r kv.Range) (map[string]kv.Item, error) {
-	replies, err := c.client.SubscribeSync(c.client.NewInbox())
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = replies.Unsubscribe() }()
-
-	s := scan{conn: c, Range: r, replies: replies, items: map[string]kv.Item{}}
-	for {
-		newest, err := c.Get(ctx, r.Prefix+">")
-		if err != nil {
-			return nil, err
-		}
-		for more := true; more; {
-			more, err = s.readPage(ctx)
-			if err != nil {
-				return nil, err
-			}
-		}
-		if s.reached >= newest.Version {
-			return s.items, nil
-		}
-	}
-}
-
-type scan struct {
-	kv.Range
-	conn    *conn
-	replies *nats.Subscription
-	items   map[string]kv.Item
-	reached kv.Version
-}
-
-// readPage says whether the replica that answered has more.
-func (s *scan) readPage(ctx context.Context) (more bool, err error) {
 	const (
 		pageMessages = 10_000
 		pageBytes    = 2 << 20
-		pageTimeout  = 5 * time.Second // A server that dies in the middle of a page says nothing.
 	)
-	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
-	defer cancel()
-	c := s.conn
-	request := fmt.Appendf(nil, `{"seq":%d,"next_by_subj":%q,"batch":%d,"max_bytes":%d}`,
-		s.reached+1, c.subject(s.Prefix+">"), pageMessages, pageBytes)
-	err = c.client.PublishRequest(jetstream.DefaultAPIPrefix+"DIRECT.GET."+c.stream, s.replies.Subject, request)
-	if err != nil {
-		return false, err
+	// A page does not say how far its replica is. This waits for the nearest, in case the leader is a former one.
+	if _, err := c.askCurrentReplica(ctx, scratchKey); err != nil {
+		return nil, err
 	}
+	newest, err := c.askLeader(ctx, r.Prefix+">")
+	if err != nil {
+		return nil, err
+	}
+
+	items := map[string]kv.Item{}
+	var reached kv.Version
+	lastProgress := time.Now()
+	for time.Since(lastProgress) < longestLag {
+		request := fmt.Appendf(nil, `{"seq":%d,"next_by_subj":%q,"batch":%d,"max_bytes":%d}`,
+			reached+1, c.subject(r.Prefix+">"), pageMessages, pageBytes)
+		before := reached
+		end, err := c.getDirect(ctx, request, func(item kv.Item) {
+			if r.KeysOnly && item.Value != nil {
+				item.Value = []byte{}
+			}
+			items[item.Key] = item
+			reached = item.Version
+		})
+		if err != nil {
+			return nil, err
+		}
+		hasMore := end != nil && end.Get("Nats-Num-Pending") != "0"
+		if !hasMore && reached >= newest.Version {
+			c.see(reached)
+			return items, nil
+		}
+		if reached > before {
+			lastProgress = time.Now()
+		}
+	}
+	return nil, errLags
+}
+
+// getDirect has any replica send some messages. It returns the header that ends them, or nil if there are none.
+func (c *conn) getDirect(ctx context.Context, request []byte, visit func(kv.Item)) (end nats.Header, err error) {
+	const timeout = 5 * time.Second // A server that dies in the middle of its answer says nothing.
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	replies, err := c.send(&nats.Msg{Subject: jetstream.DefaultAPIPrefix + "DIRECT.GET." + c.stream, Data: request})
+	if err != nil {
+		return nil, err
+	}
+	defer c.release(replies)
 
 	previous := "0"
 	for {
-		message, err := s.replies.NextMsgWithContext(ctx)
+		message, err := replies.next(ctx)
 		if err != nil {
-			return false, err
+			return nil, err
 		}
 		header := message.Header
 		switch status := header.Get("Status"); {
 		case status == "404": // There is no such message.
-			return false, nil
+			return nil, nil
 		case header.Get(jetstream.LastSequenceHeader) != previous:
-			return false, fmt.Errorf("a scan has lost a message (%s %s)", status, header.Get("Description"))
-		case status == "204": // This is the end of the page.
-			return header.Get("Nats-Num-Pending") != "0", nil
+			return nil, fmt.Errorf("a read has lost a message (%s %s)", status, header.Get("Description"))
+		case status == "204":
+			return header, nil
 		}
 
 		previous = header.Get(jetstream.SequenceHeader)
 		sequence, err := strconv.ParseUint(previous, 10, 64)
 		if err != nil {
-			return false, err
+			return nil, err
 		}
-		if s.KeysOnly {
-			message.Data = nil
-		}
-		item := newItem(c.keyOf(header.Get(jetstream.SubjectHeader)), sequence, header, message.Data)
-		s.items[item.Key] = item
-		s.reached = item.Version
+		visit(newItem(c.keyOf(header.Get(jetstream.SubjectHeader)), sequence, header, message.Data))
 	}
 }
 

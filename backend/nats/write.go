@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -20,8 +19,8 @@ const (
 	deletedHeader = "Kctl-Deleted"
 	// tombstoneLife is how long the stream keeps one. JetStream counts such times in whole seconds.
 	tombstoneLife = "60s"
-	// conditionKey is written only to carry a condition, of which a message can have one.
-	conditionKey = "condition"
+	// scratchKey has no value that matters. It is written to carry a second condition, or to hear from the leader.
+	scratchKey = "scratch"
 )
 
 // Apply sends one atomic batch.
@@ -30,17 +29,13 @@ func (c *conn) Apply(ctx context.Context, when []kv.Condition, changes []backend
 	for {
 		last, err := c.publish(ctx, messages)
 		if err == nil {
+			c.see(kv.Version(last))
 			return consecutive(last, len(changes)), nil
 		}
 		if codeOf(err) != codeConditionIsInUse {
 			return nil, translate(err)
 		}
-		// Another write that tests or changes the same key is in flight. Nothing has been stored.
-		select {
-		case <-time.After(time.Millisecond):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+		// Another write that tested or changed the same key was in flight. Nothing has been stored.
 	}
 }
 
@@ -48,7 +43,7 @@ func (c *conn) Apply(ctx context.Context, when []kv.Condition, changes []backend
 func (c *conn) messages(when []kv.Condition, changes []backend.Entry) []*nats.Msg {
 	var messages []*nats.Msg
 	for range len(when) - 1 {
-		messages = append(messages, nats.NewMsg(c.subject(conditionKey)))
+		messages = append(messages, nats.NewMsg(c.subject(scratchKey)))
 	}
 	for _, change := range changes {
 		message := &nats.Msg{Subject: c.subject(change.Key), Data: change.Value, Header: nats.Header{}}
@@ -93,10 +88,39 @@ func markAsBatch(messages []*nats.Msg) {
 }
 
 func (c *conn) commit(ctx context.Context, last *nats.Msg) (uint64, error) {
-	reply, err := c.client.RequestMsgWithContext(ctx, last)
+	replies, err := c.send(last)
 	if err != nil {
 		return 0, err
 	}
+	defer c.release(replies)
+	first, err := replies.next(ctx)
+	if err != nil {
+		return 0, err
+	}
+	sequence, refusal := parseAck(first)
+	if refusal == nil {
+		return sequence, nil
+	}
+
+	// The refusal may be a former leader's. The real one has answered by the time that it stores a later message.
+	if err := c.writeScratch(ctx); err != nil {
+		return 0, err
+	}
+	if second := replies.arrived(); second != nil {
+		return parseAck(second)
+	}
+	return 0, refusal
+}
+
+func (c *conn) writeScratch(ctx context.Context) error {
+	reply, err := c.client.RequestWithContext(ctx, c.subject(scratchKey), nil)
+	if err == nil {
+		_, err = parseAck(reply)
+	}
+	return err
+}
+
+func parseAck(reply *nats.Msg) (sequence uint64, err error) {
 	var ack struct {
 		Sequence uint64              `json:"seq"`
 		Error    *jetstream.APIError `json:"error"`

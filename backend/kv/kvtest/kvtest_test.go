@@ -21,7 +21,7 @@ func TestTheBrokenPromiseIsNamed(t *testing.T) {
 		{memkv.PartialBatches, "ABatchLandsWhole", "a batch landed in part"},
 		{memkv.LateWrites, "NoWriteLandsAfterItsConditionHasFailed", "landed after the key of its condition had changed"},
 		{memkv.LateWrites, "OneOfSeveralRivalsWins", "succeeded on the condition that it had version"},
-		{memkv.FirstConditionOnly, "AFailedConditionChangesNothing", "want ErrConflict"},
+		{memkv.FirstConditionOnly, "AFailedConditionChangesNothing", "a write succeeded"},
 	} {
 		t.Run(c.promise, func(t *testing.T) {
 			spec := memkv.New(c.flaw).Spec()
