@@ -144,6 +144,7 @@ measure-%: build
 
 measure-timeouts: build
 	bin/kctl setup zookeeper
+	mkdir -p docs/results/timeouts
 	bin/kctl tune --backends $(LOGS) --network zones --pause 300ms --disturbances 30 --budget 30m --format json \
 		>docs/results/timeouts/stores.json
 

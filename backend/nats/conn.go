@@ -7,6 +7,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -26,6 +27,7 @@ type conn struct {
 	stream string
 
 	idleInboxes chan *inbox
+	hasWritten  atomic.Bool
 
 	mu sync.Mutex
 	// seen is the highest sequence number that this connection has written or read. No read may be older.

@@ -51,6 +51,7 @@ func TestFencingOnThreeMembers(t *testing.T) {
 		"NoWriteOfAPipelineLandsAfterATakeover":    pipelineIsRefused,
 		"DeletionIsFencedAndExpiresInWholeSeconds": deletionIsFenced,
 		"ALeaderThatHasBeenReplacedIsNotBelieved":  replacedLeaderIsNotBelieved,
+		"AReplicaThatIsOutOfReachFailsNoRead":      silentReplicaFailsNoRead,
 		"TheLeaderIsTheStreamsAndNotTheMetaGroups": leaderIsTheStreams,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, cluster) })
@@ -151,6 +152,20 @@ func replacedLeaderIsNotBelieved(t *testing.T, cluster *kvcluster.Cluster) {
 		if item, err := c.Get(ctx, "contested"); err != nil || string(item.Value) != value {
 			t.Fatalf("after a write of %s the key reads as %q, %v", value, item.Value, err)
 		}
+	}
+}
+
+// A subscriber that takes its share of the direct gets, and answers none, stands for that replica.
+func silentReplicaFailsNoRead(t *testing.T, cluster *kvcluster.Cluster) {
+	silent := cluster.Connect(t, 0).(*conn)
+	_, err := silent.client.QueueSubscribeSync(fmt.Sprintf(server.JSDirectMsgGetT, silent.stream), "_sys_")
+	must(t, err)
+	must(t, silent.client.Flush())
+
+	c := cluster.Connect(t, 0)
+	fence(t, c)
+	for range 50 {
+		wantMissing(t, c, "never-written")
 	}
 }
 

@@ -2,7 +2,10 @@ package nats
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go"
 )
@@ -10,22 +13,15 @@ import (
 // An inbox hears every reply to one request at a time, where the client's own Request hears only the first.
 // It is used again, since a new subscription costs more than a request.
 type inbox struct {
-	replies  *nats.Subscription
-	prefix   string
-	requests int
+	conn    *conn
+	replies *nats.Subscription
+	prefix  string
+	sent    int
+	// awaited has a subject for each copy of the request. Replies on any other are late ones to an earlier request.
+	awaited []string
 }
 
-// send returns an inbox that the caller must release.
-func (c *conn) send(request *nats.Msg) (*inbox, error) {
-	in, err := c.takeInbox()
-	if err != nil {
-		return nil, err
-	}
-	in.requests++
-	request.Reply = in.subject()
-	return in, c.client.PublishMsg(request)
-}
-
+// takeInbox returns one that the caller must release.
 func (c *conn) takeInbox() (*inbox, error) {
 	select {
 	case in := <-c.idleInboxes:
@@ -33,36 +29,65 @@ func (c *conn) takeInbox() (*inbox, error) {
 	default:
 		prefix := c.client.NewInbox()
 		replies, err := c.client.SubscribeSync(prefix + ".*")
-		return &inbox{replies: replies, prefix: prefix}, err
+		return &inbox{conn: c, replies: replies, prefix: prefix}, err
 	}
 }
 
-func (c *conn) release(in *inbox) {
+func (in *inbox) release() {
+	in.awaited = nil
 	select {
-	case c.idleInboxes <- in:
+	case in.conn.idleInboxes <- in:
 	default:
 		_ = in.replies.Unsubscribe()
 	}
 }
 
-func (in *inbox) subject() string { return fmt.Sprint(in.prefix, ".", in.requests) }
+// ask returns the first reply.
+func (in *inbox) ask(ctx context.Context, request *nats.Msg) (*nats.Msg, error) {
+	in.sent++
+	request.Reply = fmt.Sprint(in.prefix, ".", in.sent)
+	in.awaited = append(in.awaited, request.Reply)
+	if err := in.conn.client.PublishMsg(request); err != nil {
+		return nil, err
+	}
+	return in.next(ctx)
+}
 
-// next passes over late replies to earlier requests.
-func (in *inbox) next(ctx context.Context) (*nats.Msg, error) {
-	for {
-		reply, err := in.replies.NextMsgWithContext(ctx)
-		if err != nil || reply.Subject == in.subject() {
+// askAnyReplica sends more copies of a request until one is answered, and then listens to that answer alone.
+// Each copy goes to a random replica, and a server takes a minute to learn that one is out of reach.
+func (in *inbox) askAnyReplica(ctx context.Context, request *nats.Msg, patience time.Duration) (*nats.Msg, error) {
+	for ; ; patience *= 2 {
+		waiting, cancel := context.WithTimeout(ctx, patience)
+		reply, err := in.ask(waiting, request)
+		cancel()
+		if err == nil {
+			in.awaited = []string{reply.Subject}
+		}
+		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 			return reply, err
 		}
 	}
 }
 
-// arrived returns a reply that is there already, or nil.
-func (in *inbox) arrived() *nats.Msg {
+func (in *inbox) next(ctx context.Context) (*nats.Msg, error) {
 	for {
-		reply, err := in.replies.NextMsg(0)
-		if err != nil || reply.Subject == in.subject() {
-			return reply
+		reply, err := in.replies.NextMsgWithContext(ctx)
+		if err != nil || slices.Contains(in.awaited, reply.Subject) {
+			return reply, err
+		}
+	}
+}
+
+// secondOpinion returns the reply of another leader, or nil if only one has answered.
+// The real one has answered by the time that it has stored a later message.
+func (in *inbox) secondOpinion(ctx context.Context) (*nats.Msg, error) {
+	if err := in.conn.writeScratch(ctx); err != nil {
+		return nil, err
+	}
+	for {
+		reply, _ := in.replies.NextMsg(0) // It fails once none is left.
+		if reply == nil || slices.Contains(in.awaited, reply.Subject) {
+			return reply, nil
 		}
 	}
 }

@@ -14,29 +14,55 @@ import (
 	"github.com/kctl/kctl/backend/kv"
 )
 
-// longestLag is how long a replica may take to catch up. A server prefers its own replica, so only another
-// connection gets away from one that hangs.
+// longestLag is how long the replicas may take to catch up.
 const longestLag = time.Second
 
-var errLags = fmt.Errorf("its replica of the stream is over %v behind", longestLag)
+var errLags = fmt.Errorf("the stream's replicas are over %v behind", longestLag)
 
 // Get asks the stream's leader, since a replica may lag. That answer does not show how much its sender knows,
 // unless the message is the newest that has been seen. A replica's does.
 func (c *conn) Get(ctx context.Context, key string) (kv.Item, error) {
-	item, err := c.askLeader(ctx, key)
+	began := time.Now()
+	item, err := c.askLeader(ctx, key, false)
 	if err == nil && item.Version < c.see(item.Version) {
-		item, err = c.askCurrentReplica(ctx, key)
+		patience := max(4*time.Since(began), 5*time.Millisecond)
+		item, err = c.askCurrentReplica(ctx, key, patience)
 	}
 	return item, translate(err)
 }
 
 // askLeader makes its request by hand, since the client's own first reads the stream's configuration.
-func (c *conn) askLeader(ctx context.Context, key string) (kv.Item, error) {
-	request := fmt.Appendf(nil, `{"last_by_subj":%q}`, c.subject(key))
-	reply, err := c.client.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+c.stream, request)
+// To be sure of the real leader's answer takes a write.
+func (c *conn) askLeader(ctx context.Context, key string, makeSure bool) (kv.Item, error) {
+	in, err := c.takeInbox()
 	if err != nil {
 		return kv.Item{}, err
 	}
+	defer in.release()
+	first, err := in.ask(ctx, &nats.Msg{
+		Subject: jetstream.DefaultAPIPrefix + "STREAM.MSG.GET." + c.stream,
+		Data:    fmt.Appendf(nil, `{"last_by_subj":%q}`, c.subject(key)),
+	})
+	if err != nil {
+		return kv.Item{}, err
+	}
+	item, err := parseItem(key, first)
+	if err != nil || !makeSure {
+		return item, err
+	}
+
+	second, err := in.secondOpinion(ctx)
+	if second == nil {
+		return item, err
+	}
+	other, err := parseItem(key, second)
+	if other.Version > item.Version {
+		return other, err
+	}
+	return item, err
+}
+
+func parseItem(key string, reply *nats.Msg) (kv.Item, error) {
 	var answer struct {
 		Error   *jetstream.APIError `json:"error"`
 		Message struct {
@@ -61,13 +87,13 @@ func (c *conn) askLeader(ctx context.Context, key string) (kv.Item, error) {
 }
 
 // askCurrentReplica reads a key from a replica that has all that this connection has seen.
-func (c *conn) askCurrentReplica(ctx context.Context, key string) (kv.Item, error) {
+func (c *conn) askCurrentReplica(ctx context.Context, key string, patience time.Duration) (kv.Item, error) {
 	// Only an answer with some message says how far the replica is, and the scratch key always has one.
 	request := fmt.Appendf(nil, `{"multi_last":[%q,%q]}`, c.subject(key), c.subject(scratchKey))
 	least := c.see(0)
 	for began := time.Now(); time.Since(began) < longestLag; {
 		found := kv.Item{Key: key}
-		end, err := c.getDirect(ctx, request, func(item kv.Item) {
+		end, err := c.getDirect(ctx, request, patience, func(item kv.Item) {
 			if item.Key == key {
 				found = item
 			}
@@ -95,83 +121,22 @@ func newItem(key string, sequence uint64, header nats.Header, data []byte) kv.It
 	return item
 }
 
-func (c *conn) Scan(ctx context.Context, r kv.Range) iter.Seq2[kv.Item, error] {
-	return func(yield func(kv.Item, error) bool) {
-		items, err := c.collect(ctx, r)
-		if err != nil {
-			yield(kv.Item{}, translate(err))
-			return
-		}
-		for _, item := range items {
-			if item.Value != nil && !yield(item, nil) {
-				return
-			}
-		}
-	}
-}
-
-// collect reads a range in pages of direct gets. Any replica may answer each, and it may lag.
-// So collect reads on until it has what the leader had, and lets a key's later message replace an earlier one.
-func (c *conn) collect(ctx context.Context, r kv.Range) (map[string]kv.Item, error) {
-	const (
-		pageMessages = 10_000
-		pageBytes    = 2 << 20
-	)
-	// A page does not say how far its replica is. This waits for the nearest, in case the leader is a former one.
-	if _, err := c.askCurrentReplica(ctx, scratchKey); err != nil {
-		return nil, err
-	}
-	newest, err := c.askLeader(ctx, r.Prefix+">")
-	if err != nil {
-		return nil, err
-	}
-
-	items := map[string]kv.Item{}
-	var reached kv.Version
-	lastProgress := time.Now()
-	for time.Since(lastProgress) < longestLag {
-		request := fmt.Appendf(nil, `{"seq":%d,"next_by_subj":%q,"batch":%d,"max_bytes":%d}`,
-			reached+1, c.subject(r.Prefix+">"), pageMessages, pageBytes)
-		before := reached
-		end, err := c.getDirect(ctx, request, func(item kv.Item) {
-			if r.KeysOnly && item.Value != nil {
-				item.Value = []byte{}
-			}
-			items[item.Key] = item
-			reached = item.Version
-		})
-		if err != nil {
-			return nil, err
-		}
-		hasMore := end != nil && end.Get("Nats-Num-Pending") != "0"
-		if !hasMore && reached >= newest.Version {
-			c.see(reached)
-			return items, nil
-		}
-		if reached > before {
-			lastProgress = time.Now()
-		}
-	}
-	return nil, errLags
-}
-
 // getDirect has any replica send some messages. It returns the header that ends them, or nil if there are none.
-func (c *conn) getDirect(ctx context.Context, request []byte, visit func(kv.Item)) (end nats.Header, err error) {
+func (c *conn) getDirect(
+	ctx context.Context, request []byte, patience time.Duration, visit func(kv.Item),
+) (end nats.Header, err error) {
 	const timeout = 5 * time.Second // A server that dies in the middle of its answer says nothing.
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	replies, err := c.send(&nats.Msg{Subject: jetstream.DefaultAPIPrefix + "DIRECT.GET." + c.stream, Data: request})
+	in, err := c.takeInbox()
 	if err != nil {
 		return nil, err
 	}
-	defer c.release(replies)
+	defer in.release()
 
-	previous := "0"
-	for {
-		message, err := replies.next(ctx)
-		if err != nil {
-			return nil, err
-		}
+	subject := jetstream.DefaultAPIPrefix + "DIRECT.GET." + c.stream
+	message, err := in.askAnyReplica(ctx, &nats.Msg{Subject: subject, Data: request}, patience)
+	for previous := "0"; err == nil; message, err = in.next(ctx) {
 		header := message.Header
 		switch status := header.Get("Status"); {
 		case status == "404": // There is no such message.
@@ -189,6 +154,7 @@ func (c *conn) getDirect(ctx context.Context, request []byte, visit func(kv.Item
 		}
 		visit(newItem(c.keyOf(header.Get(jetstream.SubjectHeader)), sequence, header, message.Data))
 	}
+	return nil, err
 }
 
 // Watch hears what the stream republishes once it has stored it.

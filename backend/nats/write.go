@@ -1,6 +1,7 @@
 package nats
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -88,28 +89,26 @@ func markAsBatch(messages []*nats.Msg) {
 }
 
 func (c *conn) commit(ctx context.Context, last *nats.Msg) (uint64, error) {
-	replies, err := c.send(last)
+	in, err := c.takeInbox()
 	if err != nil {
 		return 0, err
 	}
-	defer c.release(replies)
-	first, err := replies.next(ctx)
+	defer in.release()
+	first, err := in.ask(ctx, last)
 	if err != nil {
 		return 0, err
 	}
 	sequence, refusal := parseAck(first)
 	if refusal == nil {
+		c.hasWritten.Store(true)
 		return sequence, nil
 	}
 
-	// The refusal may be a former leader's. The real one has answered by the time that it stores a later message.
-	if err := c.writeScratch(ctx); err != nil {
-		return 0, err
+	second, err := in.secondOpinion(ctx)
+	if second == nil {
+		return 0, cmp.Or(err, refusal)
 	}
-	if second := replies.arrived(); second != nil {
-		return parseAck(second)
-	}
-	return 0, refusal
+	return parseAck(second)
 }
 
 func (c *conn) writeScratch(ctx context.Context) error {

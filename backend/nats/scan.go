@@ -1,0 +1,68 @@
+package nats
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/kctl/kctl/backend/kv"
+)
+
+func (c *conn) Scan(ctx context.Context, r kv.Range) iter.Seq2[kv.Item, error] {
+	return func(yield func(kv.Item, error) bool) {
+		items, err := c.collect(ctx, r)
+		if err != nil {
+			yield(kv.Item{}, translate(err))
+			return
+		}
+		for _, item := range items {
+			if item.Value != nil && !yield(item, nil) {
+				return
+			}
+		}
+	}
+}
+
+// collect reads a range in pages of direct gets. Any replica may answer each, and it may lag.
+// So collect reads on until it has what the leader had, and lets a key's later message replace an earlier one.
+func (c *conn) collect(ctx context.Context, r kv.Range) (map[string]kv.Item, error) {
+	const (
+		pageMessages = 10_000
+		pageBytes    = 2 << 20
+		pagePatience = 100 * time.Millisecond
+	)
+	// A page does not say how far its replica is. A connection that only reads must not begin to write.
+	newest, err := c.askLeader(ctx, r.Prefix+">", c.hasWritten.Load())
+	if err != nil {
+		return nil, err
+	}
+
+	items := map[string]kv.Item{}
+	var reached kv.Version
+	lastProgress := time.Now()
+	for time.Since(lastProgress) < longestLag {
+		request := fmt.Appendf(nil, `{"seq":%d,"next_by_subj":%q,"batch":%d,"max_bytes":%d}`,
+			reached+1, c.subject(r.Prefix+">"), pageMessages, pageBytes)
+		before := reached
+		end, err := c.getDirect(ctx, request, pagePatience, func(item kv.Item) {
+			if r.KeysOnly && item.Value != nil {
+				item.Value = []byte{}
+			}
+			items[item.Key] = item
+			reached = item.Version
+		})
+		if err != nil {
+			return nil, err
+		}
+		hasMore := end != nil && end.Get("Nats-Num-Pending") != "0"
+		if !hasMore && reached >= newest.Version {
+			c.see(reached)
+			return items, nil
+		}
+		if reached > before {
+			lastProgress = time.Now()
+		}
+	}
+	return nil, errLags
+}
