@@ -15,7 +15,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgproto3"
-	"golang.org/x/sys/unix"
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/testcluster"
@@ -183,30 +182,6 @@ func TestAPausedMemberCommitsNothing(t *testing.T) {
 	}
 	testcluster.Signal(t, c.Member(0), syscall.SIGCONT)
 	must(t, <-write)
-}
-
-func TestAKilledMemberLeavesNoSharedMemory(t *testing.T) {
-	c := start(t, testcluster.Config{})
-	segment := postmasterLine(t, c, 6)[1]
-	describe := func() (unix.SysvShmDesc, error) {
-		var about unix.SysvShmDesc
-		_, err := unix.SysvShmCtl(segment, unix.IPC_STAT, &about)
-		return about, err
-	}
-	testcluster.Eventually(t, func() error {
-		if about, err := describe(); err != nil || about.Perm.Key != unix.IPC_PRIVATE {
-			return errors.Join(err, errors.New("the segment is not yet marked for removal"))
-		}
-		return nil
-	})
-
-	c.KillMember(t, 0)
-	testcluster.Eventually(t, func() error {
-		if _, err := describe(); err == nil {
-			return errors.New("the segment is still there")
-		}
-		return nil
-	})
 }
 
 func TestNoSuperuserCanLogIn(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 )
 
 func (a *app) setupCommand() *cobra.Command {
-	cmd := group("setup", "Fetch ZooKeeper or Kafka into your cache", "  kctl setup zookeeper")
+	cmd := group("setup", "Fetch ZooKeeper or Kafka into your cache", "  kctl setup kafka")
 	cmd.Long = `Fetch pinned versions into your cache with Maven, without root.
 Maven takes a proxy from ~/.m2/settings.xml, not from HTTPS_PROXY.`
 
