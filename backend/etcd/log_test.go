@@ -10,12 +10,13 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
+	"github.com/kctl/kctl/backend/internal/snapshots"
 	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
 func TestTrimmedLog(t *testing.T) {
 	t.Parallel()
-	c := start(t, testcluster.Config{Mode: modes.LogMode, Options: backend.Options{modes.SnapshotBytesKey: "100000"}})
+	c := start(t, testcluster.Config{Mode: modes.LogMode, Options: backend.Options{snapshots.Key: "100000"}})
 	testcluster.Open(t, c.Controllers[:2]...)
 	etcd := admin(t, c)
 	controller := testcluster.Elect(t, c.Controllers[0])
@@ -37,7 +38,7 @@ func TestTrimmedLog(t *testing.T) {
 	// The last entry must be one that no snapshot covers, so the next term takes none.
 	must(t, controller.Resign(testcluster.Context(t)))
 	testcluster.Close(t, c.Controllers...)
-	c.Config.Options[modes.SnapshotBytesKey] = "1000000000"
+	c.Config.Options[snapshots.Key] = "1000000000"
 	reconfigure(t, c)
 	commit(t, electFirst(t, c), want, testcluster.Fill("last", 1, 10))
 	testcluster.Close(t, c.Controllers[0])

@@ -30,6 +30,7 @@ func (c *conn) Apply(ctx context.Context, when []kv.Condition, changes []backend
 	for {
 		last, err := c.publish(ctx, messages)
 		if err == nil {
+			c.hasWritten.Store(true)
 			c.see(kv.Version(last))
 			return consecutive(last, len(changes)), nil
 		}
@@ -100,7 +101,6 @@ func (c *conn) commit(ctx context.Context, last *nats.Msg) (uint64, error) {
 	}
 	sequence, refusal := parseAck(first)
 	if refusal == nil {
-		c.hasWritten.Store(true)
 		return sequence, nil
 	}
 

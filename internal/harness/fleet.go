@@ -148,6 +148,16 @@ func (f *Fleet) inState(state host.State, names []string) []string {
 // State returns what a member's process is doing.
 func (f *Fleet) State(name string) host.State { return f.Process(name).State() }
 
+// Primary names the member that leads a store which elects no other. For any other store it returns "".
+func (f *Fleet) Primary() string {
+	for _, m := range f.Members {
+		if m.Primary {
+			return m.Name
+		}
+	}
+	return ""
+}
+
 // Process returns the process last started under a name. It may be gone.
 func (f *Fleet) Process(name string) host.Process { return f.latest(name).Process }
 

@@ -118,7 +118,7 @@ func (*Loopback) Find(id ID, log string) (Process, error) {
 	}
 	pid, err := findLogWriter(file)
 	found := Identify(pid)
-	found.Launcher = len(childrenByParent()[pid]) > 0
+	found.Launcher = pid != 0 && len(childrenByParent()[pid]) > 0
 	return adopt(found), err
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
+	"github.com/kctl/kctl/backend/internal/snapshots"
 	"github.com/kctl/kctl/backend/internal/testcluster"
 )
 
@@ -78,7 +79,7 @@ func clusterConfig(mode backend.Mode) testcluster.Config {
 	case mode.Pull:
 		config.Keys = 75_000 // 6 MB
 		// The bare client takes no snapshots, so kctl must take none either.
-		config.Options = backend.Options{modes.SnapshotBytesKey: strconv.Itoa(256 << 20)}
+		config.Options = backend.Options{snapshots.Key: strconv.Itoa(256 << 20)}
 	case mode.Name == modes.Classic:
 		config.Keys = 2_000
 	default:

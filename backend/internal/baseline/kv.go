@@ -12,6 +12,7 @@ import (
 	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/modes"
 	"github.com/kctl/kctl/backend/internal/testcluster"
+	"github.com/kctl/kctl/backend/kv"
 )
 
 // A KVClient makes single requests with a store's own library, for a store of package kv.
@@ -50,8 +51,8 @@ func NewKV(b *testing.B, c *testcluster.Cluster, client KVClient, work Work) Bar
 		must(b, err)
 		return n
 	}
-	const fences = 16
-	kv := &bareKV{
+	const fences = kv.MaxInFlight
+	bare := &bareKV{
 		KVClient:        client,
 		work:            work,
 		batchSize:       setting(modes.BatchSizeKey),
@@ -64,19 +65,19 @@ func NewKV(b *testing.B, c *testcluster.Cluster, client KVClient, work Work) Bar
 		key := fmt.Sprint("bare/fence/", i)
 		version, err := client.Write(b.Context(), "", 0, []backend.Entry{testcluster.Put(key, "1")})
 		must(b, err)
-		kv.fences <- bareFence{key: key, version: version}
+		bare.fences <- bareFence{key: key, version: version}
 	}
 
 	// A barrier rewrites the lease and every fence key, and a confirmation only the lease.
 	lease := testcluster.Put("bare/lease", "1")
 	barrier := append(testcluster.Fill("bare/barrier", fences, 1), lease)
-	fence := func(ctx context.Context) error { return kv.write(ctx, barrier) }
-	confirm := func(ctx context.Context) error { return kv.write(ctx, []backend.Entry{lease}) }
+	fence := func(ctx context.Context) error { return bare.write(ctx, barrier) }
+	confirm := func(ctx context.Context) error { return bare.write(ctx, []backend.Entry{lease}) }
 	get := func(ctx context.Context) error { return client.Get(ctx, lease.Key) }
 	if c.Config.Mode == modes.LogMode {
-		return Bare{Commit: kv.appendChunks, Read: kv.readChunks, Fence: fence, Get: get}
+		return Bare{Commit: bare.appendChunks, Read: bare.readChunks, Fence: fence, Get: get}
 	}
-	return Bare{Commit: kv.writeKeys, Read: kv.readKeys, Fence: fence, Confirm: confirm}
+	return Bare{Commit: bare.writeKeys, Read: bare.readKeys, Fence: fence, Confirm: confirm}
 }
 
 func (c *bareKV) write(ctx context.Context, entries []backend.Entry) error {

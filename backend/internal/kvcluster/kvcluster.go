@@ -3,12 +3,12 @@ package kvcluster
 
 import (
 	"context"
-	"net"
 	"sync/atomic"
 	"testing"
 
 	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/backend/kv"
+	"github.com/kctl/kctl/internal/host"
 )
 
 // A Cluster is a running store with a place that is ready.
@@ -30,9 +30,7 @@ func Start(tb testing.TB, spec kv.Spec, config testcluster.Config) *Cluster {
 	}
 	c := &Cluster{Cluster: testcluster.Start(tb, kv.Driver(observed), config), Spec: spec}
 	c.Target = *seen.Load()
-	c.Target.Dial = func(ctx context.Context, addr string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "tcp", addr)
-	}
+	c.Target.Dial = host.Dial
 	if c.Members() > 0 {
 		if _, err := c.Store.Leader(testcluster.Context(tb)); err != nil {
 			tb.Fatalf("wait for the store's members: %v", err)

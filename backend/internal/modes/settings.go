@@ -19,9 +19,8 @@ const (
 
 // The keys of the options that [Options] describes.
 const (
-	BatchSizeKey     = "batch_size"
-	InFlightKey      = "in_flight"
-	SnapshotBytesKey = snapshots.Key
+	BatchSizeKey = "batch_size"
+	InFlightKey  = "in_flight"
 )
 
 const maxInFlight = 4096
@@ -89,7 +88,7 @@ func Configure(c backend.Config, store Limits) (Settings, error) {
 	return Settings{
 		Mode:          mode,
 		Limits:        limits,
-		SnapshotBytes: int64(cmp.Or(c.Options.Int(SnapshotBytesKey), snapshots.DefaultBytes)),
+		SnapshotBytes: int64(cmp.Or(c.Options.Int(snapshots.Key), snapshots.DefaultBytes)),
 		storeLimits:   store,
 	}, nil
 }
@@ -112,7 +111,7 @@ func (s Settings) Report() map[string]string {
 		InFlightKey:   strconv.Itoa(s.Limits.InFlight),
 	}
 	if s.Mode == LogMode {
-		r[SnapshotBytesKey] = strconv.FormatInt(s.SnapshotBytes, 10)
+		r[snapshots.Key] = strconv.FormatInt(s.SnapshotBytes, 10)
 	}
 	return r
 }

@@ -16,9 +16,7 @@ const Mode = "log"
 // MinFailureTimeout keeps the intervals that are derived from the failure timeout above the timers' own noise.
 const MinFailureTimeout = 50 * time.Millisecond
 
-const (
-	maxSnapshotBytes = 1 << 30
-)
+const maxSnapshotBytes = 1 << 30
 
 // Settings is a Config that has been checked. Its methods derive the timeouts.
 type Settings struct {

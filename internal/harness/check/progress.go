@@ -37,16 +37,12 @@ func (r *run) remains() remains {
 		controllers: fleet.Names(spec.RoleController),
 		brokers:     fleet.Names(spec.RoleBroker),
 		embedded:    r.nodes.Spec.Target.Driver.Describe().Embedded,
+		primary:     fleet.Primary(),
 		running:     fleet.Running(),
 		faults:      fleet.Faults(),
 	}
 	if left.embedded {
 		left.members = left.controllers
-	}
-	for _, m := range fleet.Members {
-		if m.Primary {
-			left.primary = m.Name
-		}
 	}
 	// A process that has had SIGTERM may run for a while yet.
 	left.running = slices.DeleteFunc(left.running, fleet.ToldToEnd)

@@ -106,10 +106,8 @@ func (c *Cluster) storeCanServe() bool {
 
 // absentPrimary returns "" unless the store waits for one member, which does not run.
 func (c *Cluster) absentPrimary() string {
-	for _, m := range c.Members {
-		if m.Primary && !c.Runs(m.Name) {
-			return m.Name
-		}
+	if primary := c.Primary(); primary != "" && !c.Runs(primary) {
+		return primary
 	}
 	return ""
 }
