@@ -24,6 +24,7 @@ type Spec struct {
 	Watches bool
 
 	// Connect opens a connection through [Target.Dial]. ctx bounds only the call. The place may not exist yet.
+	// Slow preparation belongs here: the limit grows to 3 s, while a small request gets half the failure timeout.
 	Connect func(ctx context.Context, t Target) (Conn, error)
 	// Create, if not nil, makes the cluster's place unless it exists. Several nodes may call it at once.
 	// It refuses a place that holds someone else's data, with an error that is [Permanent].

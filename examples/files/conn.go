@@ -1,8 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
+	"encoding/gob"
 	"errors"
 	"io/fs"
 	"iter"
@@ -27,8 +28,20 @@ type conn struct {
 	last  kv.Version // the number of the last file that has been read
 }
 
+// A record is a change as a file holds it. Gob alone would not tell an empty value from a nil one.
+type record struct {
+	Key     string
+	Value   string
+	Deleted bool
+}
+
+// connect reads the whole log, since it is given more time than a request.
 func connect(_ context.Context, t kv.Target) (kv.Conn, error) {
-	return &conn{dir: t.Dir, items: map[string]kv.Item{}}, os.MkdirAll(t.Dir, 0o700)
+	if err := os.MkdirAll(t.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	c := &conn{dir: t.Dir, items: map[string]kv.Item{}}
+	return c, c.catchUp()
 }
 
 func (c *conn) Close() error { return nil }
@@ -38,23 +51,23 @@ func (c *conn) nextFile() string { return filepath.Join(c.dir, strconv.FormatInt
 // catchUp reads the files that are new. Every call begins with it, so no read is stale.
 func (c *conn) catchUp() error {
 	for {
-		text, err := os.ReadFile(c.nextFile())
+		data, err := os.ReadFile(c.nextFile())
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		var changes []backend.Entry
-		if err := json.Unmarshal(text, &changes); err != nil {
+		var records []record
+		if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&records); err != nil {
 			return kv.Permanent(err)
 		}
 
 		c.last++
-		for _, change := range changes {
-			c.items[change.Key] = kv.Item{Key: change.Key, Value: change.Value, Version: c.last}
-			if change.Value == nil {
-				delete(c.items, change.Key)
+		for _, r := range records {
+			c.items[r.Key] = kv.Item{Key: r.Key, Value: []byte(r.Value), Version: c.last}
+			if r.Deleted {
+				delete(c.items, r.Key)
 			}
 		}
 	}
@@ -115,12 +128,17 @@ func (c *conn) Apply(ctx context.Context, when []kv.Condition, changes []backend
 }
 
 func (c *conn) writeDraft(changes []backend.Entry) (path string, err error) {
+	var records []record
+	for _, change := range changes {
+		records = append(records, record{Key: change.Key, Value: string(change.Value), Deleted: change.Value == nil})
+	}
+
 	draft, err := os.CreateTemp(c.dir, "draft-")
 	if err != nil {
 		return "", err
 	}
 	defer draft.Close()
-	if err := json.NewEncoder(draft).Encode(changes); err != nil {
+	if err := gob.NewEncoder(draft).Encode(records); err != nil {
 		return "", err
 	}
 	return draft.Name(), draft.Sync()
