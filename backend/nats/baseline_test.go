@@ -84,7 +84,7 @@ func (c bare) scan(ctx context.Context, prefix string, _ bool) ([]string, error)
 		return nil, err
 	}
 	defer func() { _ = replies.Unsubscribe() }()
-	newest, err := c.leader.GetLastMsg("kctl", bareSubject(prefix+">"), nats.Context(ctx))
+	newest, err := c.js.PublishMsg(ctx, tombstone(bareSubject(prefix+markName), "1h"))
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +105,9 @@ func (c bare) scan(ctx context.Context, prefix string, _ bool) ([]string, error)
 				break
 			}
 			reached, _ = strconv.ParseUint(message.Header.Get(jetstream.SequenceHeader), 10, 64)
-			keys = append(keys, strings.TrimPrefix(message.Header.Get(jetstream.SubjectHeader), "kctl.key."))
+			if message.Header.Get(deletedHeader) == "" {
+				keys = append(keys, strings.TrimPrefix(message.Header.Get(jetstream.SubjectHeader), "kctl.key."))
+			}
 		}
 	}
 	return keys, nil

@@ -5,6 +5,9 @@ package nats
 import (
 	"errors"
 	"fmt"
+	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -51,8 +54,8 @@ func TestFencingOnThreeMembers(t *testing.T) {
 		"NoWriteOfAPipelineLandsAfterATakeover":    pipelineIsRefused,
 		"DeletionIsFencedAndExpiresInWholeSeconds": deletionIsFenced,
 		"ALeaderThatHasBeenReplacedIsNotBelieved":  replacedLeaderIsNotBelieved,
-		"AReplicaThatIsOutOfReachFailsNoRead":      silentReplicaFailsNoRead,
-		"TheLeaderIsTheStreamsAndNotTheMetaGroups": leaderIsTheStreams,
+		"ALeaderThatHasBeenReplacedEndsNoScan":     replacedLeaderEndsNoScan,
+		"AScanPromptsNoHint":                       scanPromptsNoHint,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, cluster) })
 	}
@@ -118,12 +121,12 @@ func deletionIsFenced(t *testing.T, cluster *kvcluster.Cluster) {
 
 	stream, err := c.js.Stream(ctx, c.stream)
 	must(t, err)
-	tombstone, err := stream.GetLastMsgForSubject(ctx, c.subject("f"))
-	for err != nil || tombstone.Header.Get(deletedHeader) == "" { // This direct get may come from a follower.
+	deleted, err := stream.GetLastMsgForSubject(ctx, c.subject("f"))
+	for err != nil || deleted.Header.Get(deletedHeader) == "" { // This direct get may come from a follower.
 		must(t, ctx.Err())
-		tombstone, err = stream.GetLastMsgForSubject(ctx, c.subject("f"))
+		deleted, err = stream.GetLastMsgForSubject(ctx, c.subject("f"))
 	}
-	life, err := time.ParseDuration(tombstone.Header.Get(server.JSMessageTTL))
+	life, err := time.ParseDuration(deleted.Header.Get(server.JSMessageTTL))
 	if err != nil || life < time.Second || life%time.Second != 0 {
 		t.Errorf("the tombstone lasts %v, %v", life, err)
 	}
@@ -155,21 +158,68 @@ func replacedLeaderIsNotBelieved(t *testing.T, cluster *kvcluster.Cluster) {
 	}
 }
 
-// A subscriber that takes its share of the direct gets, and answers none, stands for that replica.
-func silentReplicaFailsNoRead(t *testing.T, cluster *kvcluster.Cluster) {
-	silent := cluster.Connect(t, 0).(*conn)
-	_, err := silent.client.QueueSubscribeSync(fmt.Sprintf(server.JSDirectMsgGetT, silent.stream), "_sys_")
-	must(t, err)
-	must(t, silent.client.Flush())
+// Here the leader that hangs is a replica too, and its first page says that the range is empty.
+func replacedLeaderEndsNoScan(t *testing.T, cluster *kvcluster.Cluster) {
+	c := cluster.Connect(t, 0).(*conn)
+	ctx := testcluster.Context(t)
+	when := fence(t, c)
 
-	c := cluster.Connect(t, 0)
-	fence(t, c)
-	for range 50 {
-		wantMissing(t, c, "never-written")
+	hanging := cluster.Connect(t, 0).(*conn)
+	_, err := hanging.client.Subscribe(fmt.Sprintf(server.JSApiMsgGetT, c.stream), func(m *nats.Msg) {
+		_ = m.Respond([]byte(`{"error": {"code": 404, "err_code": 10037}}`))
+	})
+	must(t, err)
+	var isFirstPage atomic.Bool
+	_, err = hanging.client.Subscribe(fmt.Sprintf(server.JSDirectMsgGetT, c.stream), func(m *nats.Msg) {
+		if isFirstPage.Swap(false) {
+			_ = m.RespondMsg(&nats.Msg{Header: nats.Header{"Status": {"404"}}})
+		}
+	})
+	must(t, err)
+	must(t, hanging.client.Flush())
+
+	for written := 1; written <= 50; written++ {
+		_, err := c.Apply(ctx, when, put(fmt.Sprint("scanned/", written), "1"))
+		must(t, err)
+		isFirstPage.Store(true)
+		found := 0
+		for _, err := range c.Scan(ctx, kv.Range{Prefix: "scanned/"}) {
+			must(t, err)
+			found++
+		}
+		if found != written {
+			t.Fatalf("a scan found %d of %d keys", found, written)
+		}
 	}
 }
 
-func leaderIsTheStreams(t *testing.T, cluster *kvcluster.Cluster) {
+func scanPromptsNoHint(t *testing.T, cluster *kvcluster.Cluster) {
+	c := cluster.Connect(t, 0).(*conn)
+	ctx := testcluster.Context(t)
+	fence(t, c)
+	hints, err := c.Watch(ctx)
+	must(t, err)
+	for item, err := range c.Scan(ctx, kv.Range{Prefix: kv.Watched + "quiet/"}) {
+		t.Fatalf("an empty range yields %v, %v", item, err)
+	}
+
+	const changed = kv.Watched + "quiet/key"
+	_, err = c.Apply(ctx, nil, put(changed, "1"))
+	must(t, err)
+	for key, err := range hints {
+		must(t, err)
+		if strings.HasSuffix(key, markName) {
+			t.Error("the scan's own mark was reported as a change")
+		}
+		if key == changed {
+			return
+		}
+	}
+}
+
+func TestTheLeaderIsTheStreamsAndNotTheMetaGroups(t *testing.T) {
+	t.Parallel()
+	cluster := kvcluster.Start(t, spec(), testcluster.Config{Quorum: 3})
 	c := cluster.Connect(t, 0).(*conn)
 	ctx := testcluster.Context(t)
 	before, err := cluster.Store.Leader(ctx)
@@ -185,6 +235,36 @@ func leaderIsTheStreams(t *testing.T, cluster *kvcluster.Cluster) {
 		}
 		return err
 	})
+}
+
+// The other servers go on giving the paused replica its share of the direct gets.
+func TestAReplicaThatIsOutOfReachFailsNoRead(t *testing.T) {
+	t.Parallel()
+	cluster := kvcluster.Start(t, spec(), testcluster.Config{Quorum: 3})
+	ctx := testcluster.Context(t)
+	leader, err := cluster.Store.Leader(ctx)
+	must(t, err)
+	c := cluster.Connect(t, leader).(*conn)
+	fence(t, c)
+
+	// A replica begins to take direct gets some seconds after it has joined.
+	replica := cluster.Member((leader + 1) % cluster.Members())
+	defer testcluster.Signal(t, replica, syscall.SIGCONT)
+	testcluster.Eventually(t, func() error {
+		testcluster.Signal(t, replica, syscall.SIGSTOP)
+		for range 20 {
+			_, err := c.client.Request(fmt.Sprintf(server.JSDirectMsgGetT, c.stream), []byte(`{"seq":1}`), time.Second)
+			if errors.Is(err, nats.ErrTimeout) {
+				return nil
+			}
+		}
+		testcluster.Signal(t, replica, syscall.SIGCONT)
+		return errors.New("every direct get is answered without the replica")
+	})
+
+	for range 50 {
+		wantMissing(t, c, "never-written")
+	}
 }
 
 func TestALocalMemberSyncsEveryWriteAndReportsItsSlowElection(t *testing.T) {

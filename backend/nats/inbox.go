@@ -78,7 +78,7 @@ func (in *inbox) next(ctx context.Context) (*nats.Msg, error) {
 	}
 }
 
-// secondOpinion returns the reply of another leader, or nil if only one has answered.
+// secondOpinion returns another leader's reply to a write, or nil if only one has answered.
 // The real one has answered by the time that it has stored a later message.
 func (in *inbox) secondOpinion(ctx context.Context) (*nats.Msg, error) {
 	if err := in.conn.writeScratch(ctx); err != nil {

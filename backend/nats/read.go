@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -23,7 +24,7 @@ var errLags = fmt.Errorf("the stream's replicas are over %v behind", longestLag)
 // unless the message is the newest that has been seen. A replica's does.
 func (c *conn) Get(ctx context.Context, key string) (kv.Item, error) {
 	began := time.Now()
-	item, err := c.askLeader(ctx, key, false)
+	item, err := c.askLeader(ctx, key)
 	if err == nil && item.Version < c.see(item.Version) {
 		patience := max(4*time.Since(began), 5*time.Millisecond)
 		item, err = c.askCurrentReplica(ctx, key, patience)
@@ -32,37 +33,13 @@ func (c *conn) Get(ctx context.Context, key string) (kv.Item, error) {
 }
 
 // askLeader makes its request by hand, since the client's own first reads the stream's configuration.
-// To be sure of the real leader's answer takes a write.
-func (c *conn) askLeader(ctx context.Context, key string, makeSure bool) (kv.Item, error) {
-	in, err := c.takeInbox()
+func (c *conn) askLeader(ctx context.Context, key string) (kv.Item, error) {
+	request := fmt.Appendf(nil, `{"last_by_subj":%q}`, c.subject(key))
+	reply, err := c.client.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+c.stream, request)
 	if err != nil {
 		return kv.Item{}, err
 	}
-	defer in.release()
-	first, err := in.ask(ctx, &nats.Msg{
-		Subject: jetstream.DefaultAPIPrefix + "STREAM.MSG.GET." + c.stream,
-		Data:    fmt.Appendf(nil, `{"last_by_subj":%q}`, c.subject(key)),
-	})
-	if err != nil {
-		return kv.Item{}, err
-	}
-	item, err := parseItem(key, first)
-	if err != nil || !makeSure {
-		return item, err
-	}
 
-	second, err := in.secondOpinion(ctx)
-	if second == nil {
-		return item, err
-	}
-	other, err := parseItem(key, second)
-	if other.Version > item.Version {
-		return other, err
-	}
-	return item, err
-}
-
-func parseItem(key string, reply *nats.Msg) (kv.Item, error) {
 	var answer struct {
 		Error   *jetstream.APIError `json:"error"`
 		Message struct {
@@ -170,6 +147,9 @@ func (c *conn) Watch(ctx context.Context) (iter.Seq2[string, error], error) {
 			if err != nil {
 				yield("", err)
 				return
+			}
+			if strings.HasSuffix(hint.Subject, markName) {
+				continue // Otherwise each scan would prompt another.
 			}
 			if !yield(c.keyOf(hint.Subject), nil) {
 				return

@@ -9,6 +9,9 @@ import (
 	"github.com/kctl/kctl/backend/kv"
 )
 
+// markName is that of a tombstone that shows a scan where to end. No key has such a name.
+const markName = "~end"
+
 func (c *conn) Scan(ctx context.Context, r kv.Range) iter.Seq2[kv.Item, error] {
 	return func(yield func(kv.Item, error) bool) {
 		items, err := c.collect(ctx, r)
@@ -25,15 +28,14 @@ func (c *conn) Scan(ctx context.Context, r kv.Range) iter.Seq2[kv.Item, error] {
 }
 
 // collect reads a range in pages of direct gets. Any replica may answer each, and it may lag.
-// So collect reads on until it has what the leader had, and lets a key's later message replace an earlier one.
+// So collect reads on until it has the newest message, and lets a key's later message replace an earlier one.
 func (c *conn) collect(ctx context.Context, r kv.Range) (map[string]kv.Item, error) {
 	const (
 		pageMessages = 10_000
 		pageBytes    = 2 << 20
 		pagePatience = 100 * time.Millisecond
 	)
-	// A page does not say how far its replica is. A connection that only reads must not begin to write.
-	newest, err := c.askLeader(ctx, r.Prefix+">", c.hasWritten.Load())
+	goal, err := c.endOf(ctx, r.Prefix)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +58,7 @@ func (c *conn) collect(ctx context.Context, r kv.Range) (map[string]kv.Item, err
 			return nil, err
 		}
 		hasMore := end != nil && end.Get("Nats-Num-Pending") != "0"
-		if !hasMore && reached >= newest.Version {
+		if !hasMore && reached >= goal {
 			c.see(reached)
 			return items, nil
 		}
@@ -65,4 +67,16 @@ func (c *conn) collect(ctx context.Context, r kv.Range) (map[string]kv.Item, err
 		}
 	}
 	return nil, errLags
+}
+
+// endOf returns the sequence number of a range's newest message, since a page does not say how far its replica is.
+// Only a write is sure to reach the real leader, so it adds such a message.
+func (c *conn) endOf(ctx context.Context, prefix string) (kv.Version, error) {
+	if !c.hasWritten.Load() { // A connection that only reads must not begin to write.
+		newest, err := c.askLeader(ctx, prefix+">")
+		return newest.Version, err
+	}
+	mark := tombstone(c.subject(prefix+markName), "1h") // It must outlast the scan.
+	sequence, err := c.commit(ctx, mark)
+	return kv.Version(sequence), err
 }

@@ -50,8 +50,7 @@ func (c *conn) messages(when []kv.Condition, changes []backend.Entry) []*nats.Ms
 	for _, change := range changes {
 		message := &nats.Msg{Subject: c.subject(change.Key), Data: change.Value, Header: nats.Header{}}
 		if change.Value == nil {
-			message.Header.Set(deletedHeader, "1")
-			message.Header.Set(jetstream.MsgTTLHeader, tombstoneLife)
+			message = tombstone(message.Subject, tombstoneLife)
 		}
 		messages = append(messages, message)
 	}
@@ -64,6 +63,10 @@ func (c *conn) messages(when []kv.Condition, changes []backend.Entry) []*nats.Ms
 		header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatInt(int64(condition.Version), 10))
 	}
 	return messages
+}
+
+func tombstone(subject, life string) *nats.Msg {
+	return &nats.Msg{Subject: subject, Header: nats.Header{deletedHeader: {"1"}, jetstream.MsgTTLHeader: {life}}}
 }
 
 // publish returns the sequence number of the last message. Only that one is answered, for the whole batch.
