@@ -30,11 +30,10 @@ func (c *conn) Scan(ctx context.Context, r kv.Range) iter.Seq2[kv.Item, error] {
 // collect reads a range in pages of direct gets. Any replica may answer each, and it may lag.
 // So collect reads on until it has the newest message, and lets a key's later message replace an earlier one.
 func (c *conn) collect(ctx context.Context, r kv.Range) (map[string]kv.Item, error) {
-	const (
-		pageMessages = 10_000
-		pageBytes    = 2 << 20
-		pagePatience = 100 * time.Millisecond
-	)
+	const pageBytes = 2 << 20
+	// Most ranges fit a small page, so a silent replica costs them little.
+	pageMessages, patience := 1_000, 100*time.Millisecond
+
 	goal, err := c.endOf(ctx, r.Prefix)
 	if err != nil {
 		return nil, err
@@ -47,7 +46,7 @@ func (c *conn) collect(ctx context.Context, r kv.Range) (map[string]kv.Item, err
 		request := fmt.Appendf(nil, `{"seq":%d,"next_by_subj":%q,"batch":%d,"max_bytes":%d}`,
 			reached+1, c.subject(r.Prefix+">"), pageMessages, pageBytes)
 		before := reached
-		end, err := c.getDirect(ctx, request, pagePatience, func(item kv.Item) {
+		end, err := c.getDirect(ctx, request, patience, func(item kv.Item) {
 			if r.KeysOnly && item.Value != nil {
 				item.Value = []byte{}
 			}
@@ -61,6 +60,10 @@ func (c *conn) collect(ctx context.Context, r kv.Range) (map[string]kv.Item, err
 		if !hasMore && reached >= goal {
 			c.see(reached)
 			return items, nil
+		}
+		if hasMore {
+			// A server says nothing while it builds a large page. Asked again too soon, it would build two.
+			pageMessages, patience = 10_000, 500*time.Millisecond
 		}
 		if reached > before {
 			lastProgress = time.Now()
