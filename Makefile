@@ -111,7 +111,7 @@ $(APIDIFF):
 docs:
 	go test -count=1 ./cmd/kctl -run '^TestTheReferenceMatchesTheCode$$' -update-docs
 
-# Renders the tables of docs/results.md, and the README's table and plot, from the runs in docs/results.
+# Renders the figures of docs/results.md, docs/choosing.md and the README from the runs in docs/results.
 results:
 	go test -count=1 ./bench/report -run '^TestTheDocsShowTheCommittedRuns$$' -update-docs
 

@@ -3,7 +3,9 @@ package report
 // This file renders the figures in the docs from the runs in docs/results. `make results` rewrites them.
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,14 +22,15 @@ const (
 
 func TestTheDocsShowTheCommittedRuns(t *testing.T) {
 	runs := readCommittedRuns(t)
-	recovery := func(c *cell) string { return c.timeText(recoveryOf) }
-	total := func(c *cell) string { return c.timeText(totalOf) }
+	generated.CheckPage(t, moduleDir+"/docs/choosing.md", generated.Sections{Text: choosingSections(t, runs)})
+	delete(runs, "stores")
+	delete(runs, "store-faults")
 
 	sections := map[string]string{}
 	for name, run := range runs {
-		figure := recovery
+		figure := recoveryText
 		if name == "faults" {
-			figure = total
+			figure = totalText
 		}
 		sections[name] = overviewInMarkdown(run, figure) + sourceInMarkdown(name, run)
 	}
@@ -42,6 +45,54 @@ func TestTheDocsShowTheCommittedRuns(t *testing.T) {
 	readme := map[string]string{"default": firstScreen, "gains": headlineGains}
 	generated.CheckPage(t, moduleDir+"/README.md", generated.Sections{Text: readme})
 	generated.CheckFile(t, filepath.Join(resultsDir, "sweep.svg"), render(t, SVG, runs["sweep"]))
+}
+
+func recoveryText(c *cell) string { return c.timeText(recoveryOf) }
+
+func totalText(c *cell) string { return c.timeText(totalOf) }
+
+func choosingSections(t *testing.T, runs map[string]*bench.Results) map[string]string {
+	stores, faults := runs["stores"], runs["store-faults"]
+	return map[string]string{
+		"recovery": targetsInMarkdown(stores) + sourceInMarkdown("stores", stores),
+		"timeouts": timeoutsInMarkdown(t),
+		"faults":   overviewInMarkdown(faults, totalText) + sourceInMarkdown("store-faults", faults),
+	}
+}
+
+// targetsInMarkdown gives each target a row, for a run of shutdowns and then failovers at one size.
+func targetsInMarkdown(run *bench.Results) string {
+	s := summarize(run)
+	shutdowns, failovers := s.groups()[0], s.groups()[1]
+	rows := [][]string{{"", shutdowns.scenario.name, failovers.scenario.name, "a controller", "a member of the store"}}
+	for _, target := range s.targets {
+		shutdown, failover := shutdowns.cell(target.key), failovers.cell(target.key)
+		rows = append(rows, []string{
+			target.name,
+			recoveryText(shutdown),
+			recoveryText(failover),
+			controllerMemoryText(failover),
+			storeMemoryText(failover),
+		})
+	}
+	var m markdown
+	m.table(rows)
+	return m.String() + "\n"
+}
+
+func timeoutsInMarkdown(t *testing.T) string {
+	saved, err := os.ReadFile(filepath.Join(resultsDir, "timeouts", "stores.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var found bench.Tuning
+	if err := json.Unmarshal(saved, &found); err != nil {
+		t.Fatal(err)
+	}
+	var m markdown
+	m.table(searchTable(&found).rows)
+	const source = "\n[stores.json](results/timeouts/stores.json), from `make measure-timeouts`: %s; %s.\n"
+	return m.String() + fmt.Sprintf(source, disturbancesText(&found), tuningSize(&found))
 }
 
 // readCommittedRuns returns them by name. It refuses one that is not a whole run, as kctl wrote it.
