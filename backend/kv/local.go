@@ -30,6 +30,7 @@ func (s *store) Processes() ([]backend.Process, error) {
 		Options:        backend.Options{},
 		FailureTimeout: s.config.FailureTimeout,
 		StoredBytes:    s.target.StoredBytes,
+		SmallKeys:      s.target.SmallKeys,
 		TLS:            s.config.MemberTLS,
 		Established:    s.config.Established,
 	}

@@ -82,6 +82,7 @@ type Member struct {
 	Options        backend.Options
 	FailureTimeout time.Duration
 	StoredBytes    int64 // see Target
+	SmallKeys      int64 // see Target
 	// TLS, unless it is zero, must secure every port, and clients must present a certificate.
 	TLS backend.TLSFiles
 	// Established says that the store has held data, so that a member without any has lost it.

@@ -60,7 +60,7 @@ func report(t kv.Target, r *backend.Report) {
 		return
 	}
 	members := int64(len(t.Addrs))
-	size := sizeFor(t.StoredBytes)
+	size := sizeFor(t.StoredBytes, t.SmallKeys)
 	r.Settings["shared_buffers_mb"] = strconv.FormatInt(size.sharedBuffersMB, 10)
 	r.Settings["max_wal_size_mb"] = strconv.FormatInt(size.maxWALMB, 10)
 	r.MemoryBytes = members * (64 + size.sharedBuffersMB) << 20

@@ -17,10 +17,15 @@ type sizing struct {
 	maxWALMB        int64
 }
 
-func sizeFor(storedBytes int64) sizing {
+func sizeFor(storedBytes, smallKeys int64) sizing {
 	storedMB := storedBytes >> 20
-	// The table and its index fit in memory, and rewriting every row forces no checkpoint.
-	return sizing{sharedBuffersMB: max(128, 2*storedMB), maxWALMB: max(256, 8*storedMB)}
+	// The WAL fills all that it is allowed. A log needs little, since it writes at most a snapshot at once.
+	walMB := storedMB
+	if smallKeys > 0 {
+		walMB = 8 * storedMB // Rewriting every row then forces no checkpoint.
+	}
+	// The table and its index fit in memory.
+	return sizing{sharedBuffersMB: max(128, 2*storedMB), maxWALMB: max(256, walMB)}
 }
 
 // standbyName is also that of the standby's replication slot.
@@ -30,7 +35,7 @@ func (m member) usesTLS() bool { return m.TLS != backend.TLSFiles{} }
 
 func (m member) serverArguments() []string {
 	self := netip.MustParseAddrPort(m.Self().Addr(0))
-	size := sizeFor(m.StoredBytes)
+	size := sizeFor(m.StoredBytes, m.SmallKeys)
 	args := []string{"-D", m.path("data")}
 	set := func(name, value string) { args = append(args, "-c", name+"="+value) }
 
