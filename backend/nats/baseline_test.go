@@ -84,7 +84,7 @@ func (c bare) scan(ctx context.Context, prefix string, _ bool) ([]string, error)
 		return nil, err
 	}
 	defer func() { _ = replies.Unsubscribe() }()
-	newest, err := c.js.PublishMsg(ctx, tombstone(bareSubject(prefix+markName), "1h"))
+	newest, err := c.js.PublishMsg(ctx, tombstone(bareSubject(prefix+markName), markLife))
 	if err != nil {
 		return nil, err
 	}

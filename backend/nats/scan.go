@@ -9,8 +9,12 @@ import (
 	"github.com/kctl/kctl/backend/kv"
 )
 
-// markName is that of a tombstone that shows a scan where to end. No key has such a name.
-const markName = "~end"
+const (
+	// markName is that of a tombstone that shows a scan where to end. No key has such a name.
+	markName = "~end"
+	// markLife must outlast any scan.
+	markLife = "1h"
+)
 
 func (c *conn) Scan(ctx context.Context, r kv.Range) iter.Seq2[kv.Item, error] {
 	return func(yield func(kv.Item, error) bool) {
@@ -79,7 +83,7 @@ func (c *conn) endOf(ctx context.Context, prefix string) (kv.Version, error) {
 		newest, err := c.askLeader(ctx, prefix+">")
 		return newest.Version, err
 	}
-	mark := tombstone(c.subject(prefix+markName), "1h") // It must outlast the scan.
+	mark := tombstone(c.subject(prefix+markName), markLife)
 	sequence, err := c.commit(ctx, mark)
 	return kv.Version(sequence), err
 }
