@@ -3,9 +3,11 @@ package kvcluster
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"testing"
 
+	"github.com/kctl/kctl/backend"
 	"github.com/kctl/kctl/backend/internal/testcluster"
 	"github.com/kctl/kctl/backend/kv"
 	"github.com/kctl/kctl/internal/host"
@@ -36,7 +38,22 @@ func Start(tb testing.TB, spec kv.Spec, config testcluster.Config) *Cluster {
 			tb.Fatalf("wait for the store's members: %v", err)
 		}
 	}
+	// The store is ready once one server takes a write, but tests use them all. Another may still lack its link to
+	// the leader, as a NATS server does until it has settled which of two routes to keep.
+	for turn := range c.Members() {
+		testcluster.Eventually(tb, func() error { return c.tryWrite(testcluster.Context(tb), turn) })
+	}
 	return c
+}
+
+// tryWrite deletes a key that does not exist.
+func (c *Cluster) tryWrite(ctx context.Context, turn int) error {
+	conn, err := c.Spec.Connect(ctx, c.TargetAt(turn))
+	if err != nil {
+		return err
+	}
+	_, err = conn.Apply(ctx, nil, []backend.Entry{testcluster.Delete("never-there")})
+	return errors.Join(err, conn.Close())
 }
 
 // TargetAt returns the Target with the address of one turn.
