@@ -79,9 +79,11 @@ soak-kafka: build
 	bin/kctl bench isolate partial link zone stall --network zones \
 		--backends kafka:zk-full,kafka:full --partitions 300 --brokers 4 --trials 1 $(ARGS)
 
+# Each checkout has its own cache. golangci-lint keys a finding by the code, but stores it with the file's full path.
+# From a shared cache it would read another checkout's file to see whether the finding is excluded.
 lint: $(LINT)
 	go vet ./...
-	$(LINT) run
+	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache $(LINT) run
 
 # conda-forge's build, for those who have micromamba, spares minutes of compiling.
 $(LINT):
