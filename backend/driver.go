@@ -209,6 +209,13 @@ type Explainer interface {
 	Explain(member int, output string) error
 }
 
+// A LossChecker is a Store that must not start once too many of its local members have lost their data.
+type LossChecker interface {
+	// CheckLoss gets the directories of an established cluster's members that are missing or empty, each with its
+	// host if the members are [Config.Apart]. It refuses with [ErrUnusable], and says how to mend the loss.
+	CheckLoss(emptied []string) error
+}
+
 // A MajorityReader is a Store that can name its leader while some of its local members are cut off,
 // for whom [Store.Leader] would wait.
 type MajorityReader interface {

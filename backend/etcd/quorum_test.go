@@ -140,5 +140,5 @@ func TestEstablishedClusterIsNotStartedWithoutAQuorumOfData(t *testing.T) {
 	loseFirstMembersData(t, c)
 
 	_, err := c.Store.Processes()
-	wantError(t, err, backend.ErrUnusable, "members [1] have lost their data", "--purge")
+	wantError(t, err, backend.ErrUnusable, "have lost their data", c.Config.Members[0].Dir, "--purge")
 }

@@ -150,6 +150,14 @@ func (s *store) Leader(ctx context.Context) (int, error) {
 	return client.AwaitLeader(ctx, s.servers, s.config.Dial)
 }
 
+// CheckLoss implements [backend.LossChecker].
+func (s *store) CheckLoss(emptied []string) error {
+	if s.local == nil {
+		return nil
+	}
+	return s.local.CheckLoss(emptied)
+}
+
 // MajorityLeader implements [backend.MajorityReader].
 func (s *store) MajorityLeader(ctx context.Context) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)

@@ -21,9 +21,6 @@ func (s *store) Processes() ([]backend.Process, error) {
 	if !s.isLocal() {
 		return nil, nil
 	}
-	if err := s.checkQuorumOfData(); err != nil {
-		return nil, err
-	}
 	member := Member{
 		All:            s.config.Members,
 		ClusterID:      s.config.ClusterID,

@@ -2,29 +2,17 @@ package kv
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/kctl/kctl/backend"
 )
 
-// checkQuorumOfData refuses to start members of which a majority has lost its data. They would elect a leader that
-// may lack acknowledged writes. A store without an election has all of those on its primary.
-func (s *store) checkQuorumOfData() error {
-	// The directories of members that run apart are on other hosts.
-	if !s.config.Established || s.config.Apart || s.spec.Local.NoElection {
-		return nil
-	}
-	var emptied []string
-	for _, m := range s.config.Members {
-		if files, _ := os.ReadDir(m.Dir); len(files) == 0 {
-			emptied = append(emptied, m.Dir)
-		}
-	}
-
+// CheckLoss implements [backend.LossChecker]. Members of which most are empty would elect a leader that may lack
+// acknowledged writes. A store without an election has all of those on its primary.
+func (s *store) CheckLoss(emptied []string) error {
 	members := len(s.config.Members)
 	switch {
-	case len(emptied) <= members/2:
+	case len(emptied) <= members/2 || s.spec.Local.NoElection:
 		return nil
 	case len(emptied) == members:
 		return fmt.Errorf("%w: every member of %s has lost its data; "+

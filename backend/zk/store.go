@@ -129,6 +129,14 @@ func (s *store) Leader(ctx context.Context) (int, error) {
 	return s.local.AwaitLeader(ctx, c)
 }
 
+// CheckLoss implements [backend.LossChecker].
+func (s *store) CheckLoss(emptied []string) error {
+	if s.local == nil {
+		return nil
+	}
+	return s.local.CheckLoss(emptied)
+}
+
 // MajorityLeader implements [backend.MajorityReader].
 func (s *store) MajorityLeader(ctx context.Context) (int, error) {
 	c, err := s.connect()

@@ -31,6 +31,9 @@ func (d Dir) Data() string { return d.join("data") }
 // Node returns one node's directory.
 func (d Dir) Node(id int32) string { return d.join("data", "node-"+strconv.Itoa(int(id))) }
 
+// Store returns the directory of a local store's member, by its index.
+func (d Dir) Store(index int) string { return d.join("data", StoreName(index)) }
+
 // Logs returns the directory of the processes' output.
 func (d Dir) Logs() string { return d.join("logs") }
 
@@ -74,9 +77,18 @@ func StoreName(index int) string { return "store-" + strconv.Itoa(index+1) }
 func (d Dir) StoreMembers(ports [][]int) []backend.StoreMember {
 	var members []backend.StoreMember
 	for i, memberPorts := range ports {
-		members = append(members, backend.StoreMember{Dir: d.join("data", StoreName(i)), Ports: memberPorts})
+		members = append(members, backend.StoreMember{Dir: d.Store(i), Ports: memberPorts})
 	}
 	return members
+}
+
+// lostAndFound is all that a new file system holds.
+const lostAndFound = "lost+found"
+
+// IsEmpty says whether a directory offers no files, because it has none, is missing or cannot be read.
+func IsEmpty(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	return len(entries) == 0 || len(entries) == 1 && entries[0].Name() == lostAndFound
 }
 
 // Prepare creates the directories that a local cluster's logs and pid files go into.

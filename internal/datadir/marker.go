@@ -67,8 +67,8 @@ func checkEmpty(dir string) error {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		name := entry.Name()
-		// A new file system has lost+found, and a crash can leave a marker that was being written.
-		if name == "lost+found" || strings.HasPrefix(name, "."+markerName) {
+		// A crash can leave a marker that was being written.
+		if name == lostAndFound || strings.HasPrefix(name, "."+markerName) {
 			continue
 		}
 		return fmt.Errorf("%s holds files that are not a kctl cluster's, such as %s; choose an empty directory", dir, name)

@@ -77,6 +77,10 @@ func (c *Cluster) storeCommand(index int) (host.Spec, error) {
 	if c.storeErr != nil {
 		return host.Spec{}, c.storeErr
 	}
+	if err := c.checkLossOf(context.Background(), index); err != nil {
+		return host.Spec{}, err
+	}
+
 	var how host.Spec
 	var err error
 	if c.aboutHosts().SharesFiles {

@@ -66,6 +66,9 @@ func (c *Cluster) startWhatCan(ctx context.Context, opts Options) error {
 			return err
 		}
 	}
+	if err := c.checkLoss(ctx); err != nil {
+		return err
+	}
 
 	s := &startup{cluster: c, opts: opts, wasDown: c.AllStopped()}
 	var causes []error

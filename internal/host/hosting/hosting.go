@@ -163,6 +163,10 @@ type Machine interface {
 	Zone() string
 	// WriteFile takes a path of the machine.
 	WriteFile(ctx context.Context, path string, data []byte) error
+	// IsEmpty is [datadir.IsEmpty] on the machine. It fails if the machine is out of reach.
+	IsEmpty(ctx context.Context, dir string) (bool, error)
+	// Locate names a path of the machine for the user: as "host:path", unless the machine is this one.
+	Locate(path string) string
 	// Share makes files of the cluster's directory on this machine appear at the same places in Dir.
 	Share(ctx context.Context, paths ...string) error
 	// Start starts a process that is no member of the cluster, and needs no network.

@@ -77,6 +77,12 @@ func (thisMachine) WriteFile(_ context.Context, path string, data []byte) error 
 	return os.WriteFile(path, data, 0o600)
 }
 
+func (thisMachine) IsEmpty(_ context.Context, dir string) (bool, error) {
+	return datadir.IsEmpty(dir), nil
+}
+
+func (thisMachine) Locate(path string) string { return path }
+
 func (thisMachine) Run(ctx context.Context, path string, args ...string) (string, error) {
 	return host.Run(ctx, "", path, args...)
 }

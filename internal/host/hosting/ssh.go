@@ -214,6 +214,12 @@ func (m sshMachine) WriteFile(ctx context.Context, path string, data []byte) err
 	return m.site.Write(ctx, path, data)
 }
 
+func (m sshMachine) IsEmpty(ctx context.Context, dir string) (bool, error) {
+	return m.site.IsEmpty(ctx, dir)
+}
+
+func (m sshMachine) Locate(path string) string { return m.site.Address + ":" + path }
+
 func (m sshMachine) Share(ctx context.Context, paths ...string) error {
 	return m.site.Share(ctx, paths...)
 }

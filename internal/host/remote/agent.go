@@ -255,6 +255,12 @@ func (a *Agent) Read(r Request, data *[]byte) error {
 	return err
 }
 
+// IsEmpty serves [Site.IsEmpty].
+func (a *Agent) IsEmpty(r Request, empty *bool) error {
+	*empty = datadir.IsEmpty(r.Path)
+	return nil
+}
+
 // Write replaces a file within the agent's directory.
 func (a *Agent) Write(r Request, _ *bool) error {
 	within, err := filepath.Rel(a.dir, r.Path)

@@ -37,6 +37,11 @@ func (s *Site) Write(ctx context.Context, path string, data []byte) error {
 	return err
 }
 
+// IsEmpty is [datadir.IsEmpty] on the site.
+func (s *Site) IsEmpty(ctx context.Context, dir string) (bool, error) {
+	return call[bool](ctx, s.Machine, "IsEmpty", Request{Path: dir})
+}
+
 // Share copies files of the cluster's directory on this machine to the same places on the site.
 func (s *Site) Share(ctx context.Context, paths ...string) error {
 	for _, path := range paths {

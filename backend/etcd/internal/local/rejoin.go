@@ -21,23 +21,27 @@ import (
 
 func hasWAL(dir string) bool { return wal.Exist(datadir.ToWALDir(dir)) }
 
-// checkQuorumOfData refuses a cluster in which a majority has lost its data.
-// rejoin would find that out only by waiting.
+// checkQuorumOfData is CheckLoss for the members that lack a log, though their directories may have other files.
 func (c *Cluster) checkQuorumOfData() error {
 	if c.config.Apart {
 		return nil // The members' directories are on other hosts.
 	}
-	var emptied []int
-	for i, m := range c.config.Members {
+	var emptied []string
+	for _, m := range c.config.Members {
 		if !hasWAL(dataDir(m)) {
-			emptied = append(emptied, i+1)
+			emptied = append(emptied, m.Dir)
 		}
 	}
+	return c.CheckLoss(emptied)
+}
+
+// CheckLoss refuses a cluster in which a majority has lost its data. rejoin would find that out only by waiting.
+func (c *Cluster) CheckLoss(emptied []string) error {
 	if len(emptied) <= len(c.config.Members)/2 {
 		return nil
 	}
-	return fmt.Errorf("%w: etcd members %v have lost their data, which leaves no quorum; %s",
-		backend.ErrUnusable, emptied, restoreRemedy)
+	return fmt.Errorf("%w: most etcd members have lost their data (%s), which leaves no quorum; %s",
+		backend.ErrUnusable, strings.Join(emptied, ", "), restoreRemedy)
 }
 
 // rejoin replaces a member that has lost its data, by etcd's own procedure: the others remove it, and add it

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kctl/kctl/backend"
 )
@@ -25,29 +26,37 @@ func (e *Ensemble) hasBeenUsed(databases []database) bool {
 	return e.config.Established || slices.ContainsFunc(databases, func(d database) bool { return d.lastZxid > 0 })
 }
 
-// checkQuorumOfData refuses an ensemble in which a majority has lost its data.
+// checkQuorumOfData is CheckLoss for the members that lack a database, though their directories may have other files.
 func (e *Ensemble) checkQuorumOfData(databases []database) error {
 	if e.config.Apart {
 		return nil // The members' directories are on other hosts.
 	}
-	var emptied []int
-	for i, d := range databases {
+	var emptied []string
+	for _, d := range databases {
 		if d.empty {
-			emptied = append(emptied, i+1)
+			emptied = append(emptied, d.dir)
 		}
 	}
-	if len(emptied) <= len(databases)/2 {
-		return nil
-	}
+	newest := slices.MaxFunc(databases, func(a, b database) int { return cmp.Compare(a.lastZxid, b.lastZxid) })
+	return e.checkLoss(emptied, newest.dir)
+}
 
-	if len(emptied) == len(databases) {
+// CheckLoss refuses an ensemble in which a majority has lost its data. Its members would never elect a leader.
+func (e *Ensemble) CheckLoss(emptied []string) error {
+	return e.checkLoss(emptied, "another member's directory")
+}
+
+func (e *Ensemble) checkLoss(emptied []string, survivor string) error {
+	switch {
+	case len(emptied) <= len(e.members)/2:
+		return nil
+	case len(emptied) == len(e.members):
 		return fmt.Errorf("%w: every ZooKeeper member has lost its data; "+
 			"restore their directories, or start afresh with `kctl cluster down --purge`", backend.ErrUnusable)
 	}
-	newest := slices.MaxFunc(databases, func(a, b database) int { return cmp.Compare(a.lastZxid, b.lastZxid) })
-	return fmt.Errorf("%w: ZooKeeper members %v have lost their data, and the rest are no quorum; "+
-		"stop the cluster and copy %s to the same place in each, which keeps what that member had",
-		backend.ErrUnusable, emptied, newest.dir)
+	return fmt.Errorf("%w: most ZooKeeper members have lost their data, and the rest are no quorum; "+
+		"stop the cluster and replace %s with copies of %s, which keeps what that member had",
+		backend.ErrUnusable, strings.Join(emptied, " and "), survivor)
 }
 
 // checkMember refuses a stopped member whose files are damaged, or lack transactions that another member has.

@@ -64,7 +64,7 @@ func TestDamagedMemberIsRefusedAndMended(t *testing.T) {
 	must(t, os.RemoveAll(dir))
 	must(t, os.Rename(other, other+".away"))
 	_, err := c.Store.Processes()
-	zktest.WantUnusable(t, err, "copy "+local.DatabaseDir(members[(victim+2)%3]))
+	zktest.WantUnusable(t, err, "with copies of "+local.DatabaseDir(members[(victim+2)%3]))
 	must(t, os.Rename(other+".away", other))
 
 	// One empty member copies the data of the others.
