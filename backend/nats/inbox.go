@@ -55,9 +55,9 @@ func (in *inbox) ask(ctx context.Context, request *nats.Msg) (*nats.Msg, error) 
 
 // askAnyReplica sends more copies of a request until one is answered, and then listens to that answer alone.
 // Each copy goes to a random replica, and a server takes a minute to learn that one is out of reach.
-func (in *inbox) askAnyReplica(ctx context.Context, request *nats.Msg, patience time.Duration) (*nats.Msg, error) {
-	for ; ; patience *= 2 {
-		waiting, cancel := context.WithTimeout(ctx, patience)
+func (in *inbox) askAnyReplica(ctx context.Context, request *nats.Msg, resendAfter time.Duration) (*nats.Msg, error) {
+	for ; ; resendAfter *= 2 {
+		waiting, cancel := context.WithTimeout(ctx, resendAfter)
 		reply, err := in.ask(waiting, request)
 		cancel()
 		if err == nil {

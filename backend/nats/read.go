@@ -26,8 +26,8 @@ func (c *conn) Get(ctx context.Context, key string) (kv.Item, error) {
 	began := time.Now()
 	item, err := c.askLeader(ctx, key)
 	if err == nil && item.Version < c.see(item.Version) {
-		patience := max(4*time.Since(began), 5*time.Millisecond)
-		item, err = c.askCurrentReplica(ctx, key, patience)
+		resendAfter := max(4*time.Since(began), 5*time.Millisecond)
+		item, err = c.askCurrentReplica(ctx, key, resendAfter)
 	}
 	return item, translate(err)
 }
@@ -64,13 +64,13 @@ func (c *conn) askLeader(ctx context.Context, key string) (kv.Item, error) {
 }
 
 // askCurrentReplica reads a key from a replica that has all that this connection has seen.
-func (c *conn) askCurrentReplica(ctx context.Context, key string, patience time.Duration) (kv.Item, error) {
+func (c *conn) askCurrentReplica(ctx context.Context, key string, resendAfter time.Duration) (kv.Item, error) {
 	// Only an answer with some message says how far the replica is, and the scratch key always has one.
 	request := fmt.Appendf(nil, `{"multi_last":[%q,%q]}`, c.subject(key), c.subject(scratchKey))
 	least := c.see(0)
 	for began := time.Now(); time.Since(began) < longestLag; {
 		found := kv.Item{Key: key}
-		end, err := c.getDirect(ctx, request, patience, func(item kv.Item) {
+		end, err := c.getDirect(ctx, request, resendAfter, func(item kv.Item) {
 			if item.Key == key {
 				found = item
 			}
@@ -100,7 +100,7 @@ func newItem(key string, sequence uint64, header nats.Header, data []byte) kv.It
 
 // getDirect has any replica send some messages. It returns the header that ends them, or nil if there are none.
 func (c *conn) getDirect(
-	ctx context.Context, request []byte, patience time.Duration, visit func(kv.Item),
+	ctx context.Context, request []byte, resendAfter time.Duration, visit func(kv.Item),
 ) (end nats.Header, err error) {
 	const timeout = 5 * time.Second // A server that dies in the middle of its answer says nothing.
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -112,7 +112,7 @@ func (c *conn) getDirect(
 	defer in.release()
 
 	subject := jetstream.DefaultAPIPrefix + "DIRECT.GET." + c.stream
-	message, err := in.askAnyReplica(ctx, &nats.Msg{Subject: subject, Data: request}, patience)
+	message, err := in.askAnyReplica(ctx, &nats.Msg{Subject: subject, Data: request}, resendAfter)
 	for previous := "0"; err == nil; message, err = in.next(ctx) {
 		header := message.Header
 		switch status := header.Get("Status"); {

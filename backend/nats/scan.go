@@ -36,7 +36,8 @@ func (c *conn) Scan(ctx context.Context, r kv.Range) iter.Seq2[kv.Item, error] {
 func (c *conn) collect(ctx context.Context, r kv.Range) (map[string]kv.Item, error) {
 	const pageBytes = 2 << 20
 	// Most ranges fit a small page, so a silent replica costs them little.
-	pageMessages, patience := 1_000, 100*time.Millisecond
+	pageMessages := 1_000
+	resendAfter := 100 * time.Millisecond
 
 	goal, err := c.endOf(ctx, r.Prefix)
 	if err != nil {
@@ -50,7 +51,7 @@ func (c *conn) collect(ctx context.Context, r kv.Range) (map[string]kv.Item, err
 		request := fmt.Appendf(nil, `{"seq":%d,"next_by_subj":%q,"batch":%d,"max_bytes":%d}`,
 			reached+1, c.subject(r.Prefix+">"), pageMessages, pageBytes)
 		before := reached
-		end, err := c.getDirect(ctx, request, patience, func(item kv.Item) {
+		end, err := c.getDirect(ctx, request, resendAfter, func(item kv.Item) {
 			if r.KeysOnly && item.Value != nil {
 				item.Value = []byte{}
 			}
@@ -67,7 +68,8 @@ func (c *conn) collect(ctx context.Context, r kv.Range) (map[string]kv.Item, err
 		}
 		if hasMore {
 			// A server says nothing while it builds a large page. Asked again too soon, it would build two.
-			pageMessages, patience = 10_000, 500*time.Millisecond
+			pageMessages = 10_000
+			resendAfter = 500 * time.Millisecond
 		}
 		if reached > before {
 			lastProgress = time.Now()

@@ -47,10 +47,10 @@ func TestVotersOnHostsAreRefilledAndRecovered(t *testing.T) {
 
 func TestAStoreOnHostsIsNotStartedAfterMostMembersHaveLostTheirData(t *testing.T) {
 	need.Slow(t)
-	need.ZooKeeper(t)
 	t.Parallel()
 	for _, backend := range []string{"nats", "etcd", "zk"} {
 		t.Run(backend, func(t *testing.T) {
+			need.Backend(t, backend)
 			t.Parallel()
 			h := startHosts(t)
 			h.clusterUp("HOSTS --backend " + backend)
